@@ -1,0 +1,59 @@
+use std::num::NonZeroU32;
+
+use serde::{Deserialize, Serialize};
+
+macro_rules! limits {
+    ($($(#[$doc:meta])* $name:ident = $default:literal,)*) => {
+        /// Limits on one call, as a manifest requests them or a config sets them.
+        #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+        #[serde(deny_unknown_fields)]
+        pub struct Limits {
+            $(
+                $(#[$doc])*
+                #[serde(skip_serializing_if = "Option::is_none")]
+                pub $name: Option<NonZeroU32>,
+            )*
+        }
+
+        impl Limits {
+            $(
+                $(#[$doc])*
+                pub fn $name(&self) -> u64 {
+                    self.$name.map_or($default, |limit| limit.get().into())
+                }
+            )*
+
+            /// Every limit by its key, with defaults filled in.
+            pub fn entries(&self) -> Vec<(&'static str, u64)> {
+                vec![$((stringify!($name), self.$name()),)*]
+            }
+
+            /// These limits, with the unset ones taken from `fallback`.
+            pub fn or(self, fallback: Self) -> Self {
+                Self { $($name: self.$name.or(fallback.$name),)* }
+            }
+
+            /// Only those limits that are tighter than the default.
+            pub fn within_defaults(self) -> Self {
+                Self { $($name: self.$name.filter(|limit| limit.get() < $default),)* }
+            }
+        }
+    };
+}
+
+limits! {
+    /// The instance's memory, in MiB.
+    memory_mb = 512,
+    /// Processor time, including what the host spends on the plugin's behalf.
+    cpu_seconds = 30,
+    /// Time from start to result, including waits.
+    wall_seconds = 120,
+    /// The arguments as JSON, in KiB.
+    arguments_kb = 4096,
+    /// The result, in KiB.
+    result_kb = 8192,
+    /// Bytes written to files, in MiB.
+    written_mb = 512,
+    /// The plugin's whole store, in MiB.
+    store_mb = 64,
+}

@@ -1,0 +1,77 @@
+//! Write a Bulkhead plugin as a few typed functions and one macro.
+//!
+//! ```ignore
+//! use bulkhead_sdk::{Error, Plugin, Tool, files};
+//!
+//! /// Counts the words in a note.
+//! #[derive(serde::Deserialize, schemars::JsonSchema)]
+//! struct CountWords {
+//!     path: String,
+//! }
+//!
+//! fn count_words(arguments: CountWords) -> Result<usize, Error> {
+//!     let note = files::Dir("notes").read_to_string(&arguments.path)?;
+//!     Ok(note.split_whitespace().count())
+//! }
+//!
+//! bulkhead_sdk::plugin! {
+//!     Plugin::new(include_str!("../plugin.toml")).tool(Tool::new("count_words", count_words).read_only())
+//! }
+//! ```
+
+pub mod call;
+#[cfg(not(target_arch = "wasm32"))]
+mod describe;
+mod error;
+pub mod files;
+mod plugin;
+mod reply;
+pub mod store;
+pub mod system;
+mod tool;
+
+pub use bindings::bulkhead::plugin::types::{Error, ErrorKind};
+pub use bindings::exports::bulkhead::plugin::handler::{
+    Content, Document, DocumentBody, Finding, Health, Media, Message, Reply, Role,
+};
+#[cfg(not(target_arch = "wasm32"))]
+pub use bulkhead_manifest::Manifest;
+pub use error::Failure;
+pub use plugin::{Plugin, Prompt, Resource};
+pub use reply::IntoReply;
+pub use tool::Tool;
+
+#[doc(hidden)]
+pub use plugin::Definition;
+
+#[doc(hidden)]
+pub mod bindings {
+    wit_bindgen::generate!({
+        path: "../../wit",
+        pub_export_macro: true,
+        default_bindings_module: "bulkhead_sdk::bindings",
+    });
+}
+
+/// Makes a [`Plugin`] the crate's component. In a native build it defines `manifest()` instead.
+#[macro_export]
+macro_rules! plugin {
+    ($plugin:expr) => {
+        struct BulkheadPlugin;
+
+        impl $crate::Definition for BulkheadPlugin {
+            fn define() -> $crate::Plugin {
+                $plugin
+            }
+        }
+
+        #[cfg(target_arch = "wasm32")]
+        $crate::bindings::export!(BulkheadPlugin with_types_in $crate::bindings);
+
+        /// The plugin's manifest, with the schemas derived from its types.
+        #[cfg(not(target_arch = "wasm32"))]
+        pub fn manifest() -> ::std::result::Result<$crate::Manifest, ::std::string::String> {
+            <BulkheadPlugin as $crate::Definition>::define().manifest()
+        }
+    };
+}

@@ -1,0 +1,10 @@
+//! Drives the real `bulkhead` binary through a real MCP client. The tests, the demo and the
+//! benchmarks all use this.
+
+mod client;
+mod outside;
+mod sandbox;
+
+pub use client::{Client, Lifecycle, Outcome, Pending};
+pub use outside::{program, skip, test_data};
+pub use sandbox::{Run, Sandbox, binary};

@@ -1,0 +1,152 @@
+use std::ffi::OsStr;
+use std::os::unix::fs::{DirBuilderExt, symlink};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::{env, fs};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::{Client, Lifecycle};
+
+/// The `bulkhead` that cargo built beside this program, unless `BULKHEAD_BINARY` names another.
+pub fn binary() -> PathBuf {
+    let binary = env::var_os("BULKHEAD_BINARY").map_or_else(|| profile_folder().join("bulkhead"), PathBuf::from);
+    assert!(binary.is_file(), "{} is missing; run ./x test", binary.display());
+    binary
+}
+
+fn profile_folder() -> PathBuf {
+    let program = env::current_exe().unwrap();
+    program.ancestors().skip(1).find(|folder| !folder.ends_with("deps")).unwrap().into()
+}
+
+/// A throwaway user: an empty `HOME` with Bulkhead's home inside it, and a bare environment.
+pub struct Sandbox {
+    root: PathBuf,
+    _guard: TempDir,
+}
+
+impl Default for Sandbox {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Sandbox {
+    /// All sandboxes share one code cache, so each component is compiled once.
+    pub fn new() -> Self {
+        let sandbox = Self::with_cold_cache();
+        let cache = profile_folder().join("test-code-cache");
+        fs::DirBuilder::new().recursive(true).mode(0o700).create(&cache).unwrap();
+        symlink(cache, sandbox.home().join("cache")).unwrap();
+        sandbox
+    }
+
+    pub fn with_cold_cache() -> Self {
+        let guard = tempfile::Builder::new().prefix("bulkhead-").tempdir().unwrap();
+        let sandbox = Self { root: guard.path().canonicalize().unwrap(), _guard: guard };
+        fs::DirBuilder::new().mode(0o700).create(sandbox.home()).unwrap();
+        sandbox
+    }
+
+    /// Bulkhead's home.
+    pub fn home(&self) -> PathBuf {
+        self.path(".bulkhead")
+    }
+
+    /// A path under the user's `HOME`.
+    pub fn path(&self, relative: &str) -> PathBuf {
+        self.root.join(relative)
+    }
+
+    /// Makes a folder under the user's `HOME`.
+    pub fn folder(&self, relative: &str) -> PathBuf {
+        let folder = self.path(relative);
+        fs::create_dir_all(&folder).unwrap();
+        folder
+    }
+
+    /// Writes a file under the user's `HOME`, making its folders.
+    pub fn write(&self, relative: &str, contents: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.path(relative);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, contents).unwrap();
+        path
+    }
+
+    /// Replaces `config.toml`.
+    pub fn configure(&self, toml: &str) {
+        self.write(".bulkhead/config.toml", toml);
+    }
+
+    pub fn config(&self) -> String {
+        fs::read_to_string(self.home().join("config.toml")).unwrap_or_default()
+    }
+
+    /// Any program, run as this user.
+    pub fn program(&self, program: impl AsRef<Path>) -> Command {
+        let mut command = Command::new(program.as_ref());
+        command.env_clear().env("HOME", &self.root).env("PATH", env::var_os("PATH").unwrap_or_default());
+        command.current_dir(&self.root).stdin(Stdio::null());
+        command
+    }
+
+    pub fn command<A: AsRef<OsStr>>(&self, arguments: impl IntoIterator<Item = A>) -> Command {
+        let mut command = self.program(binary());
+        command.args(arguments);
+        command
+    }
+
+    /// Runs `bulkhead` to its end.
+    pub fn run<A: AsRef<OsStr>>(&self, arguments: impl IntoIterator<Item = A>) -> Run {
+        Run::of(&mut self.command(arguments))
+    }
+
+    /// Starts `bulkhead serve` with these further arguments, and connects to it.
+    pub fn serve(&self, arguments: &[&str]) -> Client {
+        self.serve_with(Lifecycle::Discover, arguments)
+    }
+
+    pub fn serve_with(&self, lifecycle: Lifecycle, arguments: &[&str]) -> Client {
+        Client::start(self.command(["serve"].iter().chain(arguments)), lifecycle)
+    }
+}
+
+/// A finished command.
+#[derive(Debug)]
+pub struct Run {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Run {
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Self { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+    }
+
+    /// Asserts success, and returns stdout.
+    #[track_caller]
+    pub fn ok(self) -> String {
+        assert_eq!(self.code, Some(0), "{}\n{}", self.stdout, self.stderr);
+        self.stdout
+    }
+
+    /// Asserts success, and parses stdout.
+    #[track_caller]
+    pub fn json(self) -> Value {
+        serde_json::from_str(&self.ok()).unwrap()
+    }
+
+    /// Asserts a failure that says `words`, and returns all that it printed.
+    #[track_caller]
+    pub fn fails_with(self, words: &str) -> String {
+        let printed = self.stdout + &self.stderr;
+        assert!(matches!(self.code, Some(1 | 2)), "exit code {:?}: {printed}", self.code);
+        assert!(printed.contains(words), "expected {words:?} in: {printed}");
+        printed
+    }
+}

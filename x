@@ -1,0 +1,82 @@
+#!/usr/bin/env bash
+# Makes sure of a Rust toolchain that can build WebAssembly, then calls cargo.
+set -euo pipefail
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+wasm=wasm32-unknown-unknown
+conda_rust=1.96.0
+toolchain=${BULKHEAD_TOOLCHAIN:-$HOME/.cache/bulkhead/rust-$conda_rust}
+
+usage() {
+  cat <<'USAGE'
+Usage: ./x COMMAND [ARGS]
+
+  run [ARGS]     build and run bulkhead; without arguments, `bulkhead serve`
+  demo           redline a sample contract through the real binary
+  test [FILTER]  run the tests
+  lint           check formatting and lints, with warnings denied
+  bench [NAME]   run the benchmarks on release builds
+  cargo ARGS     run cargo with this toolchain
+USAGE
+}
+
+has_wasm_target() {
+  command -v rustc >/dev/null && [ -d "$(rustc --print sysroot)/lib/rustlib/$wasm" ]
+}
+
+ensure_toolchain() {
+  if has_wasm_target; then
+    return
+  elif [ -d "$toolchain/lib/rustlib/$wasm" ]; then
+    PATH=$toolchain/bin:$PATH
+  elif command -v micromamba >/dev/null; then
+    echo "Installing Rust $conda_rust with the WebAssembly target into $toolchain" >&2
+    local native
+    case $(uname -sm) in
+      "Darwin arm64") native=aarch64-apple-darwin ;;
+      Darwin*) native=x86_64-apple-darwin ;;
+      *) native=$(uname -m)-unknown-linux-gnu ;;
+    esac
+    micromamba create --quiet --yes --no-deps --prefix "$toolchain" --channel conda-forge \
+      "rust=$conda_rust" "rust-std-$native=$conda_rust" "rust-std-$wasm=$conda_rust" >&2
+    PATH=$toolchain/bin:$PATH
+  elif command -v rustup >/dev/null; then
+    rustup target add "$wasm" >&2
+  else
+    echo "Bulkhead needs Rust 1.95 or later. Install rustup or micromamba, and run this again." >&2
+    exit 1
+  fi
+}
+
+# Every build takes the whole workspace, so that all of them share one set of compiled dependencies.
+build() {
+  cargo build --manifest-path "$root/Cargo.toml" --locked --workspace "$@" >&2
+}
+
+lint() {
+  local components=()
+  for plugin in plugins/*/plugin.toml tests/plugins/*/plugin.toml; do
+    components+=(--package "$(basename "$(dirname "$plugin")")")
+  done
+  cargo fmt --all --check
+  cargo clippy --locked --workspace --all-targets --target-dir "$target/lint" -- -D warnings
+  cargo clippy --locked "${components[@]}" --target "$wasm" --target-dir "$target/lint" -- -D warnings
+}
+
+command=${1:-help}
+[ $# -eq 0 ] || shift
+target=${CARGO_TARGET_DIR:-$root/target}
+case $command in
+  run | demo | test | lint | bench | cargo) ensure_toolchain ;;
+  help | -h | --help) usage && exit ;;
+  *) usage >&2 && exit 2 ;;
+esac
+
+case $command in
+  run) build && exec "$target/debug/bulkhead" "${@:-serve}" ;;
+  demo) build && exec "$target/debug/demo" "$@" ;;
+  test) cd "$root" && exec cargo test --locked --workspace "$@" ;;
+  lint) cd "$root" && lint ;;
+  bench) build --release && exec "$target/release/bench" "$@" ;;
+  cargo) exec cargo "$@" ;;
+esac
