@@ -133,6 +133,13 @@ pub struct Setting {
     pub requires: Option<String>,
 }
 
+impl Manifest {
+    /// The environment variables that it names as defaults.
+    pub fn variables(&self) -> Vec<&str> {
+        self.settings.values().filter_map(|setting| setting.env.as_deref()).collect()
+    }
+}
+
 impl Resource {
     pub fn is_template(&self) -> bool {
         self.uri.contains('{')

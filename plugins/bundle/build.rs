@@ -1,1 +1,39 @@
-fn main() {}
+//! Builds and signs the built-in plugins, as Linux signs its in-tree modules: with the key that
+//! `BULKHEAD_SIGNING_KEY` names, or else with a fresh one that is thrown away.
+
+use std::fmt::Write;
+use std::{env, fs};
+
+use anyhow::{Context, Error, Result};
+use bulkhead_signing::{SecretKey, package};
+
+fn main() -> Result<()> {
+    let manifests = [
+        changex::manifest(), //
+    ];
+
+    let key = signing_key()?;
+    let out_dir = bulkhead_build::out_dir();
+    let mut packages = String::new();
+    for manifest in manifests.into_iter().filter(|_| !bulkhead_build::is_lint_run()) {
+        let manifest = manifest.map_err(Error::msg)?;
+        let name = &manifest.name;
+        let signed = package::sign(&bulkhead_build::component(name)?, &serde_json::to_vec(&manifest)?, &key)?;
+        fs::write(out_dir.join(format!("{name}.wasm")), signed)?;
+        writeln!(packages, "({name:?}, include_bytes!(\"{name}.wasm\")),")?;
+    }
+    fs::write(out_dir.join("packages.rs"), format!("&[{packages}]"))?;
+    println!("cargo::rustc-env=BULKHEAD_BUILD_KEY={}", key.public());
+    Ok(())
+}
+
+fn signing_key() -> Result<SecretKey> {
+    println!("cargo::rerun-if-env-changed=BULKHEAD_SIGNING_KEY");
+    println!("cargo::rerun-if-env-changed=CLIPPY_ARGS");
+    let Ok(path) = env::var("BULKHEAD_SIGNING_KEY") else { return Ok(SecretKey::generate()) };
+    println!("cargo::rerun-if-changed={path}");
+    let read = || anyhow::Ok(SecretKey::from_pem(&fs::read_to_string(&path)?, None)?);
+    read().with_context(|| {
+        format!("cannot use BULKHEAD_SIGNING_KEY={path}; give the absolute path of a key without a passphrase")
+    })
+}

@@ -1,1 +1,8 @@
+//! Keys, package signatures and approval proofs. Knows nothing of wasmtime or MCP.
 
+mod digest;
+mod keys;
+pub mod package;
+
+pub use digest::Digest;
+pub use keys::{KeyError, PublicKey, SecretKey, random_bytes};

@@ -1,0 +1,125 @@
+//! The command line. Exit codes: 0 for success, 1 for a failure or refusal, 2 for wrong usage.
+
+mod call;
+mod grant;
+mod output;
+mod plugin;
+mod serve;
+mod tools;
+
+use std::io;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use clap::{Args, Parser, Subcommand};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use crate::home::{self, Home};
+use crate::registry::{Registry, Selection};
+use crate::text::report;
+
+/// How long cancelled calls get to wind up when the program ends.
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(3);
+
+/// An MCP server that runs each integration as a signed, sandboxed plugin.
+#[derive(Parser)]
+#[command(name = "bulkhead", version, after_help = "State is kept in $BULKHEAD_HOME, or else in ~/.bulkhead.")]
+struct Cli {
+    /// Use this config, not config.toml in Bulkhead's home
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Global options")]
+    config: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Serve(serve::Serve),
+    Tools(tools::Tools),
+    Call(call::Call),
+    Grant(grant::Grant),
+    Revoke(grant::Revoke),
+    #[command(subcommand)]
+    Plugin(plugin::Plugin),
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let outcome = Home::locate(cli.config).and_then(|home| match cli.command {
+        Command::Serve(command) => command.run(home),
+        Command::Tools(command) => command.run(home),
+        Command::Call(command) => command.run(home),
+        Command::Grant(command) => command.run(home),
+        Command::Revoke(command) => command.run(home),
+        Command::Plugin(command) => command.run(home),
+    });
+    outcome.unwrap_or_else(|error| {
+        // As in `bulkhead tools | head`: the reader has all that it wants.
+        if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+            return ExitCode::SUCCESS;
+        }
+        report(format!("{error:#}"));
+        ExitCode::FAILURE
+    })
+}
+
+#[derive(Args, Default)]
+struct Selected {
+    /// Use this plugin. Repeat it for several; without it, the configured plugins are used
+    #[arg(long = "plugin", value_name = "NAME")]
+    plugins: Vec<String>,
+    /// Grant something for this run only, with the config's own keys
+    #[arg(long = "grant", value_name = "PLUGIN.KEY=VALUE")]
+    grants: Vec<String>,
+}
+
+impl Selected {
+    /// Reports the plugins that cannot be served, and fails if that is all of them.
+    fn open(self, home: Home) -> Result<Registry> {
+        let registry = Registry::open(home, Selection { plugins: self.plugins, grants: self.grants })?;
+        let served = registry.served();
+        served.report_failures();
+        ensure!(served.failures.is_empty() || !served.plugins.is_empty(), "no plugin can be served");
+        Ok(registry)
+    }
+}
+
+/// Nobody chose the default config's folders, so nobody has made them.
+fn make_default_folders(registry: &Registry) -> Result<Vec<(String, PathBuf)>> {
+    let served = registry.served();
+    let mut folders = Vec::new();
+    for plugin in served.plugins.iter().filter(|_| served.is_default) {
+        for root in plugin.package.manifest.dirs.keys().flat_map(|slot| plugin.dirs.granted(slot)) {
+            home::make_private_folder(&root.path).with_context(|| format!("cannot make {}", root.path.display()))?;
+            folders.push((plugin.name().to_owned(), root.path.clone()));
+        }
+    }
+    Ok(folders)
+}
+
+/// Runs `work` with a token that SIGINT, SIGTERM and SIGHUP cancel. One thread serves the protocol,
+/// which keeps calls in their order of arrival.
+fn block_on<T>(work: impl AsyncFnOnce(CancellationToken) -> Result<T>) -> Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(4096).build()?;
+    let shutdown = CancellationToken::new();
+    let outcome = runtime.block_on(async {
+        for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
+            let (mut signal, shutdown) = (signal(kind)?, shutdown.clone());
+            tokio::spawn(async move { signal.recv().await.map(|()| shutdown.cancel()) });
+        }
+        let outcome = work(shutdown.clone()).await;
+        shutdown.cancel();
+        _ = tokio::time::timeout(SHUTDOWN_GRACE, crate::pipeline::all_calls_ended()).await;
+        outcome
+    });
+    // A read of stdin cannot be cancelled, and must not keep the process alive.
+    runtime.shutdown_background();
+    outcome
+}
+
+fn exit_code(succeeded: bool) -> ExitCode {
+    if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}

@@ -1,0 +1,64 @@
+use std::io;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use bulkhead_manifest::JsonObject;
+use clap::Args;
+use tokio::sync::mpsc;
+
+use super::{Selected, block_on, exit_code, make_default_folders, output};
+use crate::capabilities::handler::Content;
+use crate::capabilities::wit::call::Origin;
+use crate::home::Home;
+use crate::mcp;
+use crate::pipeline::{Pipeline, ToolResult};
+use crate::runtime::{Progress, Request};
+use crate::text::report;
+
+/// Call one tool, under the same grants and limits as a client's call
+#[derive(Args)]
+pub struct Call {
+    tool: String,
+    /// The arguments as a JSON object, or - to read them from stdin
+    #[arg(value_name = "JSON", default_value = "{}")]
+    arguments: String,
+    #[command(flatten)]
+    selected: Selected,
+}
+
+impl Call {
+    pub fn run(self, home: Home) -> Result<ExitCode> {
+        let json = if self.arguments == "-" { io::read_to_string(io::stdin())? } else { self.arguments };
+        let arguments: JsonObject = serde_json::from_str(json.trim_start_matches('\u{feff}'))
+            .context("the arguments must be one JSON object, such as '{\"path\": \"report.docx\"}'")?;
+        let pipeline = Pipeline::new(self.selected.open(home)?);
+        make_default_folders(&pipeline.registry)?;
+
+        let result = block_on(async |cancellation| {
+            let client = (Some("bulkhead call".into()), Some(env!("CARGO_PKG_VERSION").into()));
+            let origin = Origin { request_id: None, client_name: client.0, client_version: client.1 };
+            let (sender, mut updates) = mpsc::channel::<Progress>(64);
+            let show_progress = async {
+                while let Some(update) = updates.recv().await {
+                    update.message.inspect(|message| report(message));
+                }
+            };
+            let request = Request { origin, cancellation, progress: Some(sender) };
+            Ok(tokio::join!(pipeline.call_tool(&self.tool, arguments, request), show_progress).0?)
+        })?;
+        let succeeded = !result.is_error;
+        print(result)?;
+        Ok(exit_code(succeeded))
+    }
+}
+
+fn print(result: ToolResult) -> Result<()> {
+    match (&result.structured, &result.content[..]) {
+        (Some(structured), _) => output::json(structured),
+        (None, [Content::Text(text)]) => match serde_json::from_str::<serde_json::Value>(text) {
+            Ok(json) => output::json(&json),
+            Err(_) => text.lines().try_for_each(output::line),
+        },
+        (None, _) => output::json(&mcp::convert::tool_result(result).content),
+    }
+}

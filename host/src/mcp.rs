@@ -1,0 +1,134 @@
+//! The MCP edge. Nothing is set up per connection, so both lifecycles behave alike.
+
+pub mod convert;
+pub mod stdio;
+
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, GetPromptRequestParams, GetPromptResponse, GetPromptResult,
+    Implementation, ListPromptsResult, ListResourceTemplatesResult, ListResourcesResult, ListToolsResult,
+    PaginatedRequestParams, ReadResourceRequestParams, ReadResourceResponse, ReadResourceResult, ServerCapabilities,
+    ServerConfig,
+};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer, ServerHandler};
+use tokio::sync::mpsc;
+
+use crate::capabilities::ErrorKind;
+use crate::capabilities::wit::call::Origin;
+use crate::pipeline::Pipeline;
+use crate::refusal::{Code, Refusal};
+use crate::runtime::Request;
+use crate::text::shortened;
+
+const MAX_QUEUED_PROGRESS: usize = 64;
+const MAX_ORIGIN_BYTES: usize = 256;
+
+type Context = RequestContext<RoleServer>;
+type Page = Option<PaginatedRequestParams>;
+
+#[derive(Clone)]
+pub struct Server(pub Pipeline);
+
+// Every list is one page, as Gemini CLI ignores a second.
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        let capabilities = ServerCapabilities::builder().enable_tools().enable_resources().enable_prompts().build();
+        let served = self.0.registry.served();
+        let advice = served.plugins.iter().filter_map(|plugin| {
+            Some(format!("{}: {}", plugin.name(), plugin.package.manifest.instructions.as_ref()?.trim()))
+        });
+        let mut info = ServerConfig::new(capabilities)
+            .with_server_info(Implementation::new("bulkhead", env!("CARGO_PKG_VERSION")));
+        info.instructions = Some(advice.collect::<Vec<_>>().join("\n\n")).filter(|advice| !advice.is_empty());
+        info
+    }
+
+    async fn list_tools(&self, _: Page, _: Context) -> Result<ListToolsResult, ErrorData> {
+        Ok(ListToolsResult::with_all_items(self.0.registry.served().tools.iter().map(convert::tool).collect()))
+    }
+
+    async fn call_tool(&self, call: CallToolRequestParams, context: Context) -> Result<CallToolResponse, ErrorData> {
+        let arguments = call.arguments.unwrap_or_default();
+        match with_progress(&context, |request| self.0.call_tool(&call.name, arguments, request)).await {
+            Ok(result) => Ok(convert::tool_result(result).into()),
+            Err(unknown) => Err(ErrorData::invalid_params(unknown.message, None)),
+        }
+    }
+
+    async fn list_resources(&self, _: Page, _: Context) -> Result<ListResourcesResult, ErrorData> {
+        let served = self.0.registry.served();
+        let resources = served.plugins.iter().flat_map(|plugin| &plugin.package.manifest.resources);
+        Ok(ListResourcesResult::with_all_items(
+            resources.filter(|resource| !resource.is_template()).map(convert::resource).collect(),
+        ))
+    }
+
+    async fn list_resource_templates(&self, _: Page, _: Context) -> Result<ListResourceTemplatesResult, ErrorData> {
+        let served = self.0.registry.served();
+        let resources = served.plugins.iter().flat_map(|plugin| &plugin.package.manifest.resources);
+        let templates = resources.filter(|resource| resource.is_template()).map(convert::resource_template);
+        Ok(ListResourceTemplatesResult::with_all_items(templates.collect()))
+    }
+
+    async fn read_resource(
+        &self,
+        read: ReadResourceRequestParams,
+        context: Context,
+    ) -> Result<ReadResourceResponse, ErrorData> {
+        match with_progress(&context, |request| self.0.read_resource(read.uri.clone(), request)).await {
+            Ok(documents) => Ok(ReadResourceResult::new(documents.into_iter().map(convert::document).collect()).into()),
+            Err(Refusal { code: Code::Kind(ErrorKind::NotFound), message, .. }) => {
+                Err(ErrorData::resource_not_found(message, Some(serde_json::json!({"uri": read.uri}))))
+            }
+            Err(refusal) => Err(protocol_error(refusal)),
+        }
+    }
+
+    async fn list_prompts(&self, _: Page, _: Context) -> Result<ListPromptsResult, ErrorData> {
+        let served = self.0.registry.served();
+        let prompts = served.plugins.iter().flat_map(|plugin| {
+            plugin
+                .package
+                .manifest
+                .prompts
+                .iter()
+                .map(|prompt| convert::prompt(plugin.public_name(&prompt.name), prompt))
+        });
+        Ok(ListPromptsResult::with_all_items(prompts.collect()))
+    }
+
+    async fn get_prompt(&self, get: GetPromptRequestParams, context: Context) -> Result<GetPromptResponse, ErrorData> {
+        let arguments = get.arguments.unwrap_or_default();
+        let messages = with_progress(&context, |request| self.0.get_prompt(&get.name, arguments, request)).await;
+        Ok(GetPromptResult::new(messages.map_err(protocol_error)?.into_iter().map(convert::message).collect()).into())
+    }
+}
+
+/// Runs `work` and relays its progress. All progress goes out before the result does.
+async fn with_progress<F: Future>(context: &Context, work: impl FnOnce(Request) -> F) -> F::Output {
+    let client = context.client_info();
+    let bounded = |text: &str| shortened(text, MAX_ORIGIN_BYTES);
+    let origin = Origin {
+        request_id: Some(bounded(&context.id.to_string())),
+        client_name: client.as_ref().map(|client| bounded(&client.name)),
+        client_version: client.as_ref().map(|client| bounded(&client.version)),
+    };
+    let request = Request { origin, cancellation: context.ct.clone(), progress: None };
+    let Some(token) = context.meta.get_progress_token() else { return work(request).await };
+
+    let (sender, mut updates) = mpsc::channel(MAX_QUEUED_PROGRESS);
+    let relay = async {
+        while let Some(update) = updates.recv().await {
+            _ = context.peer.notify_progress(convert::progress(token.clone(), update)).await;
+        }
+    };
+    tokio::join!(work(Request { progress: Some(sender), ..request }), relay).0
+}
+
+fn protocol_error(refusal: Refusal) -> ErrorData {
+    let data = Some(serde_json::json!({"code": refusal.code.names().0}));
+    match refusal.code {
+        Code::Kind(ErrorKind::InvalidArgument) => ErrorData::invalid_params(refusal.message, data),
+        _ => ErrorData::internal_error(refusal.message, data),
+    }
+}

@@ -1,0 +1,261 @@
+//! The one path from a caller to a plugin: tool filter, argument repair and validation, a run
+//! under limits, and a check of the result. It knows nothing of MCP.
+
+use std::sync::Arc;
+
+use bulkhead_manifest::JsonObject;
+use serde_json::Value;
+use tokio::sync::RwLock;
+
+use crate::capabilities::ErrorKind;
+use crate::capabilities::handler::{Content, Document, DocumentBody, Finding, Message, Reply, ReplyBody};
+use crate::plugin::Plugin;
+use crate::refusal::{Code, Refusal};
+use crate::registry::{Registry, ServedTool};
+use crate::runtime::{self, Authority, Call, Request};
+use crate::{arguments, text};
+
+/// Resources, prompts and checks have no side effects.
+const READING: Authority = Authority { may_write: false };
+
+/// Every call holds this for reading, so whoever can write it knows that none is left.
+static CALLS: RwLock<()> = RwLock::const_new(());
+
+pub async fn all_calls_ended() {
+    drop(CALLS.write().await);
+}
+
+#[derive(Clone)]
+pub struct Pipeline {
+    pub registry: Arc<Registry>,
+}
+
+pub struct ToolResult {
+    pub content: Vec<Content>,
+    pub structured: Option<Value>,
+    pub is_error: bool,
+}
+
+impl Pipeline {
+    pub fn new(registry: Registry) -> Self {
+        Self { registry: registry.into() }
+    }
+
+    /// Fails only if there is no such tool. Any other refusal is the tool's result, for the model to read.
+    pub async fn call_tool(&self, name: &str, arguments: JsonObject, request: Request) -> Result<ToolResult, Refusal> {
+        let served = self.registry.served();
+        let tool = match served.tool(name) {
+            Ok(tool) => tool.clone(),
+            Err(Some(withheld)) => {
+                let refusal =
+                    Refusal::new(ErrorKind::NotGranted, format!("`{name}` is not offered: {}", withheld.reason));
+                return Ok(ToolResult::refused(refusal.body(name, &withheld.package.manifest.refusal)));
+            }
+            Err(None) => {
+                let known = served.tools.iter().map(|tool| &tool.name);
+                return Err(Refusal::new(ErrorKind::NotFound, text::unknown("tool", name, known)));
+            }
+        };
+        let (plugin, declared) = (&tool.plugin, tool.declared());
+        let authority = Authority { may_write: !declared.read_only };
+        let called = tool.clone();
+        let outcome = self.run(plugin, request, authority, move |call| run_tool(call, &called, arguments)).await;
+        let mut result =
+            outcome.unwrap_or_else(|refusal| ToolResult::refused(refusal.body(name, &plugin.package.manifest.refusal)));
+        // Some clients hold even an error's structured content to the output schema.
+        if result.is_error && declared.output_schema.is_some() {
+            result.structured = None;
+        }
+        Ok(result)
+    }
+
+    pub async fn read_resource(&self, uri: String, request: Request) -> Result<Vec<Document>, Refusal> {
+        let served = self.registry.served();
+        let found = served.plugins.iter().find_map(|plugin| {
+            let resource = plugin.package.manifest.resources.iter().find(|resource| resource.matches(&uri))?;
+            Some((plugin, resource.uri.clone()))
+        });
+        let Some((plugin, declared)) = found else {
+            let known = served
+                .plugins
+                .iter()
+                .flat_map(|plugin| &plugin.package.manifest.resources)
+                .map(|resource| &resource.uri);
+            return Err(Refusal::new(ErrorKind::NotFound, text::unknown("resource", &uri, known)));
+        };
+        self.run(plugin, request, READING, move |call| {
+            let plugin = call.plugin.clone();
+            check_argument_size(&plugin, &uri)?;
+            let documents =
+                runtime::run(call, async |store, guest| guest.call_read_resource(store, &declared, &uri).await)??;
+            check_result_size(&plugin, documents.iter().map(document_size).sum())?;
+            Ok(documents)
+        })
+        .await
+    }
+
+    pub async fn get_prompt(
+        &self,
+        name: &str,
+        arguments: JsonObject,
+        request: Request,
+    ) -> Result<Vec<Message>, Refusal> {
+        let served = self.registry.served();
+        let prompts: Vec<_> = served
+            .plugins
+            .iter()
+            .flat_map(|plugin| {
+                plugin
+                    .package
+                    .manifest
+                    .prompts
+                    .iter()
+                    .map(move |prompt| (plugin.public_name(&prompt.name), plugin, prompt))
+            })
+            .collect();
+        let Some((_, plugin, prompt)) = prompts.iter().find(|(public, ..)| public == name) else {
+            return Err(Refusal::new(
+                ErrorKind::InvalidArgument,
+                text::unknown("prompt", name, prompts.iter().map(|(public, ..)| public)),
+            ));
+        };
+        if let Some(missing) =
+            prompt.arguments.iter().find(|argument| argument.required && !arguments.contains_key(&argument.name))
+        {
+            return Err(Refusal::new(
+                ErrorKind::InvalidArgument,
+                format!("the prompt `{name}` needs the argument `{}`", missing.name),
+            ));
+        }
+        let (name, arguments) = (prompt.name.clone(), Value::Object(arguments).to_string());
+        self.run(plugin, request, READING, move |call| {
+            let plugin = call.plugin.clone();
+            check_argument_size(&plugin, &arguments)?;
+            let messages =
+                runtime::run(call, async |store, guest| guest.call_get_prompt(store, &name, &arguments).await)??;
+            check_result_size(&plugin, messages.iter().map(|message| content_size(&message.content)).sum())?;
+            Ok(messages)
+        })
+        .await
+    }
+
+    /// Asks a plugin to test its own setup and backend.
+    pub async fn check(&self, plugin: &Arc<Plugin>) -> Result<Vec<Finding>, Refusal> {
+        self.run(plugin, Request::default(), READING, |call| {
+            runtime::run(call, async |store, guest| guest.call_check(store).await)
+        })
+        .await
+    }
+
+    /// Waits for the plugin's turn, then does `work` on a thread of its own.
+    async fn run<T: Send + 'static>(
+        &self,
+        plugin: &Arc<Plugin>,
+        request: Request,
+        authority: Authority,
+        work: impl FnOnce(Call) -> Result<T, Refusal> + Send + 'static,
+    ) -> Result<T, Refusal> {
+        let _under_way = CALLS.read().await;
+        let turn = request
+            .cancellation
+            .run_until_cancelled(plugin.instances.turn())
+            .await
+            .ok_or_else(Refusal::cancelled)??;
+        let (registry, plugin) = (self.registry.clone(), plugin.clone());
+        let worker = tokio::task::spawn_blocking(move || {
+            let _turn = turn;
+            work(Call::new(registry, plugin, request, authority))
+        });
+        worker.await.unwrap_or_else(|panic| {
+            Err(Refusal::new(ErrorKind::Failed, format!("Bulkhead itself failed in this call: {panic}")))
+        })
+    }
+}
+
+fn run_tool(call: Call, tool: &ServedTool, arguments: JsonObject) -> Result<ToolResult, Refusal> {
+    let (plugin, declared) = (&tool.plugin, tool.declared());
+    let validators =
+        plugin.package.validators(tool.index).map_err(|fault| Refusal::new(Code::PluginUnavailable, fault))?;
+    let arguments = arguments::repair(&declared.input_schema, arguments);
+    let json = arguments.to_string();
+    check_argument_size(plugin, &json)?;
+    arguments::validate(&validators.input, &declared.input_schema, &arguments)
+        .map_err(|faults| Refusal::new(ErrorKind::InvalidArgument, format!("invalid arguments: {faults}")))?;
+    if declared.approval.is_some() {
+        return Err(Refusal::new(Code::PolicyDenied, "this call needs a person's approval, and there is no approver"));
+    }
+
+    let reply = runtime::run(call, async |store, guest| guest.call_call_tool(store, &declared.name, &json).await)??;
+
+    let result = ToolResult::from_reply(plugin, reply)?;
+    if let (Some(validator), Some(schema), false) = (&validators.output, &declared.output_schema, result.is_error) {
+        arguments::validate(validator, schema, result.structured.as_ref().unwrap_or(&Value::Null)).map_err(
+            |faults| {
+                Refusal::new(ErrorKind::Failed, format!("the plugin's result breaks its own output schema: {faults}"))
+            },
+        )?;
+    }
+    Ok(result)
+}
+
+impl ToolResult {
+    /// JSON goes out both as text and as structured content, as each client reads only one of them.
+    fn from_reply(plugin: &Plugin, Reply { body, is_error }: Reply) -> Result<Self, Refusal> {
+        match body {
+            ReplyBody::Content(content) => {
+                check_result_size(plugin, content.iter().map(content_size).sum())?;
+                Ok(Self { content, structured: None, is_error })
+            }
+            ReplyBody::Json(json) => {
+                check_result_size(plugin, json.len())?;
+                let value: Value = serde_json::from_str(&json).map_err(|error| {
+                    Refusal::new(ErrorKind::Failed, format!("the plugin's result is not JSON: {error}"))
+                })?;
+                Ok(Self {
+                    content: vec![Content::Text(json)],
+                    structured: Some(value).filter(Value::is_object),
+                    is_error,
+                })
+            }
+        }
+    }
+
+    fn refused(body: Value) -> Self {
+        Self { content: vec![Content::Text(body.to_string())], structured: Some(body), is_error: true }
+    }
+}
+
+fn check_argument_size(plugin: &Plugin, arguments: &str) -> Result<(), Refusal> {
+    check_size(plugin, "the arguments are too large", arguments.len(), "arguments_kb", plugin.limits.arguments_kb())
+}
+
+fn check_result_size(plugin: &Plugin, bytes: usize) -> Result<(), Refusal> {
+    let what = "the call ran, but its result is too large to return";
+    check_size(plugin, what, bytes, "result_kb", plugin.limits.result_kb())
+}
+
+fn check_size(plugin: &Plugin, what: &str, bytes: usize, key: &str, limit_kb: u64) -> Result<(), Refusal> {
+    match bytes as u64 > limit_kb << 10 {
+        true => Err(Refusal::new(ErrorKind::LimitExceeded, plugin.over_limit(what, key, limit_kb))),
+        false => Ok(()),
+    }
+}
+
+/// What a part costs besides its data, so that a flood of empty parts counts too.
+const PART_OVERHEAD_BYTES: usize = 32;
+
+fn content_size(content: &Content) -> usize {
+    match content {
+        Content::Text(text) => PART_OVERHEAD_BYTES + text.len(),
+        Content::Image(media) | Content::Audio(media) => PART_OVERHEAD_BYTES + media.mime_type.len() + media.data.len(),
+        Content::Document(document) => document_size(document),
+    }
+}
+
+fn document_size(document: &Document) -> usize {
+    let body = match &document.body {
+        DocumentBody::Text(text) => text.len(),
+        DocumentBody::Blob(blob) => blob.len(),
+    };
+    PART_OVERHEAD_BYTES + document.uri.len() + document.mime_type.as_ref().map_or(0, String::len) + body
+}

@@ -1,0 +1,163 @@
+//! A package with its config: the manifest's request, cut by the admin's grant.
+
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use bulkhead_manifest::{JsonObject, Limits, Tool};
+
+use crate::capabilities::call::Memory;
+use crate::capabilities::files::Dirs;
+use crate::capabilities::store::Store;
+use crate::config::{Config, KeyFault, PluginConfig};
+use crate::home::Home;
+use crate::package::Package;
+use crate::runtime::Instances;
+use crate::{settings, text};
+
+/// Cursor drops a tool whose name, with the server's, is longer than 60 characters.
+const MAX_PREFIXED_NAME_LENGTH: usize = 52;
+
+/// Lives as long as its package and config stay the same. A change makes a new one, and so ends
+/// the shared instance and whatever else was built on the old grants.
+pub struct Plugin {
+    pub package: Arc<Package>,
+    pub config: PluginConfig,
+    pub home: Home,
+    pub limits: Limits,
+    pub settings: JsonObject,
+    pub dirs: Dirs,
+    pub store: Store,
+    pub memory: Memory,
+    pub instances: Instances,
+    protected_paths: OnceLock<Vec<PathBuf>>,
+}
+
+impl Plugin {
+    pub fn new(package: Arc<Package>, home: &Home, config: &Config) -> Result<Self, String> {
+        let name = package.name().to_owned();
+        Self::bind(package, home, config).map_err(|fault| config.source.explain(&fault.in_plugin(&name)))
+    }
+
+    fn bind(package: Arc<Package>, home: &Home, whole: &Config) -> Result<Self, KeyFault> {
+        let manifest = &package.manifest;
+        let config = whole.plugins.get(package.name()).cloned().unwrap_or_default();
+        check_tool_names(&package, &config)?;
+        let environment = Environment::new(&package, &config)?;
+        let limits = limits(&package, &config, whole);
+        Ok(Self {
+            settings: settings::resolve(manifest, &config, &environment)?,
+            dirs: Dirs::bind(manifest, &config, home)?,
+            store: Store::new(home, package.name(), limits.store_mb()),
+            memory: Memory::default(),
+            instances: Instances::new(manifest.instance),
+            protected_paths: OnceLock::new(),
+            home: home.clone(),
+            limits,
+            config,
+            package,
+        })
+    }
+
+    pub fn name(&self) -> &str {
+        self.package.name()
+    }
+
+    pub fn is_current(&self, config: &Config) -> bool {
+        let own = config.plugins.get(self.name()).cloned().unwrap_or_default();
+        self.config == own && self.limits == limits(&self.package, &own, config) && self.package.is_current(config)
+    }
+
+    /// The name under which clients see one of the plugin's tools or prompts.
+    pub fn public_name(&self, name: &str) -> String {
+        format!("{}{name}", self.config.prefix)
+    }
+
+    /// Why a tool is not offered, if it is not.
+    pub fn withholds(&self, tool: &Tool) -> Option<String> {
+        let (plugin, rules) = (self.name(), &self.config.tools);
+        let (reason, command) = if rules.deny.contains(&tool.name) {
+            ("it is in tools.deny".into(), self.home.command(&format!("revoke {plugin} tools.deny={}", tool.name)))
+        } else if rules.allow.as_ref().is_some_and(|allowed| !allowed.contains(&tool.name)) {
+            ("it is not in tools.allow".into(), self.grant_command("tools.allow", &tool.name))
+        } else {
+            let (setting, wanted) =
+                tool.when.iter().find(|(setting, wanted)| self.settings.get(*setting) != Some(wanted))?;
+            let (key, value) =
+                (format!("settings.{setting}"), wanted.as_str().map_or_else(|| wanted.to_string(), Into::into));
+            (format!("it needs {key} = {wanted}"), self.grant_command(&key, &value))
+        };
+        Some(format!("{reason}. To allow it, run: {command}"))
+    }
+
+    /// What no grant reaches, even if it lies in a granted folder.
+    pub fn protected_paths(&self) -> &[PathBuf] {
+        self.protected_paths.get_or_init(|| self.home.protected_paths())
+    }
+
+    pub fn grant_command(&self, key: &str, value: &str) -> String {
+        self.home.grant_command(self.name(), key, value)
+    }
+
+    /// Says that a limit was passed, and how to raise it.
+    pub fn over_limit(&self, what: &str, key: &str, limit: u64) -> String {
+        let command = self.grant_command(&format!("limits.{key}"), &(limit * 2).to_string());
+        format!("{what} (limits.{key} = {limit}). To allow more, run: {command}")
+    }
+}
+
+/// A manifest can ask for more than the default, but only the build's own packages get it unasked.
+fn limits(package: &Package, config: &PluginConfig, whole: &Config) -> Limits {
+    let requested = package.manifest.limits;
+    config.limits.or(whole.limits).or(if package.is_from_build() { requested } else { requested.within_defaults() })
+}
+
+fn check_tool_names(package: &Package, config: &PluginConfig) -> Result<(), KeyFault> {
+    let tools = package.manifest.tools.iter().map(|tool| &tool.name);
+    for (key, names) in [("allow", config.tools.allow.as_ref()), ("deny", Some(&config.tools.deny))] {
+        if let Some(name) =
+            names.into_iter().flat_map(|names| names.iter()).find(|name| !tools.clone().any(|tool| tool == *name))
+        {
+            return Err(KeyFault::new(["tools", key], text::unknown("tool", name, tools)));
+        }
+    }
+    let longest = tools.map(String::len).max().unwrap_or(0);
+    let prefix = &config.prefix;
+    if !prefix.is_empty() && (!bulkhead_manifest::is_name(prefix) || prefix.len() + longest > MAX_PREFIXED_NAME_LENGTH)
+    {
+        let room = MAX_PREFIXED_NAME_LENGTH - longest;
+        let rule = format!("it must start with a letter, use only a-z, 0-9 and _, and have at most {room} characters");
+        return Err(KeyFault::new(["prefix"], rule));
+    }
+    Ok(())
+}
+
+/// The variables that the host may read on a plugin's behalf. Reading one is a grant, as any
+/// manifest could otherwise name someone else's secret.
+pub struct Environment {
+    granted: Vec<String>,
+}
+
+impl Environment {
+    pub fn new(package: &Package, config: &PluginConfig) -> Result<Self, KeyFault> {
+        let declared = package.manifest.variables();
+        let granted = match &config.env {
+            Some(granted) => granted.to_vec(),
+            None if package.is_from_build() => declared.iter().map(|variable| (*variable).into()).collect(),
+            None => Vec::new(),
+        };
+        match granted.iter().find(|variable| !declared.contains(&variable.as_str())) {
+            Some(variable) => Err(KeyFault::new(["env"], text::unknown("variable", variable, declared))),
+            None => Ok(Self { granted }),
+        }
+    }
+
+    pub fn allows(&self, variable: &str) -> bool {
+        self.granted.iter().any(|granted| granted == variable)
+    }
+
+    /// The trimmed value of a granted variable. A blank one counts as unset.
+    pub fn get(&self, variable: &str) -> Option<String> {
+        let value = std::env::var(variable).ok().filter(|_| self.allows(variable))?;
+        Some(value.trim().to_owned()).filter(|value| !value.is_empty())
+    }
+}
