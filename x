@@ -53,11 +53,22 @@ build() {
   cargo build --manifest-path "$root/Cargo.toml" --locked --workspace "$@" >&2
 }
 
+if_installed() {
+  if command -v "$1" >/dev/null; then
+    "$@"
+  else
+    echo "SKIPPED $*: $1 is not on PATH; .ci/install provides it" >&2
+  fi
+}
+
 lint() {
   local components=()
   for plugin in plugins/*/plugin.toml tests/plugins/*/plugin.toml; do
     components+=(--package "$(basename "$(dirname "$plugin")")")
   done
+  if_installed shellcheck x .ci/*
+  if_installed ruff check --no-cache .
+  if_installed ruff format --no-cache --check --exclude '*.md' .
   cargo fmt --all --check
   cargo clippy --locked --workspace --all-targets --target-dir "$target/lint" -- -D warnings
   cargo clippy --locked "${components[@]}" --target "$wasm" --target-dir "$target/lint" -- -D warnings
