@@ -1,5 +1,47 @@
-use bulkhead_sdk::Plugin;
+//! Tracked edits in Word documents, with a provenance journal.
+//!
+//! Only `tools`, `desk`, `document` and `handles` talk to the host. Below them, a `session` replays
+//! a `journal` of `op`s into a `redline`, which lies over an unchanging `docx`.
+
+mod desk;
+mod document;
+mod docx;
+mod edit;
+mod handles;
+mod journal;
+mod op;
+mod outline;
+mod redline;
+mod refusal;
+mod review;
+mod session;
+mod tools;
+
+use bulkhead_sdk::{Error, Failure, Plugin};
+
+use crate::refusal::Refusal;
 
 bulkhead_sdk::plugin! {
-    Plugin::new(include_str!("../plugin.toml"))
+    Plugin::new(include_str!("../plugin.toml")).tools(tools::all())
+}
+
+/// Our own refusal, or one of the host's that is passed on as it is.
+struct Fault(Failure);
+
+impl From<Refusal> for Fault {
+    fn from(refusal: Refusal) -> Self {
+        Self(Failure::json(&refusal))
+    }
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Self(error.into())
+    }
+}
+
+impl From<Fault> for Failure {
+    fn from(fault: Fault) -> Self {
+        fault.0
+    }
 }

@@ -1,0 +1,114 @@
+use serde::{Deserialize, Serialize};
+
+/// A change, as the journal's `op` object holds it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(tag = "kind")]
+pub enum Op {
+    #[serde(rename = "text.replace")]
+    Replace {
+        node_id: String,
+        before: String,
+        after: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        occurrence: Option<usize>,
+    },
+    #[serde(rename = "text.delete")]
+    Delete {
+        node_id: String,
+        before: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        occurrence: Option<usize>,
+    },
+    #[serde(rename = "text.insert")]
+    Insert {
+        node_id: String,
+        /// The text goes after this, despite the name.
+        before_anchor: Option<String>,
+        text: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        occurrence: Option<usize>,
+    },
+    #[serde(rename = "style.change")]
+    Restyle { node_id: String, style: String, before: String },
+    #[serde(rename = "node.insert")]
+    InsertParagraph { position: i64, value: NewParagraph },
+    #[serde(rename = "node.delete")]
+    DeleteParagraph { node_id: String },
+    #[serde(rename = "format.run")]
+    Format { node_id: String, props: Emphasis },
+    #[serde(rename = "node.move")]
+    MoveParagraph { node_id: String, to_index: i64 },
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct NewParagraph {
+    #[serde(default)]
+    pub text: String,
+    pub style: Option<String>,
+}
+
+/// Each is switched on, switched off, or left as it is.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Emphasis {
+    pub bold: Option<bool>,
+    pub italic: Option<bool>,
+    pub underline: Option<bool>,
+}
+
+impl Op {
+    pub fn node_id(&self) -> Option<&str> {
+        match self {
+            Self::Replace { node_id, .. }
+            | Self::Delete { node_id, .. }
+            | Self::Insert { node_id, .. }
+            | Self::Restyle { node_id, .. }
+            | Self::DeleteParagraph { node_id }
+            | Self::Format { node_id, .. }
+            | Self::MoveParagraph { node_id, .. } => Some(node_id),
+            Self::InsertParagraph { .. } => None,
+        }
+    }
+
+    /// The text that the op looks for in its paragraph, and which occurrence of it.
+    pub fn target(&self) -> Option<(&str, Option<usize>)> {
+        match self {
+            Self::Replace { before, occurrence, .. }
+            | Self::Delete { before, occurrence, .. }
+            | Self::Insert { before_anchor: Some(before), occurrence, .. } => Some((before, *occurrence)),
+            _ => None,
+        }
+    }
+
+    pub fn removed_text(&self) -> &str {
+        match self {
+            Self::Replace { before, .. } | Self::Delete { before, .. } => before,
+            _ => "",
+        }
+    }
+
+    pub fn added_text(&self) -> &str {
+        match self {
+            Self::Replace { after: text, .. } | Self::Insert { text, .. } => text,
+            Self::InsertParagraph { value, .. } => &value.text,
+            _ => "",
+        }
+    }
+
+    pub fn set_occurrence(&mut self, picked: usize) {
+        if let Self::Replace { occurrence, .. } | Self::Delete { occurrence, .. } | Self::Insert { occurrence, .. } =
+            self
+        {
+            *occurrence = Some(picked);
+        }
+    }
+}
+
+impl Emphasis {
+    pub fn or(self, earlier: Self) -> Self {
+        Self {
+            bold: self.bold.or(earlier.bold),
+            italic: self.italic.or(earlier.italic),
+            underline: self.underline.or(earlier.underline),
+        }
+    }
+}

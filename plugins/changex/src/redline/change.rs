@@ -1,0 +1,180 @@
+//! What each op does to one paragraph.
+
+use std::ops::RangeInclusive;
+
+use super::Revision;
+use super::matching::Selection;
+use super::paragraph::{Format, Item, Kind, Origin, Paragraph, Piece, PropertyChange};
+use crate::docx::{Style, Styles, Tag, Xml};
+use crate::op::Emphasis;
+
+/// The items of a complex field, from its begin to its end.
+type Field = RangeInclusive<usize>;
+
+impl Paragraph {
+    /// Deletes the selection, and puts `text`, unless empty, in its place.
+    pub fn replace(&mut self, selection: &Selection, text: &str, revision: Revision) {
+        let selected = self.isolate(selection);
+        let (first, last) = (selected[0], selected[selected.len() - 1]);
+        let Some(&Piece { format, scope, .. }) = self.items[first].live() else { return };
+        // The new text looks like the first old character, so it also stays in or out of that one's link.
+        let in_scope = |index: &&usize| self.items[**index].live().is_some_and(|piece| piece.scope == scope);
+        let mut at = selected.iter().rfind(in_scope).unwrap_or(&last) + 1;
+        let mut doomed = selected.clone();
+        for field in self.fields() {
+            let keeps_new_text = !text.is_empty() && field.contains(&first) && field.contains(&last);
+            if keeps_new_text {
+                continue;
+            }
+            // A field left without its text would bring that text back when it is next updated.
+            let mut shown = field.clone().filter(|index| self.items[*index].is_visible()).peekable();
+            let emptied = shown.peek().is_some() && shown.all(|index| selected.binary_search(&index).is_ok());
+            if emptied {
+                doomed
+                    .extend(field.clone().filter(|index| self.items[*index].live().is_some_and(Piece::is_field_part)));
+            }
+            if *field.start() < at && at <= *field.end() {
+                at = if emptied || field.contains(&first) { field.end() + 1 } else { *field.start() };
+            }
+        }
+        for index in doomed {
+            self.delete_item(index, revision);
+        }
+        self.insert_at(at, Piece::inserted(text, revision, format, scope));
+    }
+
+    pub fn insert_after(&mut self, anchor: &Selection, text: &str, revision: Revision, xml: &Xml) {
+        let selected = self.isolate(anchor);
+        let last = selected[selected.len() - 1];
+        let Some(&Piece { format, mut scope, .. }) = self.items[last].live() else { return };
+        // Text added to the end of a field's result would be lost when the field is next updated.
+        let mut at = last + 1;
+        for (index, item) in self.items.iter().enumerate().skip(at).take_while(|(_, item)| !item.is_visible()) {
+            match item {
+                Item::Close(id) if xml.get(*id).tag() == Tag::SimpleField => (at, scope) = (index + 1, None),
+                Item::Piece(Piece { kind: Kind::FieldEnd, deleted: None, scope: outer, .. }) => {
+                    (at, scope) = (index + 1, *outer);
+                }
+                Item::Open(_) | Item::Piece(Piece { kind: Kind::FieldBegin | Kind::Object, .. }) => break,
+                _ => {}
+            }
+        }
+        self.insert_at(at, Piece::inserted(text, revision, format, scope));
+    }
+
+    pub fn append(&mut self, text: &str, revision: Revision) {
+        let of_mark = Format { holder: self.properties, ..Format::default() };
+        let format = self.visible().next_back().map_or(of_mark, |(_, piece)| piece.format);
+        self.insert_at(self.items.len(), Piece::inserted(text, revision, format, None));
+    }
+
+    pub fn restyle(&mut self, style: &Style, revision: Revision, xml: &Xml, styles: &Styles) {
+        let differs = style != self.source_style(xml, styles);
+        self.missing_style = None;
+        self.new_style = differs.then(|| style.clone());
+        self.property_change =
+            (differs && self.element.is_some()).then_some(PropertyChange { revision, old: self.properties });
+    }
+
+    pub fn emphasise(&mut self, emphasis: Emphasis, revision: Revision) {
+        for item in self.items.iter_mut().filter(|item| item.is_visible()) {
+            if let Item::Piece(Piece { format, origin, .. }) = item {
+                format.emphasis = emphasis.or(format.emphasis);
+                format.changed = matches!(origin, Origin::Source(_)).then_some(revision);
+            }
+        }
+    }
+
+    /// Deletes the paragraph. With `keep_objects`, any images or notes in it stay, and so does it.
+    pub fn remove(&mut self, revision: Revision, keep_objects: bool, xml: &Xml) {
+        let fields = self.fields();
+        let stays = |index: usize, piece: &Piece| match piece.kind {
+            Kind::Object => keep_objects,
+            _ => piece.is_field_part() && !fields.iter().any(|field| field.contains(&index)),
+        };
+        let doomed: Vec<_> =
+            self.live().filter(|(index, piece)| !stays(*index, piece)).map(|(index, _)| index).collect();
+        for index in doomed {
+            self.delete_item(index, revision);
+        }
+        let ends_section = self.properties.is_some_and(|id| xml.get(id).child(Tag::Section).is_some());
+        let holds_objects = self.live().any(|(_, piece)| piece.kind == Kind::Object);
+        self.mark_deleted = (!ends_section && !holds_objects).then_some(revision);
+        self.removed = true;
+    }
+
+    /// A new paragraph with this one's text and formatting.
+    pub fn inserted_copy(&self, revision: Revision) -> Self {
+        let mut offset = 0;
+        let pieces = self.visible().map(|(_, piece)| {
+            let copy = Piece { offset, ..Piece::inserted(&piece.text, revision, piece.format, None) };
+            offset += piece.text.len();
+            Item::Piece(copy)
+        });
+        Self {
+            properties: self.properties,
+            items: pieces.collect(),
+            new_style: self.new_style.clone(),
+            mark_inserted: Some(revision),
+            ..Self::default()
+        }
+    }
+
+    /// Makes the selection whole items, with a cut at each end, and returns their indexes in order.
+    fn isolate(&mut self, selection: &Selection) -> Vec<usize> {
+        let (Some((first, head)), Some((last, tail))) = (selection.0.first(), selection.0.last()) else {
+            unreachable!("a selection is never empty")
+        };
+        self.cut(*last, tail.end);
+        let shift = self.cut(*first, head.start);
+        selection.0.iter().map(|(index, _)| index + shift).collect()
+    }
+
+    /// Puts a cut before a byte of a piece. Returns how far that byte's item has moved.
+    fn cut(&mut self, index: usize, byte: usize) -> usize {
+        match &mut self.items[index] {
+            Item::Piece(piece) if byte == piece.text.len() => {
+                self.items.insert(index + 1, Item::Cut);
+                0
+            }
+            Item::Piece(piece) if byte > 0 => {
+                piece.kind = Kind::Fragment;
+                let text = piece.text.split_off(byte);
+                let rest = Piece { text, offset: piece.offset + byte, ..piece.clone() };
+                self.items.splice(index + 1..index + 1, [Item::Cut, Item::Piece(rest)]);
+                2
+            }
+            _ => {
+                self.items.insert(index, Item::Cut);
+                1
+            }
+        }
+    }
+
+    /// Our own pending text simply goes: it was never in the document.
+    fn delete_item(&mut self, index: usize, revision: Revision) {
+        match &mut self.items[index] {
+            Item::Piece(Piece { origin: Origin::Source(_), deleted, .. }) => *deleted = Some(revision),
+            item => *item = Item::Cut,
+        }
+    }
+
+    fn insert_at(&mut self, at: usize, piece: Piece) {
+        if !piece.text.is_empty() {
+            self.items.splice(at..at, [Item::Cut, Item::Piece(piece), Item::Cut]);
+        }
+    }
+
+    /// The fields that both begin and end in this paragraph, inner ones first.
+    fn fields(&self) -> Vec<Field> {
+        let (mut begins, mut fields) = (Vec::new(), Vec::new());
+        for (index, piece) in self.live() {
+            match piece.kind {
+                Kind::FieldBegin => begins.push(index),
+                Kind::FieldEnd => fields.extend(begins.pop().map(|begin| begin..=index)),
+                _ => {}
+            }
+        }
+        fields
+    }
+}

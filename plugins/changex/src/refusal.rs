@@ -1,0 +1,51 @@
+use serde::Serialize;
+
+/// Why a request was turned down, in the shape that changex-mcp's clients know.
+#[derive(Debug, Clone, Serialize)]
+pub struct Refusal {
+    pub error: Code,
+    pub detail: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Code {
+    AlreadyOpen,
+    AmbiguousMatch,
+    BadFormat,
+    BaselineMismatch,
+    BeforeMismatch,
+    DependentChange,
+    InvalidArgument,
+    JournalCorrupt,
+    MissingField,
+    NodeNotFound,
+    OpenFailed,
+    ReplayFailed,
+    SplitRequired,
+    UnknownHandle,
+    UnknownOp,
+    UnknownOpId,
+    UnknownStyle,
+}
+
+impl Code {
+    pub fn because(self, detail: impl Into<String>) -> Refusal {
+        Refusal { error: self, detail: detail.into() }
+    }
+}
+
+impl Refusal {
+    /// Says which file or part the refusal is about.
+    pub fn about(self, subject: &str) -> Self {
+        self.error.because(format!("{subject}: {}", self.detail))
+    }
+}
+
+/// Quotes a caller's text in a message, shortened so that the advice after it is still read.
+pub fn quoted(text: &str) -> String {
+    match text.char_indices().nth(80) {
+        Some((cut, _)) => format!("{:?}…", &text[..cut]),
+        None => format!("{text:?}"),
+    }
+}
