@@ -16,10 +16,8 @@ impl Paragraph {
     pub fn replace(&mut self, selection: &Selection, text: &str, revision: Revision) {
         let selected = self.isolate(selection);
         let (first, last) = (selected[0], selected[selected.len() - 1]);
-        let Some(&Piece { format, scope, .. }) = self.items[first].live() else { return };
-        // The new text looks like the first old character, so it also stays in or out of that one's link.
-        let in_scope = |index: &&usize| self.items[**index].live().is_some_and(|piece| piece.scope == scope);
-        let mut at = selected.iter().rfind(in_scope).unwrap_or(&last) + 1;
+        let Some(&Piece { format, .. }) = self.items[first].live() else { return };
+        let mut at = self.leave_containers(first, last + 1);
         let mut doomed = selected.clone();
         for field in self.fields() {
             let keeps_new_text = !text.is_empty() && field.contains(&first) && field.contains(&last);
@@ -30,42 +28,38 @@ impl Paragraph {
             let mut shown = field.clone().filter(|index| self.items[*index].is_visible()).peekable();
             let emptied = shown.peek().is_some() && shown.all(|index| selected.binary_search(&index).is_ok());
             if emptied {
+                at = at.max(field.end() + 1);
                 doomed
                     .extend(field.clone().filter(|index| self.items[*index].live().is_some_and(Piece::is_field_part)));
-            }
-            if *field.start() < at && at <= *field.end() {
-                at = if emptied || field.contains(&first) { field.end() + 1 } else { *field.start() };
             }
         }
         for index in doomed {
             self.delete_item(index, revision);
         }
-        self.insert_at(at, Piece::inserted(text, revision, format, scope));
+        self.insert_at(at, Piece::inserted(text, revision, format));
     }
 
     pub fn insert_after(&mut self, anchor: &Selection, text: &str, revision: Revision, xml: &Xml) {
         let selected = self.isolate(anchor);
         let last = selected[selected.len() - 1];
-        let Some(&Piece { format, mut scope, .. }) = self.items[last].live() else { return };
+        let Some(&Piece { format, .. }) = self.items[last].live() else { return };
         // Text added to the end of a field's result would be lost when the field is next updated.
         let mut at = last + 1;
         for (index, item) in self.items.iter().enumerate().skip(at).take_while(|(_, item)| !item.is_visible()) {
             match item {
-                Item::Close(id) if xml.get(*id).tag() == Tag::SimpleField => (at, scope) = (index + 1, None),
-                Item::Piece(Piece { kind: Kind::FieldEnd, deleted: None, scope: outer, .. }) => {
-                    (at, scope) = (index + 1, *outer);
-                }
+                Item::Close(id) if xml.get(*id).tag() == Tag::SimpleField => at = index + 1,
+                Item::Piece(Piece { kind: Kind::FieldEnd, deleted: None, .. }) => at = index + 1,
                 Item::Open(_) | Item::Piece(Piece { kind: Kind::FieldBegin | Kind::Object, .. }) => break,
                 _ => {}
             }
         }
-        self.insert_at(at, Piece::inserted(text, revision, format, scope));
+        self.insert_at(at, Piece::inserted(text, revision, format));
     }
 
     pub fn append(&mut self, text: &str, revision: Revision) {
         let of_mark = Format { holder: self.properties, ..Format::default() };
         let format = self.visible().next_back().map_or(of_mark, |(_, piece)| piece.format);
-        self.insert_at(self.items.len(), Piece::inserted(text, revision, format, None));
+        self.insert_at(self.items.len(), Piece::inserted(text, revision, format));
     }
 
     pub fn restyle(&mut self, style: &Style, revision: Revision, xml: &Xml, styles: &Styles) {
@@ -107,7 +101,7 @@ impl Paragraph {
     pub fn inserted_copy(&self, revision: Revision) -> Self {
         let mut offset = 0;
         let pieces = self.visible().map(|(_, piece)| {
-            let copy = Piece { offset, ..Piece::inserted(&piece.text, revision, piece.format, None) };
+            let copy = Piece { offset, ..Piece::inserted(&piece.text, revision, piece.format) };
             offset += piece.text.len();
             Item::Piece(copy)
         });
@@ -118,6 +112,23 @@ impl Paragraph {
             mark_inserted: Some(revision),
             ..Self::default()
         }
+    }
+
+    /// Moves `at` past the ends of links and controls that begin after `first`, so that text which
+    /// replaces words from outside a link does not become part of it.
+    fn leave_containers(&self, first: usize, mut at: usize) -> usize {
+        for (index, item) in self.items.iter().enumerate().skip(at) {
+            match item {
+                Item::Close(id)
+                    if self.items[first..at].iter().any(|item| matches!(item, Item::Open(open) if open == id)) =>
+                {
+                    at = index + 1;
+                }
+                Item::Cut | Item::Markup(_) => {}
+                _ => break,
+            }
+        }
+        at
     }
 
     /// Makes the selection whole items, with a cut at each end, and returns their indexes in order.

@@ -52,8 +52,6 @@ pub struct Piece {
     /// Empty for what a reader does not see as characters.
     pub text: String,
     pub format: Format,
-    /// The innermost link, control or other container, revisions aside.
-    pub scope: Option<ElementId>,
     pub seen_by_core: bool,
     pub deleted: Option<Revision>,
 }
@@ -91,7 +89,7 @@ impl Paragraph {
     pub fn read(element: Element, xml: &Xml) -> Self {
         let properties = element.child(Tag::ParagraphProperties).map(|properties| properties.id);
         let mut paragraph = Self { element: Some(element.id), properties, ..Self::default() };
-        paragraph.read_children(element, xml, None, true);
+        paragraph.read_children(element, xml, true);
         paragraph
     }
 
@@ -118,7 +116,7 @@ impl Paragraph {
         self.live().filter(|(_, piece)| !piece.text.is_empty())
     }
 
-    fn read_children(&mut self, parent: Element, xml: &Xml, scope: Option<ElementId>, seen_by_core: bool) {
+    fn read_children(&mut self, parent: Element, xml: &Xml, seen_by_core: bool) {
         let mut position = parent.content_span().start;
         for child in parent.children() {
             self.keep_gap(position..child.span().start, xml);
@@ -126,19 +124,13 @@ impl Paragraph {
             match child.tag() {
                 Tag::ParagraphProperties if Some(child.id) == self.properties => {}
                 Tag::Run if child.children().any(|content| content.tag() != Tag::RunProperties) => {
-                    self.read_run(child, scope, seen_by_core);
+                    self.read_run(child, seen_by_core);
                 }
                 Tag::Hyperlink | Tag::SimpleField | Tag::ContentControl | Tag::RunContainer | Tag::Insertion
                     if child.children().next().is_some() =>
                 {
-                    let scope = if child.tag() == Tag::Insertion { scope } else { Some(child.id) };
                     self.items.push(Item::Open(child.id));
-                    self.read_children(
-                        child,
-                        xml,
-                        scope,
-                        parent.tag() == Tag::Paragraph && child.tag() == Tag::Hyperlink,
-                    );
+                    self.read_children(child, xml, parent.tag() == Tag::Paragraph && child.tag() == Tag::Hyperlink);
                     self.items.push(Item::Close(child.id));
                 }
                 _ => self.items.push(Item::Markup(child.span())),
@@ -153,7 +145,7 @@ impl Paragraph {
         }
     }
 
-    fn read_run(&mut self, run: Element, scope: Option<ElementId>, seen_by_core: bool) {
+    fn read_run(&mut self, run: Element, seen_by_core: bool) {
         for content in run.children().filter(|content| content.tag() != Tag::RunProperties) {
             let (kind, text) = match characters(content) {
                 Some(text) => (Kind::Characters, text),
@@ -165,7 +157,6 @@ impl Paragraph {
                 offset: 0,
                 text,
                 format: Format { holder: Some(run.id), ..Format::default() },
-                scope,
                 seen_by_core: seen_by_core && content.tag() != Tag::AlternateContent,
                 deleted: None,
             }));
@@ -187,14 +178,13 @@ impl Item {
 }
 
 impl Piece {
-    pub fn inserted(text: &str, revision: Revision, format: Format, scope: Option<ElementId>) -> Self {
+    pub fn inserted(text: &str, revision: Revision, format: Format) -> Self {
         Self {
             kind: Kind::Fragment,
             origin: Origin::Inserted(revision),
             offset: 0,
             text: text.into(),
             format: Format { changed: None, ..format },
-            scope,
             seen_by_core: true,
             deleted: None,
         }
