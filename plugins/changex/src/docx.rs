@@ -47,7 +47,6 @@ pub struct Part {
 struct Relationship {
     kind: String,
     target: String,
-    entry: usize,
 }
 
 impl Docx {
@@ -56,22 +55,27 @@ impl Docx {
         let mut package = Package::open(bytes)?;
         let main = relationships(&mut package, "")?.into_iter().find(|related| related.kind == "officeDocument");
         let main = main.ok_or_else(not_word)?;
-        let xml = parse(&mut package, main.entry, &main.target)?;
+        let missing =
+            || Code::OpenFailed.because(format!("its main part {} is missing. Get a complete copy", main.target));
+        let entry = package.find(&main.target).ok_or_else(missing)?;
+        let xml = parse(&mut package, entry, &main.target)?;
         let body = xml.root().child(Tag::Body).ok_or_else(not_word)?.id;
-        let mut parts = vec![Part { entry: main.entry, xml, location: Location::Body }];
+        let mut parts = vec![Part { entry, xml, location: Location::Body }];
 
-        let mut related = relationships(&mut package, &main.target)?;
-        let mut seen = HashSet::from([main.entry]);
-        related.retain(|related| seen.insert(related.entry));
-        related.sort_by(|a, b| (a.target.len(), &a.target).cmp(&(b.target.len(), &b.target)));
-        let of_kind = |kind: &'static str| related.iter().filter(move |related| related.kind == kind);
+        let related = relationships(&mut package, &main.target)?.into_iter();
+        let mut related: Vec<_> =
+            related.filter_map(|related| Some((package.find(&related.target)?, related))).collect();
+        let mut seen = HashSet::from([entry]);
+        related.retain(|(entry, _)| seen.insert(*entry));
+        related.sort_by(|(_, a), (_, b)| (a.target.len(), &a.target).cmp(&(b.target.len(), &b.target)));
+        let of_kind = |kind: &'static str| related.iter().filter(move |(_, related)| related.kind == kind);
         let mut annotation_ids = HashSet::from_iter(annotations(&parts[0].xml));
-        let mut load = |related: &Relationship| {
-            parse(&mut package, related.entry, &related.target).inspect(|xml| annotation_ids.extend(annotations(xml)))
+        let mut load = |(entry, related): &(usize, Relationship)| {
+            parse(&mut package, *entry, &related.target).inspect(|xml| annotation_ids.extend(annotations(xml)))
         };
         for (kind, location) in STORIES {
-            for related in of_kind(kind) {
-                parts.push(Part { entry: related.entry, xml: load(related)?, location });
+            for related @ (entry, _) in of_kind(kind) {
+                parts.push(Part { entry: *entry, xml: load(related)?, location });
             }
         }
         for related in ANNOTATED.into_iter().flat_map(of_kind) {
@@ -98,7 +102,7 @@ fn annotations(xml: &Xml) -> impl Iterator<Item = u32> {
     annotations.filter_map(|element| element.attribute("id")?.parse().ok())
 }
 
-/// The existing parts that `source` refers to. The package itself has the empty name.
+/// The parts that `source` refers to. The package itself has the empty name.
 fn relationships(package: &mut Package, source: &str) -> Result<Vec<Relationship>, Refusal> {
     let (folder, file) = source.rsplit_once('/').unwrap_or(("", source));
     let name = join(folder, &format!("_rels/{file}.rels"));
@@ -109,7 +113,7 @@ fn relationships(package: &mut Package, source: &str) -> Result<Vec<Relationship
         // Strict and Transitional types differ only before the last segment.
         let kind = link.attribute("Type")?.rsplit('/').next()?.to_owned();
         let target = join(folder, &link.attribute("Target")?);
-        Some(Relationship { kind, entry: package.find(&target)?, target })
+        Some(Relationship { kind, target })
     });
     Ok(related.collect())
 }

@@ -120,6 +120,10 @@ impl Entry {
         self.was_active_for(usize::MAX)
     }
 
+    pub fn was_reviewed(&self) -> bool {
+        !self.reviews.is_empty()
+    }
+
     /// Whether this was active when the event with that index was made.
     pub fn was_active_for(&self, index: usize) -> bool {
         self.reviews.iter().rfind(|(events, _)| *events <= index).is_none_or(|(_, reverted)| !reverted)

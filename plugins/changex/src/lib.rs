@@ -13,6 +13,7 @@ mod op;
 mod outline;
 mod redline;
 mod refusal;
+mod replay;
 mod review;
 mod session;
 mod tools;

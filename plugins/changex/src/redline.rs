@@ -12,7 +12,7 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use matching::Point;
+use matching::{Point, Selection};
 pub use paragraph::Paragraph;
 pub use save::Attribution;
 
@@ -89,6 +89,22 @@ impl Redline {
             }
         }
         Ok(place)
+    }
+
+    /// The op, with the occurrence that now stands at `place`. Rejecting or accepting an earlier op
+    /// can change how many look-alikes come before it.
+    pub fn aim(&self, mut op: Op, place: Option<&Place>) -> Result<Op, Refusal> {
+        let (Some(place), Some(node_id), Some((needle, occurrence))) = (place, op.node_id(), op.target()) else {
+            return Ok(op);
+        };
+        let paragraph = self.paragraph(self.find(node_id)?);
+        let is_there = |selection: Selection| paragraph.points(&selection) == place.points;
+        if !paragraph.select(needle, occurrence).is_ok_and(is_there) {
+            let mut matches = (1..).map_while(|number| paragraph.select_in_text(needle, Some(number)).ok());
+            let gone = || Code::BeforeMismatch.because(format!("the {} that it was made for is gone", quoted(needle)));
+            op.set_occurrence(matches.position(is_there).ok_or_else(gone)? + 1);
+        }
+        Ok(op)
     }
 
     pub fn find(&self, node_id: &str) -> Result<usize, Refusal> {

@@ -42,6 +42,7 @@ impl Report {
         let mut redline = Redline::new(Rc::clone(&session.redline.docx));
         let changes = session.journal.active().map(|(revision, entry)| {
             let shown = entry.op().and_then(|op| {
+                let op = redline.aim(op, session.place(revision))?;
                 let passage = Passage::new(&redline, &op)?;
                 redline.apply(&op, revision)?;
                 Ok((passage, describe(&op)))

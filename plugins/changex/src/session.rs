@@ -1,6 +1,5 @@
 //! A document and its journal. The live text is always a replay of the journal's active events.
 
-use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use jiff::Timestamp;
@@ -9,6 +8,7 @@ use crate::docx::Docx;
 use crate::journal::{Entry, Event, Journal};
 use crate::redline::{Attribution, Place, Redline, Revision};
 use crate::refusal::{Code, Refusal};
+use crate::replay::{Outcomes, Replayer};
 
 pub const DEFAULT_AUTHOR: &str = "ChangeX agent";
 
@@ -19,11 +19,9 @@ pub struct Session {
     outcomes: Outcomes,
 }
 
-type Outcomes = BTreeMap<Revision, Result<Place, Refusal>>;
-
 impl Session {
     pub fn new(docx: Docx, journal: Journal) -> Self {
-        let (redline, outcomes) = replay(&Rc::new(docx), journal.active());
+        let (redline, outcomes) = Replayer::new(&Rc::new(docx), &journal, None).replay(journal.active());
         Self { journal, redline, outcomes }
     }
 
@@ -36,7 +34,8 @@ impl Session {
                 self.outcomes.insert(revision, entry.op().and_then(|op| self.redline.apply(&op, revision)));
             }
         } else {
-            (self.redline, self.outcomes) = replay(&self.redline.docx, self.journal.active());
+            (self.redline, self.outcomes) =
+                Replayer::new(&self.redline.docx, &self.journal, None).replay(self.journal.active());
         }
         reviewed.map(drop)
     }
@@ -47,13 +46,14 @@ impl Session {
         if entries[revision].is_active() == accept {
             return Ok(());
         }
+        let replayer = Replayer::new(docx, &self.journal, Some(revision));
         let all = || entries.iter().enumerate();
         let (_, outcomes) =
-            replay(docx, all().filter(|(index, entry)| if *index == revision { accept } else { entry.is_active() }));
+            replayer.replay(all().filter(|(index, entry)| if *index == revision { accept } else { entry.is_active() }));
         let place = |outcomes: &Outcomes, index| outcomes.get(&index).and_then(|outcome| outcome.clone().ok());
         if accept {
             let (_, when_made) =
-                replay(docx, all().take(revision + 1).filter(|(_, entry)| entry.was_active_for(revision)));
+                replayer.replay(all().take(revision + 1).filter(|(_, entry)| entry.was_active_for(revision)));
             let (then, now) = (place(&when_made, revision), place(&outcomes, revision));
             if now.is_none() || then.is_some() && then != now {
                 let differs = |(_, entry): &(usize, &Entry)| entry.was_active_for(revision) != entry.is_active();
@@ -98,6 +98,11 @@ impl Session {
         Ok(self.redline.save(&attributions.collect::<Vec<_>>()))
     }
 
+    /// Where an active event applies.
+    pub fn place(&self, revision: Revision) -> Option<&Place> {
+        self.outcomes.get(&revision)?.as_ref().ok()
+    }
+
     pub fn active_count(&self) -> usize {
         self.outcomes.len()
     }
@@ -117,11 +122,4 @@ impl Session {
 
 pub fn author_of<'a>(event: &'a Event, stand_in: Option<&'a str>) -> &'a str {
     event.author.as_deref().or(stand_in).or(event.provenance.agent.as_deref()).unwrap_or(DEFAULT_AUTHOR)
-}
-
-fn replay<'a>(docx: &Rc<Docx>, entries: impl Iterator<Item = (Revision, &'a Entry)>) -> (Redline, Outcomes) {
-    let mut redline = Redline::new(Rc::clone(docx));
-    let outcomes = entries.map(|(revision, entry)| (revision, entry.op().and_then(|op| redline.apply(&op, revision))));
-    let outcomes = outcomes.collect();
-    (redline, outcomes)
 }
