@@ -19,7 +19,7 @@ thread_local! {
 pub struct Open {
     pub handle: Handle,
     pub document: Document,
-    /// Set by the first opening and by edits, and cleared by saving. While set, opening the file again is refused.
+    /// Set by opening and editing, and cleared by saving. While set, opening the file again is refused.
     pub in_progress: bool,
 }
 
@@ -32,16 +32,15 @@ pub enum Access {
 pub fn open<T>(path: &str, opener: Opener, action: impl FnOnce(&Open) -> T) -> Result<T, Fault> {
     let path = document::resolve_source(path)?;
     let document = Document::open(&path)?;
-    let (is_first, holder) = DESK.with_borrow(|desk| {
+    let holder = DESK.with_borrow(|desk| {
         let same = |open: &&Open| open.handle.path == path && open.handle.session_id == document.session_id();
-        let holder = desk.iter().filter(same).find(|open| open.in_progress);
-        (desk.iter().find(same).is_none(), holder.map(|open| open.handle.id.clone()))
+        desk.iter().filter(same).find(|open| open.in_progress).map(|open| open.handle.id.clone())
     });
     if let Some(handle) = holder {
         let detail = format!("{path} is already open. Go on with the handle {handle}; save_tracked releases the file");
         return Err(Code::AlreadyOpen.because(detail).into());
     }
-    let open = Open { handle: Handle::issue(&path, document.session_id(), opener)?, document, in_progress: is_first };
+    let open = Open { handle: Handle::issue(&path, document.session_id(), opener)?, document, in_progress: true };
     let result = action(&open);
     put_back(open);
     Ok(result)

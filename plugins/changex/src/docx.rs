@@ -55,8 +55,10 @@ impl Docx {
         let mut package = Package::open(bytes)?;
         let main = relationships(&mut package, "")?.into_iter().find(|related| related.kind == "officeDocument");
         let main = main.ok_or_else(not_word)?;
-        let missing =
-            || Code::OpenFailed.because(format!("its main part {} is missing. Get a complete copy", main.target));
+        let missing = || {
+            Code::OpenFailed
+                .because(format!("the Word document in it, {}, is missing. Get a complete copy", main.target))
+        };
         let entry = package.find(&main.target).ok_or_else(missing)?;
         let xml = parse(&mut package, entry, &main.target)?;
         let body = xml.root().child(Tag::Body).ok_or_else(not_word)?.id;
