@@ -2,6 +2,7 @@
 //! benchmarks all use this.
 
 mod client;
+pub mod docx;
 mod outside;
 mod sandbox;
 

@@ -1,0 +1,19 @@
+//! ChangeX through the real binary. Saved files are judged by `oracle`, which shares no code with the plugin.
+
+mod bad_files;
+mod corpus;
+mod demo;
+mod edits;
+mod journal;
+mod markup;
+mod opening;
+mod oracle;
+mod oracle_checks;
+mod outline;
+mod pandoc;
+mod property;
+mod recovery;
+mod review;
+mod saving;
+mod session;
+mod upstream;

@@ -1,0 +1,113 @@
+//! Reads Word files as ECMA-376 describes them, and says whether a redline has damaged its source.
+
+mod canonical;
+mod faults;
+mod resolve;
+mod text;
+mod tree;
+
+use std::collections::{BTreeMap, HashSet};
+
+use bulkhead_tests::docx::{Entry, unzip};
+
+pub use resolve::Verdict;
+pub use text::Branch;
+pub use tree::Element;
+
+/// A Word file.
+#[derive(Clone)]
+pub struct Package {
+    entries: Vec<Entry>,
+    /// The parts that hold the document's text: the body, headers, footers and notes.
+    stories: BTreeMap<String, Element>,
+}
+
+impl Package {
+    pub fn read(bytes: &[u8]) -> Self {
+        let entries = unzip(bytes);
+        let parts = entries.iter().filter(|(name, _)| name.starts_with("word/") && name.ends_with(".xml"));
+        let stories = parts
+            .filter(|(name, _)| !name.starts_with("word/glossary/"))
+            .map(|(name, bytes)| (name.clone(), Element::parse(name, bytes)))
+            .filter(|(_, root)| root.is_any(&["w:document", "w:hdr", "w:ftr", "w:footnotes", "w:endnotes"]))
+            .collect();
+        Self { entries, stories }
+    }
+
+    /// The document after one author's revisions have been accepted or rejected.
+    pub fn resolved(&self, author: &str, verdict: Verdict) -> Self {
+        let mut package = self.clone();
+        package.stories.values_mut().for_each(|story| resolve::resolve(story, author, verdict));
+        package
+    }
+
+    /// Each paragraph's text, with all pending insertions and without pending deletions.
+    pub fn texts(&self, branch: Branch) -> Vec<String> {
+        self.stories.values().flat_map(|story| text::paragraphs(story, branch)).collect()
+    }
+
+    /// Each paragraph in the notation of [`text::redline`].
+    pub fn redlines(&self, author: &str) -> Vec<String> {
+        self.all("w:p").into_iter().map(|paragraph| text::redline(paragraph, author)).collect()
+    }
+
+    /// All elements of this name, such as `w:ins`.
+    pub fn all(&self, name: &str) -> Vec<&Element> {
+        self.elements().filter(|element| element.name == name).collect()
+    }
+
+    pub fn authors(&self) -> Vec<&str> {
+        let mut authors: Vec<_> = self.elements().filter_map(|element| element.attribute("w:author")).collect();
+        authors.sort_unstable();
+        authors.dedup();
+        authors
+    }
+
+    /// The first way in which this differs from `original` by more than `author`'s well-formed revisions.
+    pub fn damage(&self, original: &Self, author: &str) -> Option<String> {
+        let names = |package: &Self| package.entries.iter().map(|(name, _)| name.clone()).collect::<Vec<_>>();
+        if names(self) != names(original) {
+            return Some(format!("the zip entries changed from {:?} to {:?}", names(original), names(self)));
+        }
+        let rejected = self.resolved(author, Verdict::Reject);
+        for ((name, bytes), (_, original_bytes)) in self.entries.iter().zip(&original.entries) {
+            if bytes == original_bytes {
+                continue;
+            }
+            let Some(story) = rejected.stories.get(name) else { return Some(format!("{name} was rewritten")) };
+            if let Some(difference) = canonical::difference(&original.stories[name], story) {
+                return Some(format!("{name}, after rejecting: {difference}"));
+            }
+        }
+        let mut known = faults::faults(original.elements());
+        faults::faults(self.elements()).into_iter().find(|fault| {
+            let old = known.iter().position(|known| known == fault);
+            old.map(|index| known.swap_remove(index)).is_none()
+        })
+    }
+
+    /// The first part or paragraph that has no revision by `author` and yet is not the same byte for byte.
+    pub fn needless_rewrite(&self, original: &Self, author: &str) -> Option<String> {
+        let is_revised = |element: &Element| element.descendants().any(|inner| inner.is_by(author));
+        for ((name, bytes), (_, original_bytes)) in self.entries.iter().zip(&original.entries) {
+            if bytes == original_bytes {
+                continue;
+            }
+            let Some(story) = self.stories.get(name).filter(|story| is_revised(story)) else {
+                return Some(format!("{name} was rewritten"));
+            };
+            let sources = original.stories[name].descendants().filter(|element| element.name == "w:p");
+            let sources: HashSet<_> = sources.map(|paragraph| &original_bytes[paragraph.source.clone()]).collect();
+            let untouched = story.descendants().filter(|element| element.name == "w:p" && !is_revised(element));
+            let mut untouched = untouched.map(|paragraph| &bytes[paragraph.source.clone()]);
+            if let Some(source) = untouched.find(|source| !sources.contains(source)) {
+                return Some(format!("{name}: a paragraph was rewritten as {}", String::from_utf8_lossy(source)));
+            }
+        }
+        None
+    }
+
+    fn elements(&self) -> impl Iterator<Item = &Element> {
+        self.stories.values().flat_map(Element::descendants)
+    }
+}

@@ -1,0 +1,101 @@
+//! Accepts or rejects one author's revisions: of text, moves, paragraph marks, table rows and properties.
+
+use std::collections::HashSet;
+use std::mem::take;
+
+use super::Element;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Verdict {
+    Accept,
+    Reject,
+}
+
+pub fn resolve(story: &mut Element, author: &str, verdict: Verdict) {
+    let starts = story.descendants().filter(|it| it.is_any(&["w:moveFromRangeStart", "w:moveToRangeStart"]));
+    let move_ranges = starts.filter(|it| it.is_by(author)).map(|it| it.attributes["w:id"].clone()).collect();
+    Resolver { author, verdict, move_ranges }.resolve(story);
+}
+
+struct Resolver<'a> {
+    author: &'a str,
+    verdict: Verdict,
+    move_ranges: HashSet<String>,
+}
+
+impl Resolver<'_> {
+    fn resolve(&self, parent: &mut Element) {
+        // The content of paragraphs whose marks went, on its way to the next paragraph.
+        let mut carried = Vec::new();
+        for mut child in take(&mut parent.children) {
+            if self.discards(&child) || self.is_move_range(&child) || self.discards_row(&child) {
+                continue;
+            }
+            if child.is_property_change() && child.is_by(self.author) {
+                if self.verdict == Verdict::Reject {
+                    restore_properties(parent, child);
+                }
+                continue;
+            }
+            let (loses_mark, had_rows) = (self.discards_mark(&child), child.child("w:tr").is_some());
+            self.resolve(&mut child);
+            if had_rows && child.child("w:tr").is_none() {
+                continue;
+            }
+            if loses_mark {
+                carried.extend(child.children.into_iter().filter(|content| content.name != "w:pPr"));
+            } else if (child.adds() || child.removes()) && child.is_by(self.author) {
+                if child.removes() {
+                    child.children.iter_mut().for_each(revive);
+                }
+                parent.children.extend(child.children);
+            } else {
+                if child.name == "w:p" {
+                    let start = usize::from(child.child("w:pPr").is_some());
+                    child.children.splice(start..start, take(&mut carried));
+                }
+                parent.children.push(child);
+            }
+        }
+        // Word keeps the last mark of a body or a cell, whatever it is marked as.
+        if !carried.is_empty() {
+            parent.children.push(Element { name: "w:p".into(), children: carried, ..Element::default() });
+        }
+    }
+
+    fn discards(&self, revision: &Element) -> bool {
+        revision.is_by(self.author)
+            && if self.verdict == Verdict::Accept { revision.removes() } else { revision.adds() }
+    }
+
+    fn discards_mark(&self, paragraph: &Element) -> bool {
+        let mark = paragraph.child("w:pPr").and_then(|properties| properties.child("w:rPr"));
+        paragraph.name == "w:p" && mark.is_some_and(|mark| mark.children.iter().any(|it| self.discards(it)))
+    }
+
+    fn discards_row(&self, row: &Element) -> bool {
+        row.child("w:trPr").is_some_and(|properties| properties.children.iter().any(|it| self.discards(it)))
+    }
+
+    fn is_move_range(&self, marker: &Element) -> bool {
+        marker.is_any(&["w:moveFromRangeStart", "w:moveFromRangeEnd", "w:moveToRangeStart", "w:moveToRangeEnd"])
+            && self.move_ranges.contains(&marker.attributes["w:id"])
+    }
+}
+
+/// A change records all earlier properties except those that are tracked by themselves.
+fn restore_properties(properties: &mut Element, mut change: Element) {
+    let earlier = change.children.pop().unwrap_or_default().children;
+    properties.children.retain(|it| it.is_any(&["w:rPr", "w:sectPr"]) || it.adds() || it.removes());
+    let start = if properties.name == "w:rPr" { properties.children.len() } else { 0 };
+    properties.children.splice(start..start, earlier);
+}
+
+fn revive(element: &mut Element) {
+    match element.name.as_str() {
+        "w:delText" => element.name = "w:t".into(),
+        "w:delInstrText" => element.name = "w:instrText".into(),
+        "w:del" => {}
+        _ => element.children.iter_mut().for_each(revive),
+    }
+}

@@ -1,0 +1,204 @@
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use bulkhead_tests::docx::Docx;
+use bulkhead_tests::{Client, Outcome, Sandbox};
+use rustix::process::Signal;
+use serde_json::{Value, json};
+
+use super::oracle::Package;
+
+pub const AUTHOR: &str = "Test reviewer";
+pub const FOX: &str = "The quick brown fox jumps over the lazy dog.";
+/// The ids of the first two paragraphs, where the file gives them none.
+pub const FIRST: &str = "p:00000001";
+pub const SECOND: &str = "p:00000002";
+
+/// A server with a granted folder, and in it `contract.docx`.
+pub struct Session {
+    pub client: Client,
+    pub sandbox: Sandbox,
+    pub source: PathBuf,
+    pub original: Vec<u8>,
+    /// The last result of `open_tracked`.
+    pub opened: Value,
+}
+
+/// Serves ChangeX on the sandbox's `documents` folder.
+pub fn serve(sandbox: &Sandbox) -> Client {
+    let grant = format!("changex.dirs.documents={}", sandbox.folder("documents").display());
+    sandbox.serve(&["--plugin", "changex", "--grant", &grant])
+}
+
+impl Session {
+    /// Opens a document with one plain paragraph for each text.
+    pub fn of(texts: &[&str]) -> Self {
+        Self::open(&Docx::of(texts).bytes())
+    }
+
+    #[track_caller]
+    pub fn open(document: &[u8]) -> Self {
+        let mut session = Self::unopened(document);
+        session.reopen();
+        session
+    }
+
+    pub fn unopened(document: &[u8]) -> Self {
+        let sandbox = Sandbox::new();
+        let source = sandbox.write("documents/contract.docx", document);
+        Self { client: serve(&sandbox), sandbox, source, original: document.into(), opened: Value::Null }
+    }
+
+    #[track_caller]
+    pub fn reopen(&mut self) {
+        self.open_with(json!({"author": AUTHOR}));
+    }
+
+    #[track_caller]
+    pub fn open_with(&mut self, mut arguments: Value) {
+        arguments["path"] = json!(self.source);
+        self.opened = self.client.call("open_tracked", arguments).ok();
+    }
+
+    pub fn try_open(&self, path: impl AsRef<Path>) -> Outcome {
+        self.client.call("open_tracked", json!({"path": path.as_ref(), "author": AUTHOR}))
+    }
+
+    /// Kills the server and starts another.
+    pub fn crash(&mut self) {
+        self.client.stop(Signal::KILL);
+        self.client = serve(&self.sandbox);
+    }
+
+    /// Calls a tool with this document's handle.
+    #[track_caller]
+    pub fn call(&self, tool: &str, mut arguments: Value) -> Outcome {
+        arguments["handle"] = self.opened["handle"].clone();
+        self.client.call(tool, arguments)
+    }
+
+    /// The whole outline.
+    pub fn nodes(&self) -> Vec<Value> {
+        let (mut nodes, mut cursor) = (Vec::new(), Value::Null);
+        loop {
+            let mut page = self.call("get_outline", json!({"cursor": cursor})).ok();
+            nodes.append(page["nodes"].as_array_mut().unwrap());
+            cursor = page["next_cursor"].take();
+            if cursor.is_null() {
+                return nodes;
+            }
+        }
+    }
+
+    pub fn ids(&self) -> Vec<String> {
+        self.nodes().iter().map(|node| string(&node["node_id"])).collect()
+    }
+
+    #[track_caller]
+    pub fn text(&self, node: &str) -> String {
+        string(&self.call("read_node", json!({"node_id": node})).ok()["text"])
+    }
+
+    pub fn replace(&self, node: &str, before: &str, after: &str) -> Outcome {
+        self.call("edit", json!({"op": "replace_text", "node_id": node, "before": before, "after": after}))
+    }
+
+    pub fn delete(&self, node: &str, before: &str) -> Outcome {
+        self.call("edit", json!({"op": "delete_text", "node_id": node, "before": before}))
+    }
+
+    pub fn insert(&self, node: &str, anchor: Option<&str>, text: &str) -> Outcome {
+        self.call("edit", json!({"op": "insert_text_after", "node_id": node, "anchor": anchor, "text": text}))
+    }
+
+    pub fn restyle(&self, node: &str, before: &str, style: &str) -> Outcome {
+        self.call("edit", json!({"op": "set_paragraph_style", "node_id": node, "before": before, "style": style}))
+    }
+
+    /// Takes the result of `edit`.
+    pub fn reject(&self, edit: &Value) -> Outcome {
+        self.call("reject", json!({"op_id": edit["op_id"]}))
+    }
+
+    pub fn accept(&self, edit: &Value) -> Outcome {
+        self.call("accept", json!({"op_id": edit["op_id"]}))
+    }
+
+    /// The active events.
+    pub fn events(&self) -> Vec<Value> {
+        self.call("get_changes", json!({})).ok()["events"].as_array().unwrap().clone()
+    }
+
+    pub fn out(&self) -> PathBuf {
+        self.sandbox.path("documents/redline.docx")
+    }
+
+    #[track_caller]
+    pub fn save(&self) -> Vec<u8> {
+        assert_eq!(self.call("save_tracked", json!({"out": self.out()})).ok()["verified"], true);
+        assert!(fs::read(&self.source).unwrap() == self.original, "the source changed");
+        fs::read(self.out()).unwrap()
+    }
+
+    /// Saves, and asserts that the result is the source plus [`AUTHOR`]'s revisions.
+    #[track_caller]
+    pub fn save_intact(&self) -> Package {
+        let saved = Package::read(&self.save());
+        if let Some(damage) = saved.damage(&Package::read(&self.original), AUTHOR) {
+            panic!("{damage}");
+        }
+        saved
+    }
+
+    #[track_caller]
+    pub fn redlines(&self) -> Vec<String> {
+        self.save_intact().redlines(AUTHOR)
+    }
+
+    pub fn journal_path(&self) -> PathBuf {
+        self.source.with_extension("changex")
+    }
+
+    pub fn journal(&self) -> String {
+        fs::read_to_string(self.journal_path()).unwrap()
+    }
+
+    pub fn records(&self) -> Vec<Value> {
+        self.journal().split_terminator('\n').map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+}
+
+pub trait Refusal {
+    /// Asserts `isError` and the body `{"error": code, "detail": ...}`, and returns the detail.
+    fn refusal(self, code: &str) -> String;
+}
+
+impl Refusal for Outcome {
+    #[track_caller]
+    fn refusal(self, code: &str) -> String {
+        let body = self.error();
+        assert_eq!(body["error"], code, "{body}");
+        assert_ne!(body["detail"], "");
+        string(&body["detail"])
+    }
+}
+
+#[track_caller]
+pub fn string(value: &Value) -> String {
+    value.as_str().unwrap_or_else(|| panic!("{value} is not a string")).into()
+}
+
+/// In `shape`, `9` stands for a digit and `f` for a lower-case hex digit.
+#[track_caller]
+pub fn assert_shape(value: &Value, shape: &str) {
+    let fits = |(actual, wanted): (char, char)| match wanted {
+        '9' => actual.is_ascii_digit(),
+        'f' => matches!(actual, '0'..='9' | 'a'..='f'),
+        _ => actual == wanted,
+    };
+    let text = string(value);
+    assert!(text.len() == shape.len() && text.chars().zip(shape.chars()).all(fits), "{text} is not like {shape}");
+}
+
+pub const UUID: &str = "ffffffff-ffff-4fff-ffff-ffffffffffff";
+pub const TIMESTAMP: &str = "9999-99-99T99:99:99.999999Z";

@@ -1,0 +1,91 @@
+//! Against the real `changex` and `changex-mcp`, and the official Python MCP client.
+
+use std::fs;
+use std::path::Path;
+
+use bulkhead_tests::docx::*;
+use bulkhead_tests::{Client, Lifecycle, Run, binary, program};
+use serde_json::json;
+
+use super::journal::assert_chain;
+use super::oracle::Package;
+use super::session::*;
+
+fn verify(changex: &Path, session: &Session) -> Run {
+    let mut command = session.sandbox.program(changex);
+    Run::of(command.arg("verify").arg(session.journal_path()).arg("--baseline").arg(&session.source))
+}
+
+#[test]
+fn changex_verify_accepts_our_journal_until_it_is_altered() {
+    let Some(changex) = program("changex") else { return };
+    let document = Docx::new(plain(FOX) + &table(&[&["Fees"]])).footer(&plain("one and one and one"));
+    let mut session = Session::unopened(&document.bytes());
+    session.open_with(json!({"author": AUTHOR, "agent_context": {"model": "modèle", "vendor": "v"}}));
+    let ids = session.ids();
+    session.replace(FIRST, "quick", "é\t\"😀\"\u{85}\u{2028}\u{2029}\\").ok();
+    let restyle = session.restyle(FIRST, "Normal", "Heading 1").ok();
+    session.reject(&restyle).ok();
+    session.accept(&restyle).ok();
+    session.replace(&ids[1], "Fees", "Costs").ok();
+    let edit = json!({
+        "op": "delete_text", "node_id": ids[2], "before": "one", "occurrence": 2,
+        "rationale": "a\u{1}\u{7f}\nb", "prompt": "p", "turn_id": "t",
+    });
+    session.call("edit", edit).ok();
+    session.crash();
+    fs::write(session.journal_path(), session.journal() + r#"{"type": "op", "op_"#).unwrap();
+    session.insert(FIRST, None, "!").ok();
+    verify(&changex, &session).ok();
+
+    fs::write(session.journal_path(), session.journal().replace("Costs", "Gifts")).unwrap();
+    assert_eq!(verify(&changex, &session).code, Some(1));
+}
+
+#[test]
+fn we_resume_a_journal_that_changex_mcp_wrote() {
+    let (Some(changex), Some(server)) = (program("changex"), program("changex-mcp")) else { return };
+    // Upstream does not see the pending insertion, so its first "fee" is our second.
+    let pending = paragraph(&[&inserted(1, "Counsel", "A fee. "), &run("One fee and another fee are due.")]);
+    let body = [plain(FOX), table(&[&["Cell"]]), pending, plain("abc, then ab and c, then abc again")];
+    let mut session = Session::unopened(&Docx::new(body.concat()).bytes());
+    session.client = Client::start(session.sandbox.program(server), Lifecycle::Initialize);
+    session.open_with(json!({"agent_context": {"model": AUTHOR}}));
+    let id = session.opened["session_id"].clone();
+    session.replace(FIRST, "quick", "swift é").ok();
+    session.restyle(FIRST, "Normal", "Heading 1").ok();
+    let rejected = session.delete(FIRST, "lazy ").ok();
+    session.reject(&rejected).ok();
+    session.replace(SECOND, "fee", "sum").ok();
+    // Nor does it match across an earlier edit, so it deletes the last "abc".
+    session.replace("p:00000003", "a", "a").ok();
+    session.delete("p:00000003", "abc").ok();
+
+    session.crash();
+    session.reopen();
+    assert_eq!(session.opened["session_id"], id);
+    assert_eq!(session.nodes()[0]["style"], "Heading 1");
+    session.accept(&rejected).ok();
+    assert_eq!(session.insert(FIRST, Some("fox"), "es").ok()["seq"], 7);
+    let redlines = session.redlines();
+    assert_eq!(redlines[0], "The [-quick-]{+swift é+} brown fox{+es+} jumps over the [-lazy -]dog.");
+    assert_eq!(redlines[2], "(+A fee. +)One [-fee-]{+sum+} and another fee are due.");
+    assert!(redlines[3].ends_with("bc, then ab and c, then [-abc-] again"), "{}", redlines[3]);
+    assert_chain(&session.records());
+    verify(&changex, &session).ok();
+}
+
+#[test]
+fn the_official_python_client_completes_the_end_to_end_example() {
+    let Some(python) = program("python-with-mcp") else { return };
+    let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("python/changex_example.py");
+    for mode in ["legacy", "2026-07-28"] {
+        let session = Session::unopened(&Docx::of(&["Report", FOX]).bytes());
+        let mut command = session.sandbox.program(&python);
+        Run::of(command.arg(&script).arg(mode).args([&binary(), &session.source, &session.out()])).ok();
+        let saved = Package::read(&fs::read(session.out()).unwrap());
+        assert_eq!(saved.damage(&Package::read(&session.original), "example-model"), None);
+        assert_eq!(saved.redlines("example-model")[1], FOX.replace("quick", "[-quick-]{+swift+}"));
+        assert_eq!(saved.all("w:pPrChange").len(), 1);
+    }
+}
