@@ -1,0 +1,26 @@
+//! The benchmarks. Each prints a Markdown table. An argument picks those whose names contain it.
+
+mod changex;
+mod measure;
+
+use anyhow::{Result, ensure};
+
+type Benchmark = (&'static str, fn() -> Result<()>);
+
+const BENCHMARKS: &[Benchmark] = &[
+    ("changex-edit", changex::edit),
+    ("changex-open-save", changex::open_and_save),
+    ("changex-large", changex::open_and_save_large),
+];
+
+fn main() -> Result<()> {
+    let filter = std::env::args().nth(1).unwrap_or_default();
+    let chosen: Vec<_> = BENCHMARKS.iter().filter(|(name, _)| name.contains(&filter)).collect();
+    let names: Vec<_> = BENCHMARKS.iter().map(|(name, _)| *name).collect();
+    ensure!(!chosen.is_empty(), "no benchmark is called {filter:?}; there are {}", names.join(", "));
+    for (name, benchmark) in chosen {
+        println!("\n## {name}\n");
+        benchmark()?;
+    }
+    Ok(())
+}

@@ -1,0 +1,34 @@
+use std::fs;
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use bulkhead_tests::Client;
+
+/// The result of `work`, and the milliseconds that it took.
+pub fn timed<T>(work: impl FnOnce() -> T) -> (T, f64) {
+    let start = Instant::now();
+    (work(), start.elapsed().as_secs_f64() * 1e3)
+}
+
+pub fn median(samples: impl IntoIterator<Item = f64>) -> f64 {
+    let mut samples: Vec<_> = samples.into_iter().collect();
+    samples.sort_by(f64::total_cmp);
+    samples[samples.len() / 2]
+}
+
+/// The milliseconds that the server's living threads have spent on a processor. Other load hardly changes this.
+pub fn cpu_time(server: &Client) -> Result<f64> {
+    let mut nanoseconds = 0.0;
+    for thread in fs::read_dir(format!("/proc/{}/task", server.pid()))? {
+        let statistics = fs::read_to_string(thread?.path().join("schedstat"))?;
+        nanoseconds += statistics.split(' ').next().context("no scheduler statistics")?.parse::<f64>()?;
+    }
+    Ok(nanoseconds / 1e6)
+}
+
+/// The most that the server has held in memory, in MiB.
+pub fn peak_memory(server: &Client) -> Result<f64> {
+    let status = fs::read_to_string(format!("/proc/{}/status", server.pid()))?;
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).context("no peak memory")?;
+    Ok(peak.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)
+}
