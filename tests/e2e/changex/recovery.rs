@@ -38,6 +38,18 @@ fn the_same_handle_works_after_a_crash() {
 }
 
 #[test]
+fn the_same_handle_works_after_the_plugin_ran_out_of_memory() {
+    let mut session = Session::of(&[FOX]);
+    session.sandbox.configure("[plugins.changex]\nlimits.memory_mb = 8\n");
+    session.crash();
+    session.replace(FIRST, "quick", "swift").ok();
+    let large = session.sandbox.write("documents/large.docx", vec![0; 16 << 20]);
+    assert!(session.try_open(large).refusal("limit_exceeded").contains("memory"));
+    session.delete(FIRST, "lazy ").ok();
+    assert_eq!(session.redlines(), [SWIFT_AND_NOT_LAZY]);
+}
+
+#[test]
 fn reopening_shows_the_edited_text_and_keeps_each_edits_author() {
     let mut session = Session::of(&[FOX]);
     let id = session.opened["session_id"].clone();
