@@ -94,7 +94,7 @@ fn files_that_are_no_word_documents() {
     assert_refused("notes.docx", b"Plain text under another name", "Word");
     assert_refused("notes.txt", b"Plain text", ".docx");
     assert_refused("archive.docx", &zip(&[("a.txt".into(), b"a".into())]), "Word");
-    assert_refused("hollow.docx", &zip(&without_main_part()), "document.xml");
+    assert_refused("hollow.docx", &zip(&without_main_part()), "Word");
     assert_refused("broken.docx", &Docx::new("<w:p><w:r></w:p>").bytes(), "XML");
     let session = Session::of(&[FOX]);
     session.try_open(session.sandbox.path("documents/absent.docx")).refusal("open_failed");

@@ -85,7 +85,7 @@ fn a_long_stretch_of_every_paragraph_can_be_replaced() {
         for (number, paragraph) in paragraphs(&session).into_iter().enumerate() {
             let starts: Vec<_> = paragraph.text.char_indices().map(|(start, _)| start).collect();
             let first = starts.len() * (number % 3) / 4;
-            let range = starts[first]..starts[first + starts.len() / 2 - usize::from(starts.len() > 3)];
+            let range = starts[first]..starts[(first + starts.len() / 2).min(starts.len() - 1)];
             if let Some(occurrence) = occurrence(&paragraph.text, &range).filter(|_| !range.is_empty()) {
                 let fields = json!({"before": paragraph.text[range.clone()], "after": "§"});
                 send(&session, "replace_text", &paragraph, occurrence, fields);

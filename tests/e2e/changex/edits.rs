@@ -1,5 +1,8 @@
 //! What `edit` accepts and refuses.
 
+use std::io::{BufRead, BufReader, Write};
+use std::process::Stdio;
+
 use serde_json::json;
 
 use super::session::*;
@@ -144,17 +147,24 @@ fn new_text_stays_text_whatever_it_looks_like() {
     assert_eq!(session.redlines(), texts.map(|text| FOX.replace("quick", &format!("[-quick-]{{+{text}+}}"))));
 }
 
+/// Writes the frames by hand, because a client library may reorder calls that it is given at once.
 #[test]
 fn edits_sent_together_run_in_order() {
     let session = Session::of(&["Revision 0 of the agreement"]);
-    let begin = |number: u32| {
+    let client = json!({"name": "pipe", "version": "1"});
+    let hello = json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client});
+    let mut frames = format!("{}\n", json!({"jsonrpc": "2.0", "id": "hello", "method": "initialize", "params": hello}));
+    frames += "{\"jsonrpc\": \"2.0\", \"method\": \"notifications/initialized\"}\n";
+    for number in 0..20 {
         let (before, after) = (format!(" {number} "), format!(" {} ", number + 1));
         let handle = &session.opened["handle"];
         let edit = json!({"handle": handle, "op": "replace_text", "node_id": FIRST, "before": before, "after": after});
-        session.client.begin("edit", edit)
-    };
-    for (pending, seq) in (0..20).map(begin).collect::<Vec<_>>().into_iter().zip(1..) {
-        assert_eq!(pending.wait().ok()["seq"], seq);
+        let call = json!({"name": "edit", "arguments": edit});
+        frames += &format!("{}\n", json!({"jsonrpc": "2.0", "id": number, "method": "tools/call", "params": call}));
     }
-    assert_eq!(session.text(FIRST), "Revision 20 of the agreement");
+    let mut server = server(&session.sandbox).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    server.stdin.as_mut().unwrap().write_all(frames.as_bytes()).unwrap();
+    let replies: Vec<_> = BufReader::new(server.stdout.take().unwrap()).lines().take(21).collect();
+    server.wait().unwrap();
+    assert_eq!(session.text(FIRST), "Revision 20 of the agreement", "{replies:#?}");
 }

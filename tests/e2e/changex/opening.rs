@@ -83,18 +83,17 @@ fn the_author_is_the_given_one_or_the_model_or_a_default() {
 }
 
 #[test]
-fn every_spelling_of_a_path_leads_to_the_same_work() {
-    let session = Session::of(&[FOX]);
+fn a_file_is_open_under_every_spelling_until_it_is_saved() {
+    let mut session = Session::of(&[FOX]);
     session.replace(FIRST, "quick", "swift").ok();
-    session.save();
     symlink("contract.docx", session.sandbox.path("documents/alias.docx")).unwrap();
     let dotted = format!("{}/./contract.docx", session.sandbox.path("documents").display());
     for path in ["~/documents/contract.docx", "contract.docx", &dotted, "~/documents/alias.docx"] {
-        let opened = session.try_open(path).ok();
-        assert_eq!(opened["session_id"], session.opened["session_id"], "{path}");
-        assert_eq!(opened["summary"]["changex_path"], json!(session.journal_path()), "{path}");
-        let node = session.client.call("read_node", json!({"handle": opened["handle"], "node_id": FIRST})).ok();
-        assert_eq!(node["text"], FOX.replace("quick", "swift"));
+        assert!(session.try_open(path).refusal("already_open").contains(&string(&session.opened["handle"])));
+        session.save();
+        session.opened = session.try_open(path).ok();
+        assert_eq!(session.opened["summary"]["changex_path"], json!(session.journal_path()), "{path}");
+        assert_eq!(session.text(FIRST), FOX.replace("quick", "swift"));
     }
 }
 

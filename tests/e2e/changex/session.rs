@@ -1,8 +1,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use bulkhead_tests::docx::Docx;
-use bulkhead_tests::{Client, Outcome, Sandbox};
+use bulkhead_tests::{Client, Lifecycle, Outcome, Sandbox};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
@@ -26,8 +27,12 @@ pub struct Session {
 
 /// Serves ChangeX on the sandbox's `documents` folder.
 pub fn serve(sandbox: &Sandbox) -> Client {
+    Client::start(server(sandbox), Lifecycle::Discover)
+}
+
+pub fn server(sandbox: &Sandbox) -> Command {
     let grant = format!("changex.dirs.documents={}", sandbox.folder("documents").display());
-    sandbox.serve(&["--plugin", "changex", "--grant", &grant])
+    sandbox.command(["serve", "--plugin", "changex", "--grant", &grant])
 }
 
 impl Session {
