@@ -2,21 +2,25 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use bulkhead_tests::docx::{Docx, bold, paragraph, run, unzip};
+use bulkhead_tests::docx::{Docx, bold, paragraph, run, unzip, zip};
 use bulkhead_tests::{Client, Lifecycle, Sandbox, program};
 use serde_json::{Value, json};
 
 use crate::measure::{cpu_time, median, peak_memory, timed};
 
 const EDITS: usize = 100;
+/// changex-mcp's time grows with the number of styles. [`Docx`] defines few; python-docx's template has many.
+const FEW_STYLES: usize = 6;
+const MANY_STYLES: usize = 164;
 
 pub fn open_and_save() -> Result<()> {
-    compare(2_000, 3)
+    compare(2_000, FEW_STYLES, 3)?;
+    println!();
+    compare(2_000, MANY_STYLES, 3)
 }
 
-/// Takes changex-mcp minutes.
 pub fn open_and_save_large() -> Result<()> {
-    compare(20_000, 1)
+    compare(20_000, FEW_STYLES, 1)
 }
 
 /// The sizes take turns, so that a change in the machine's load meets all of them.
@@ -24,7 +28,7 @@ pub fn edit() -> Result<()> {
     let sizes = [200, 2_000, 20_000];
     let servers = sizes.map(|size| {
         let server = Server::start(None);
-        (server.open("large", &document(size)).0, server)
+        (server.open("large", &document(size, FEW_STYLES)).0, server)
     });
     let mut samples = sizes.map(|_| Vec::new());
     for number in 0..EDITS {
@@ -40,8 +44,8 @@ pub fn edit() -> Result<()> {
     Ok(())
 }
 
-fn compare(paragraphs: usize, upstream_runs: usize) -> Result<()> {
-    let document = document(paragraphs);
+fn compare(paragraphs: usize, styles: usize, upstream_runs: usize) -> Result<()> {
+    let document = document(paragraphs, styles);
     let measure = |upstream: Option<&Path>, runs: usize| -> Result<[f64; 5]> {
         let runs =
             (0..runs).map(|_| Server::start(upstream).work_on(&document, paragraphs)).collect::<Result<Vec<_>>>()?;
@@ -51,7 +55,7 @@ fn compare(paragraphs: usize, upstream_runs: usize) -> Result<()> {
     Server::start(None);
     let ours = measure(None, 5)?;
     let theirs = program("changex-mcp").map(|upstream| measure(Some(&upstream), upstream_runs)).transpose()?;
-    println!("| {paragraphs} paragraphs | Bulkhead | changex-mcp | Ratio |\n|---|---|---|---|");
+    println!("| {paragraphs} paragraphs, {styles} styles | Bulkhead | changex-mcp | Ratio |\n|---|---|---|---|");
     let figures = ["Open, ms", "Save, ms", "Open and save, ms", "Open and save, CPU ms", "Peak memory, MiB"];
     for (index, figure) in figures.iter().enumerate() {
         let compared = theirs.map(|theirs| format!("{:.0} | {:.1}", theirs[index], theirs[index] / ours[index]));
@@ -61,7 +65,7 @@ fn compare(paragraphs: usize, upstream_runs: usize) -> Result<()> {
 }
 
 /// Each paragraph has three runs and about 165 characters.
-fn document(paragraphs: usize) -> Vec<u8> {
+fn document(paragraphs: usize, styles: usize) -> Vec<u8> {
     let clause = |number: usize| {
         paragraph(&[
             &run(&format!("Clause {number}. The Supplier shall deliver each item of order {} to the ", number * 7919)),
@@ -69,7 +73,13 @@ fn document(paragraphs: usize) -> Vec<u8> {
             &run(&format!(" within {} days, and shall promptly tell the Customer of any likely delay.", number % 90)),
         ])
     };
-    Docx::new((0..paragraphs).map(clause).collect::<String>()).bytes()
+    let style = |id| format!(r#"<w:style w:type="paragraph" w:styleId="S{id}"><w:name w:val="S{id}"/></w:style>"#);
+    let end_of_styles = (FEW_STYLES..styles).map(style).collect::<String>() + "</w:styles>";
+    let mut entries = Docx::new((0..paragraphs).map(clause).collect::<String>()).entries();
+    for (_, xml) in &mut entries {
+        *xml = String::from_utf8_lossy(xml).replace("</w:styles>", &end_of_styles).into_bytes();
+    }
+    zip(&entries)
 }
 
 struct Server {
@@ -87,7 +97,7 @@ impl Server {
             None => sandbox.command(["serve", "--plugin", "changex", "--grant", &grant]),
         };
         let server = Self { client: Client::start(command, Lifecycle::Initialize), sandbox };
-        server.save(&server.open("small", &document(1)).0);
+        server.save(&server.open("small", &document(1, FEW_STYLES)).0);
         server
     }
 
