@@ -5,7 +5,9 @@ mod client;
 pub mod docx;
 mod outside;
 mod sandbox;
+mod test_plugin;
 
 pub use client::{Client, Lifecycle, Outcome, Pending};
 pub use outside::{program, skip, test_data};
 pub use sandbox::{Run, Sandbox, binary};
+pub use test_plugin::{PUBLISHER, TestPlugin};

@@ -1,1 +1,15 @@
+//! A test plugin that does whatever a test asks, well or badly.
 
+mod conduct;
+mod files;
+mod misconduct;
+mod store;
+
+use bulkhead_sdk::Plugin;
+
+bulkhead_sdk::plugin! {
+    conduct::declare(Plugin::new(include_str!("../plugin.toml")))
+        .tools(files::tools())
+        .tools(store::tools())
+        .tools(misconduct::tools())
+}
