@@ -15,13 +15,18 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tempfile::NamedTempFile;
 use tokio::process::{ChildStdin, ChildStdout};
-use tokio::runtime::Runtime;
+use tokio::runtime::Handle;
 
 /// Only turns a hang into a failure. It is far above what any call needs, even with a cold cache.
-const PATIENCE: Duration = Duration::from_secs(600);
+const PATIENCE: Duration = Duration::from_secs(180);
 
-static RUNTIME: LazyLock<Runtime> =
-    LazyLock::new(|| tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap());
+/// rmcp sends each request from a task of its own, and only a single-threaded runtime runs those in order.
+static RUNTIME: LazyLock<Handle> = LazyLock::new(|| {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let handle = runtime.handle().clone();
+    std::thread::spawn(move || runtime.block_on(std::future::pending::<()>()));
+    handle
+});
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Lifecycle {
