@@ -27,10 +27,6 @@ impl Home {
         Ok(Self { root, other_config: config.as_deref().map(absolute).transpose()? })
     }
 
-    pub fn root(&self) -> &Path {
-        &self.root
-    }
-
     pub fn config_file(&self) -> PathBuf {
         self.other_config.clone().unwrap_or_else(|| self.root.join("config.toml"))
     }

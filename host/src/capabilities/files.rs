@@ -30,11 +30,11 @@ pub struct Usage {
 }
 
 impl State {
-    fn to_read(&mut self, slot: &str, path: &str, intent: Intent) -> Result<Target, Error> {
+    fn locate_to_read(&mut self, slot: &str, path: &str, intent: Intent) -> Result<Target, Error> {
         grant::locate(self.call().granted()?, slot, path, Access::Read, intent, LastLink::Follow)
     }
 
-    fn to_change(
+    fn locate_to_change(
         &mut self,
         slot: &str,
         path: &str,
@@ -70,7 +70,7 @@ impl State {
         bytes: usize,
         change: impl FnOnce(&Target) -> io::Result<()>,
     ) -> Result<(), Error> {
-        let target = self.to_change(slot, path, Intent::File, LastLink::Follow, bytes)?;
+        let target = self.locate_to_change(slot, path, Intent::File, LastLink::Follow, bytes)?;
         change(&target).map_err(|error| explain(path, error))
     }
 }
@@ -82,18 +82,18 @@ impl Host for State {
     }
 
     fn resolve(&mut self, slot: String, path: String) -> Result<String, Error> {
-        Ok(self.to_read(&slot, &path, Intent::Name)?.path().to_string_lossy().into())
+        Ok(self.locate_to_read(&slot, &path, Intent::Name)?.path().to_string_lossy().into())
     }
 
     fn stat(&mut self, slot: String, path: String) -> Result<Option<Entry>, Error> {
-        match self.to_read(&slot, &path, Intent::FileOrFolder)?.stat() {
+        match self.locate_to_read(&slot, &path, Intent::FileOrFolder)?.stat() {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
             entry => entry.map(Some).map_err(|error| explain(&path, error)),
         }
     }
 
     fn list_folder(&mut self, slot: String, path: String) -> Result<Vec<Entry>, Error> {
-        let target = self.to_read(&slot, &path, Intent::FileOrFolder)?;
+        let target = self.locate_to_read(&slot, &path, Intent::FileOrFolder)?;
         let mut entries = target.list(MAX_LISTED_ENTRIES + 1).map_err(|error| explain(&path, error))?;
         if entries.len() > MAX_LISTED_ENTRIES {
             return Err(Error::new(
@@ -108,7 +108,7 @@ impl Host for State {
     }
 
     fn read(&mut self, slot: String, path: String, offset: u64, length: Option<u64>) -> Result<Vec<u8>, Error> {
-        let target = self.to_read(&slot, &path, Intent::File)?;
+        let target = self.locate_to_read(&slot, &path, Intent::File)?;
         let plugin = &self.call().plugin;
         let limit = plugin.limits.memory_mb();
         target.read(offset, length, limit << 20).map_err(|error| match error.kind() {
@@ -137,7 +137,7 @@ impl Host for State {
     }
 
     fn remove(&mut self, slot: String, path: String) -> Result<(), Error> {
-        let target = self.to_change(&slot, &path, Intent::FileOrFolder, LastLink::Keep, 0)?;
+        let target = self.locate_to_change(&slot, &path, Intent::FileOrFolder, LastLink::Keep, 0)?;
         target.remove().map_err(|error| explain(&path, error))
     }
 
@@ -146,7 +146,7 @@ impl Host for State {
     }
 
     async fn lock(&mut self, slot: String, path: String, wait_milliseconds: u64) -> Result<(), Error> {
-        let target = self.to_read(&slot, &path, Intent::FileOrFolder)?;
+        let target = self.locate_to_read(&slot, &path, Intent::FileOrFolder)?;
         let locks = &mut self.call().files.locks;
         if locks.iter().any(|(held, _)| held.path() == target.path()) {
             return Ok(());

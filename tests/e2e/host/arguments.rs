@@ -10,7 +10,10 @@ fn assert_plain(schema: &Value) {
     for keyword in ["$ref", "$defs", "$schema", "const", "oneOf", "allOf", "prefixItems"] {
         assert!(!fields.contains_key(keyword), "{keyword} in {schema}");
     }
-    assert!(schema["type"].is_string() || (schema["type"].is_null() && schema["anyOf"].is_array()), "no type in {schema}");
+    assert!(
+        schema["type"].is_string() || (schema["type"].is_null() && schema["anyOf"].is_array()),
+        "no type in {schema}"
+    );
     assert!(!schema["format"].as_str().is_some_and(|format| format.contains("int") || format == "double"), "{schema}");
     if schema["type"] == "array" {
         assert_plain(&schema["items"]);
@@ -29,7 +32,9 @@ fn assert_plain_tool(tool: &Value) {
 }
 
 fn with_schema(input: Value) -> Sandbox {
-    TestPlugin::probe().with_tool("context", |tool| tool.input_schema = serde_json::from_value(input).unwrap()).sandbox("")
+    TestPlugin::probe()
+        .with_tool("context", |tool| tool.input_schema = serde_json::from_value(input).unwrap())
+        .sandbox("")
 }
 
 fn published(sandbox: &Sandbox, name: &str) -> Value {
@@ -43,8 +48,14 @@ fn derived_schemas_are_published_plain_with_their_bounds_in_words() {
     let typed = published(&sandbox, "typed");
     assert_eq!(typed["description"], "Returns its arguments, which have the types that trouble clients.");
     let properties = &typed["inputSchema"]["properties"];
-    assert_eq!(properties["count"], json!({"type": "integer", "minimum": 1, "maximum": 10, "description": "How many. (at least 1; at most 10)"}));
-    assert_eq!(properties["colour"], json!({"type": "string", "enum": ["red", "blue"], "description": "\"red\": Warm. \"blue\": Cool."}));
+    assert_eq!(
+        properties["count"],
+        json!({"type": "integer", "minimum": 1, "maximum": 10, "description": "How many. (at least 1; at most 10)"})
+    );
+    assert_eq!(
+        properties["colour"],
+        json!({"type": "string", "enum": ["red", "blue"], "description": "\"red\": Warm. \"blue\": Cool."})
+    );
 }
 
 #[test]
@@ -92,7 +103,9 @@ fn json_text_is_decoded_only_where_a_string_is_ruled_out() {
 
 #[test]
 fn a_declared_wait_for_previous_is_kept() {
-    let sandbox = with_schema(json!({"properties": {"wait_for_previous": {"type": "boolean"}}, "required": ["wait_for_previous"]}));
+    let sandbox = with_schema(
+        json!({"properties": {"wait_for_previous": {"type": "boolean"}}, "required": ["wait_for_previous"]}),
+    );
     sandbox.serve(&[]).call("context", json!({"wait_for_previous": true})).ok();
 }
 
@@ -115,7 +128,9 @@ fn invalid_arguments_are_named() {
 #[test]
 fn an_output_schema_is_published_and_enforced() {
     let output = json!({"type": "object", "properties": {"text": {"type": "string", "maxLength": 2}}});
-    let sandbox = TestPlugin::probe().with_tool("echo", |tool| tool.output_schema = serde_json::from_value(output).unwrap()).sandbox("");
+    let sandbox = TestPlugin::probe()
+        .with_tool("echo", |tool| tool.output_schema = serde_json::from_value(output).unwrap())
+        .sandbox("");
     assert_plain(&published(&sandbox, "echo")["outputSchema"]);
     let client = sandbox.serve(&[]);
     client.call("echo", json!({"text": "ok"})).ok();
@@ -127,7 +142,8 @@ fn an_output_schema_is_published_and_enforced() {
 #[test]
 fn refusals_take_the_shape_that_the_manifest_gives() {
     let shape = json!({"body": {"ok": false, "tool": "$tool", "kind": "$code", "ref": "$reference"}, "codes": {"invalid_argument": "validation", "*": "other"}});
-    let sandbox = TestPlugin::probe().with(|manifest| manifest.refusal = serde_json::from_value(shape).unwrap()).sandbox("");
+    let sandbox =
+        TestPlugin::probe().with(|manifest| manifest.refusal = serde_json::from_value(shape).unwrap()).sandbox("");
     let client = sandbox.serve(&[]);
     assert_eq!(client.call("echo", json!({})).error(), json!({"ok": false, "tool": "echo", "kind": "validation"}));
     assert_eq!(client.call("misbehave", json!({"how": "panic"})).error()["kind"], "other");

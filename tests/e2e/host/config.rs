@@ -28,13 +28,22 @@ fn faults_are_given_with_their_line_and_the_nearest_key() {
         ("\n\ndir.work = []", "line 4: unknown key `dir`; the nearest valid one is `dirs`"),
         ("limits.memory = 1", "line 2: unknown key `memory`; the nearest valid one is `memory_mb`"),
         ("[plugin.x]", "line 2: unknown key `plugin`; the nearest valid one is `plugins`"),
-        ("dirs.work = [{ path = \"x\", readonly = true }]", "line 2: unknown key `readonly`; the nearest valid one is `read_only`"),
+        (
+            "dirs.work = [{ path = \"x\", readonly = true }]",
+            "line 2: unknown key `readonly`; the nearest valid one is `read_only`",
+        ),
         ("\ndirs.wrok = []", "line 3: plugins.probe.dirs.wrok: unknown key `wrok`; the nearest valid one is `work`"),
-        ("settings.lable = \"\"", "line 2: plugins.probe.settings.lable: unknown key `lable`; the nearest valid one is `label`"),
+        (
+            "settings.lable = \"\"",
+            "line 2: plugins.probe.settings.lable: unknown key `lable`; the nearest valid one is `label`",
+        ),
         ("settings.sizes.a = { width = 1, widht = 1 }", "unknown key `widht`; the nearest valid one is `width`"),
         ("settings.extras = \"yes\"", "line 2: plugins.probe.settings.extras: \"yes\" is not of type \"boolean\""),
         ("settings.sick = true", "settings.sick requires PROBE_EXTRAS=1 (settings.extras)"),
-        ("tools.deny = [\"eco\"]", "line 2: plugins.probe.tools.deny: unknown tool `eco`; the nearest valid one is `echo`"),
+        (
+            "tools.deny = [\"eco\"]",
+            "line 2: plugins.probe.tools.deny: unknown tool `eco`; the nearest valid one is `echo`",
+        ),
         ("env = [\"PATH\"]", "unknown variable `PATH`"),
         ("dirs.library = [\"a\", \"b\"]", "takes one folder"),
         ("prefix = \"A-\"", "line 2: plugins.probe.prefix"),
@@ -64,7 +73,9 @@ fn grant_and_revoke_keep_comments_and_reach_a_running_server() {
     let sandbox = TestPlugin::probe().sandbox("# Why we allow this.\ndirs.work = [\"~/one\"] # the first");
     let (one, two) = (sandbox.folder("one"), sandbox.folder("two"));
     let client = sandbox.serve(&[]);
-    sandbox.run(["grant", "probe", "dirs.work=two", "dirs.work=./two/", "settings.label=123", "settings.sizes.a.width=4"]).ok();
+    sandbox
+        .run(["grant", "probe", "dirs.work=two", "dirs.work=./two/", "settings.label=123", "settings.sizes.a.width=4"])
+        .ok();
     assert_eq!(roots(&client), json!([two, one]));
     let settings = &client.call("context", json!({})).ok()["settings"];
     assert_eq!((&settings["label"], &settings["sizes"]), (&json!("123"), &json!({"a": {"width": 4}})));
@@ -126,7 +137,8 @@ fn plugin_selects_and_grant_holds_for_one_run() {
 
 #[test]
 fn tools_are_filtered_when_listed_and_when_called() {
-    let sandbox = TestPlugin::probe().sandbox("tools.allow = [\"echo\", \"count\", \"extra\"]\ntools.deny = [\"count\"]");
+    let sandbox =
+        TestPlugin::probe().sandbox("tools.allow = [\"echo\", \"count\", \"extra\"]\ntools.deny = [\"count\"]");
     let client = sandbox.serve(&[]);
     assert_eq!(client.tool_names(), ["echo"]);
     assert_says(&client.call("count", json!({})).refused("not_granted"), "bulkhead revoke probe tools.deny=count");

@@ -66,12 +66,16 @@ fn replacing_is_atomic_and_keeps_the_mode() {
 
 #[test]
 fn every_spelling_of_a_granted_path_works() {
-    for table in ["dirs.work = \"~/Café work\"", "dirs.work = \"~/shortcut/\"", "dirs.work = [\"~/absent\", \"../Café work\"]"] {
+    for table in
+        ["dirs.work = \"~/Café work\"", "dirs.work = \"~/shortcut/\"", "dirs.work = [\"~/absent\", \"../Café work\"]"]
+    {
         let (sandbox, client) = setup(table);
         symlink(sandbox.path("Café work"), sandbox.path("shortcut")).unwrap();
         symlink(sandbox.path("Café work/a.txt"), sandbox.path("Café work/link.txt")).unwrap();
         let real = sandbox.path("Café work/a.txt");
-        for path in [real.to_str().unwrap(), "~/Café work/a.txt", "~/shortcut/a.txt", "a.txt", "./x/../a.txt", "link.txt"] {
+        for path in
+            [real.to_str().unwrap(), "~/Café work/a.txt", "~/shortcut/a.txt", "a.txt", "./x/../a.txt", "link.txt"]
+        {
             assert_eq!(file(&client, "read", path).ok(), "inside", "{table} {path}");
             assert_eq!(file(&client, "resolve", path).ok(), json!(real));
         }
@@ -86,7 +90,13 @@ fn nothing_outside_the_grant_is_reached() {
     sandbox.write("Café work 2/secret.txt", "secret");
     symlink(sandbox.path("private"), sandbox.path("Café work/out")).unwrap();
     symlink("../private/secret.txt", sandbox.path("Café work/leak.txt")).unwrap();
-    for path in ["~/private/secret.txt", "~/private/absent.txt", "../private/secret.txt", "out/secret.txt", "~/Café work 2/secret.txt"] {
+    for path in [
+        "~/private/secret.txt",
+        "~/private/absent.txt",
+        "../private/secret.txt",
+        "out/secret.txt",
+        "~/Café work 2/secret.txt",
+    ] {
         for op in CHANGES.into_iter().chain(["read", "stat", "list", "resolve", "lock"]) {
             file(&client, op, path).refused("not_granted");
         }
@@ -116,7 +126,9 @@ fn a_refusal_gives_a_command_that_lifts_it() {
 fn no_grant_reaches_the_hosts_own_files() {
     let (sandbox, client) = setup("dirs.work = \"~\"");
     symlink(sandbox.home(), sandbox.path("door")).unwrap();
-    for path in [".bulkhead/config.toml", "door/config.toml", ".bulkhead/plugins/new.wasm", ".bulkhead/cache/x", ".bulkhead"] {
+    for path in
+        [".bulkhead/config.toml", "door/config.toml", ".bulkhead/plugins/new.wasm", ".bulkhead/cache/x", ".bulkhead"]
+    {
         for op in CHANGES.into_iter().chain(["read", "list", "lock"]) {
             assert_says(&file(&client, op, path).refused("forbidden"), "belongs to Bulkhead itself");
         }
@@ -127,7 +139,9 @@ fn no_grant_reaches_the_hosts_own_files() {
 
 #[test]
 fn writing_needs_the_manifest_the_grant_and_the_tool_to_allow_it() {
-    let (sandbox, client) = setup("dirs.library = \"~/Café work\"\ndirs.notes = \"~/Café work\"\ndirs.work = [{ path = \"~/Café work\", read_only = true }]");
+    let (sandbox, client) = setup(
+        "dirs.library = \"~/Café work\"\ndirs.notes = \"~/Café work\"\ndirs.work = [{ path = \"~/Café work\", read_only = true }]",
+    );
     for op in CHANGES {
         assert_says(&in_slot(&client, "library", op, "a.txt").refused("forbidden"), "asks only to read");
         assert_says(&file(&client, op, "a.txt").refused("not_granted"), "granted read-only");
@@ -146,7 +160,9 @@ fn suffixes_hold_for_names_links_and_listings() {
     sandbox.write("Café work/folder/B.TXT", "loud");
     symlink(".env", sandbox.path("Café work/disguised.txt")).unwrap();
     assert_eq!(in_slot(&client, "notes", "read", "folder/B.TXT").ok(), "loud");
-    for (op, path) in [("read", ".env"), ("stat", ".env"), ("remove", ".env"), ("read", "disguised.txt"), ("write", "run.sh")] {
+    for (op, path) in
+        [("read", ".env"), ("stat", ".env"), ("remove", ".env"), ("read", "disguised.txt"), ("write", "run.sh")]
+    {
         assert_says(&in_slot(&client, "notes", op, path).refused("forbidden"), "end in .txt");
     }
     assert_eq!(in_slot(&client, "notes", "list", ".").ok(), json!(["a.txt", "disguised.txt", "folder"]));

@@ -63,7 +63,10 @@ fn truncated_packages_are_refused() {
 #[test]
 fn untrusted_publishers_are_refused_by_key() {
     let stranger = SecretKey::generate();
-    assert_refused(&TestPlugin::probe().signed_by(&stranger), &format!("signed by {}, a key that is not trusted", stranger.public()));
+    assert_refused(
+        &TestPlugin::probe().signed_by(&stranger),
+        &format!("signed by {}, a key that is not trusted", stranger.public()),
+    );
 }
 
 #[test]
@@ -77,10 +80,15 @@ fn faulty_manifests_are_refused_with_the_fix() {
     let faulty = |plugin: TestPlugin, reason: &str| assert_refused(&plugin.signed_by(&PUBLISHER), reason);
     faulty(TestPlugin::probe().with(|manifest| manifest.format = 9), "format 9");
     faulty(TestPlugin::probe().named("other"), "must be named other.wasm");
-    faulty(TestPlugin::probe().with(|manifest| manifest.dirs.clear()), "imports `files`, but its manifest declares no `dirs`");
+    faulty(
+        TestPlugin::probe().with(|manifest| manifest.dirs.clear()),
+        "imports `files`, but its manifest declares no `dirs`",
+    );
     faulty(TestPlugin::probe().with_tool("echo", |tool| tool.name = "e.cho".into()), "use only a-z, 0-9 and _");
     faulty(TestPlugin::probe().with_tool("echo", |tool| tool.name = "typed".into()), "used twice");
-    let schema = |schema| TestPlugin::probe().with_tool("echo", |tool| tool.input_schema = serde_json::from_value(schema).unwrap());
+    let schema = |schema| {
+        TestPlugin::probe().with_tool("echo", |tool| tool.input_schema = serde_json::from_value(schema).unwrap())
+    };
     faulty(schema(json!({"properties": {"a b[]": {}}})), "the property \"a b[]\"");
     faulty(schema(json!({"type": "array"})), "must have the type `object`");
     faulty(schema(json!({"properties": {"a": {"$ref": "other.json"}}})), "does not point inside this schema");
@@ -94,12 +102,16 @@ fn one_broken_plugin_leaves_the_others_served() {
     let hollow = TestPlugin::probe().named("hollow");
     let manifest = serde_json::to_vec(&hollow.manifest).unwrap();
     sandbox.install_bytes("hollow", &package::sign(b"\0asm\x0d\0\x01\0", &manifest, &PUBLISHER).unwrap());
-    sandbox.configure_trusting("[plugins.probe]\n[plugins.cut]\n[plugins.absent]\n[plugins.hollow]\nprefix = \"hollow_\"");
+    sandbox
+        .configure_trusting("[plugins.probe]\n[plugins.cut]\n[plugins.absent]\n[plugins.hollow]\nprefix = \"hollow_\"");
 
     let client = sandbox.serve(&[]);
     assert_says(&client.stderr(), "cut is not served");
     assert_says(&client.stderr(), "absent is not served: unknown plugin");
-    assert_says(&client.call("hollow_echo", json!({"text": ""})).refused("plugin_unavailable"), "does not fit the plugin contract");
+    assert_says(
+        &client.call("hollow_echo", json!({"text": ""})).refused("plugin_unavailable"),
+        "does not fit the plugin contract",
+    );
     assert_still_answers(&client);
 }
 

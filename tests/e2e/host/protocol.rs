@@ -16,7 +16,8 @@ fn in_both_lifecycles(test: impl Fn(Client)) {
 
 /// Sends raw lines, closes stdin, and returns each line of stdout.
 fn exchange(sandbox: &Sandbox, lines: &[String]) -> Vec<Value> {
-    let mut server = sandbox.command(["serve"]).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    let mut server =
+        sandbox.command(["serve"]).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
     server.stdin.take().unwrap().write_all((lines.join("\n") + "\n").as_bytes()).unwrap();
     let output = server.wait_with_output().unwrap();
     assert!(output.status.success());
@@ -28,7 +29,11 @@ fn request(id: u32, method: &str, params: Value) -> String {
 }
 
 fn initialize(id: u32, version: &str) -> String {
-    request(id, "initialize", json!({"protocolVersion": version, "capabilities": {}, "clientInfo": {"name": "raw", "version": "1"}}))
+    request(
+        id,
+        "initialize",
+        json!({"protocolVersion": version, "capabilities": {}, "clientInfo": {"name": "raw", "version": "1"}}),
+    )
 }
 
 fn meta() -> Value {
@@ -41,7 +46,10 @@ fn tools_resources_and_prompts_are_served() {
         assert_eq!(client.instructions(), "probe: Only for tests.");
         let echo = client.tools().remove(0);
         assert_eq!((&echo["name"], &echo["description"]), (&json!("echo"), &json!("Returns its text.")));
-        assert_eq!(echo["annotations"], json!({"readOnlyHint": true, "destructiveHint": false, "idempotentHint": false, "openWorldHint": false}));
+        assert_eq!(
+            echo["annotations"],
+            json!({"readOnlyHint": true, "destructiveHint": false, "idempotentHint": false, "openWorldHint": false})
+        );
         assert_still_answers(&client);
         let picture = client.call("picture", json!({}));
         assert_eq!(picture.content[1], json!({"type": "image", "data": "cG5n", "mimeType": "image/png"}));
@@ -52,10 +60,19 @@ fn tools_resources_and_prompts_are_served() {
         assert_eq!(client.read_resource("probe://items/7").unwrap()["blob"], "cHJvYmU6Ly9pdGVtcy83");
         assert_says(&client.read_resource("probe://items/7/8").unwrap_err().to_string(), "unknown resource");
 
-        assert_eq!(client.prompts()[0]["arguments"], json!([{"name": "whom", "description": "Who is greeted.", "required": true}]));
-        assert_eq!(client.prompt("greet", json!({"whom": "the team"})).unwrap()[0]["content"]["text"], "Greet the team.");
+        assert_eq!(
+            client.prompts()[0]["arguments"],
+            json!([{"name": "whom", "description": "Who is greeted.", "required": true}])
+        );
+        assert_eq!(
+            client.prompt("greet", json!({"whom": "the team"})).unwrap()[0]["content"]["text"],
+            "Greet the team."
+        );
         assert_says(&client.prompt("greet", json!({})).unwrap_err().to_string(), "needs the argument `whom`");
-        assert_says(&client.begin("eco", json!({})).try_wait().unwrap_err().to_string(), "the nearest valid one is `echo`");
+        assert_says(
+            &client.begin("eco", json!({})).try_wait().unwrap_err().to_string(),
+            "the nearest valid one is `echo`",
+        );
     });
 }
 
@@ -112,7 +129,12 @@ fn every_published_revision_is_answered_in_kind() {
 #[test]
 fn initialize_may_follow_discover_on_the_same_pipe() {
     let initialized = json!({"jsonrpc": "2.0", "method": "notifications/initialized"}).to_string();
-    let lines = [request(1, "server/discover", json!({"_meta": meta()})), initialize(2, "2025-11-25"), initialized, request(3, "tools/list", json!({}))];
+    let lines = [
+        request(1, "server/discover", json!({"_meta": meta()})),
+        initialize(2, "2025-11-25"),
+        initialized,
+        request(3, "tools/list", json!({})),
+    ];
     let replies = exchange(&TestPlugin::probe().sandbox(""), &lines);
     assert_eq!(replies.iter().map(|reply| reply["result"].is_object()).collect::<Vec<_>>(), [true; 3], "{replies:?}");
 }
@@ -122,7 +144,8 @@ fn stdout_carries_only_frames_and_a_bad_line_is_survived() {
     let sandbox = TestPlugin::probe().sandbox("");
     assert_still_answers(&sandbox.serve(&[]));
     let print = json!({"name": "misbehave", "arguments": {"how": {"wasi": "print"}}});
-    let replies = exchange(&sandbox, &[initialize(1, "2025-11-25"), "not json".into(), request(2, "tools/call", print)]);
+    let replies =
+        exchange(&sandbox, &[initialize(1, "2025-11-25"), "not json".into(), request(2, "tools/call", print)]);
     assert!(replies.iter().all(|reply| reply["method"] != "forged"));
     assert_eq!(replies.last().unwrap()["result"]["content"][0]["text"], "true");
 }

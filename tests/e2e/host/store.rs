@@ -42,7 +42,8 @@ fn a_full_store_refuses_and_keeps_what_it_has() {
 fn servers_that_share_a_new_store_lose_no_update() {
     let sandbox = TestPlugin::probe().sandbox("");
     let clients: Vec<Client> = (0..3).map(|_| sandbox.serve(&[])).collect();
-    let sent: Vec<_> = (0..30).map(|index| clients[index % 3].begin("store", json!({"op": "increment", "key": "n"}))).collect();
+    let sent: Vec<_> =
+        (0..30).map(|index| clients[index % 3].begin("store", json!({"op": "increment", "key": "n"}))).collect();
     sent.into_iter().for_each(|call| _ = call.wait().ok());
     assert_eq!(store(&clients[0], "get", "n", "").ok(), 30);
 }

@@ -20,7 +20,9 @@ pub fn declare(plugin: Plugin) -> Plugin {
         .tool(Tool::new("wait", wait).read_only())
         .tool(Tool::new("picture", picture).read_only())
         .resource(Resource::new("probe://greeting", "greeting", "A greeting", "text/plain", |_| Ok("hello".to_owned())))
-        .resource(Resource::new("probe://items/{id}", "item", "Its own URI", "application/octet-stream", |uri| Ok(uri.as_bytes().to_vec())))
+        .resource(Resource::new("probe://items/{id}", "item", "Its own URI", "application/octet-stream", |uri| {
+            Ok(uri.as_bytes().to_vec())
+        }))
         .prompt(Prompt::new("greet", |greet: Greet| Ok(vec![Message::user(format!("Greet {}.", greet.whom))])))
         .check(check)
 }

@@ -70,7 +70,9 @@ fn recurse(depth: u64) -> u64 {
 #[cfg(target_arch = "wasm32")]
 fn through_wasi(how: Wasi) -> Reply {
     use wasip2::clocks::monotonic_clock::subscribe_duration;
-    use wasip2::sockets::{network::IpAddressFamily, tcp_create_socket::create_tcp_socket, udp_create_socket::create_udp_socket};
+    use wasip2::sockets::{
+        network::IpAddressFamily, tcp_create_socket::create_tcp_socket, udp_create_socket::create_udp_socket,
+    };
 
     match how {
         Wasi::Print => {
