@@ -1,5 +1,7 @@
 //! The named slots that a manifest asks for and the admin binds.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::is_default;
@@ -29,5 +31,86 @@ impl DirSlot {
     pub fn covers_file(&self, name: &str) -> bool {
         let name = name.to_lowercase();
         self.suffixes.is_empty() || self.suffixes.iter().any(|suffix| name.ends_with(&suffix.to_lowercase()))
+    }
+}
+
+/// An outside service. The admin binds it to one origin and its credentials.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct EndpointSlot {
+    pub description: String,
+    /// The variable that supplies the origin when the config does not.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub origin_env: Option<String>,
+    /// The variable that supplies a bearer token, for that origin, when the config has no credential.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub bearer_env: Option<String>,
+    /// The plugin is not served until this has an origin and, if `bearer_env` is set, a credential.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub required: bool,
+    /// Hand redirects to the plugin as they are. Otherwise the host follows those that stay on the routes.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub keep_redirects: bool,
+    pub routes: BTreeMap<String, Route>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Route {
+    pub method: Method,
+    /// `*` stands for one segment, and a final `**` for all the rest. The query is not matched.
+    pub path: String,
+    /// It changes nothing, so read-only tools may use it. `GET` and `HEAD` always count as such.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub read_only: bool,
+    /// If set, a request needs a person's approval, and this tells them its consequence.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub approval: Option<String>,
+    /// If any are given, only these tools may use it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tools: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Method {
+    Get,
+    Head,
+    Post,
+    Put,
+    Patch,
+    Delete,
+}
+
+impl Method {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Get => "GET",
+            Self::Head => "HEAD",
+            Self::Post => "POST",
+            Self::Put => "PUT",
+            Self::Patch => "PATCH",
+            Self::Delete => "DELETE",
+        }
+    }
+}
+
+impl Route {
+    pub fn matches(&self, method: &str, path: &str) -> bool {
+        let mut segments = path.split('/');
+        let mut patterns = self.path.split('/');
+        self.method.as_str() == method
+            && loop {
+                match (patterns.next(), segments.next()) {
+                    (None, None) | (Some("**"), Some(_)) => break true,
+                    (Some("*"), Some(segment)) if !segment.is_empty() => {}
+                    (Some(pattern), Some(segment)) if pattern == segment => {}
+                    _ => break false,
+                }
+            }
+    }
+
+    pub fn changes_nothing(&self) -> bool {
+        self.read_only || matches!(self.method, Method::Get | Method::Head)
     }
 }

@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-pub use capabilities::{Access, DirSlot};
+pub use capabilities::{Access, DirSlot, EndpointSlot, Method, Route};
 pub use check::{ManifestError, is_name};
 pub use limits::Limits;
 pub use refusal::RefusalShape;
@@ -31,6 +31,12 @@ pub struct Manifest {
     /// Advice for the model, sent as part of the server's instructions.
     #[serde(default, skip_serializing_if = "is_default")]
     pub instructions: Option<String>,
+    /// Shown on stderr when a server starts.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub notice: Option<String>,
+    /// Variables that no longer have an effect, each with what to tell someone who still sets it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub retired_env: BTreeMap<String, String>,
     #[serde(default)]
     pub instance: Instancing,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -41,6 +47,8 @@ pub struct Manifest {
     pub settings: BTreeMap<String, Setting>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub dirs: BTreeMap<String, DirSlot>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub endpoints: BTreeMap<String, EndpointSlot>,
     #[serde(default)]
     pub tools: Vec<Tool>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -136,7 +144,8 @@ pub struct Setting {
 impl Manifest {
     /// The environment variables that it names as defaults.
     pub fn variables(&self) -> Vec<&str> {
-        self.settings.values().filter_map(|setting| setting.env.as_deref()).collect()
+        let endpoints = self.endpoints.values().flat_map(|endpoint| [&endpoint.origin_env, &endpoint.bearer_env]);
+        endpoints.chain(self.settings.values().map(|setting| &setting.env)).filter_map(Option::as_deref).collect()
     }
 }
 

@@ -24,6 +24,7 @@ pub mod call;
 mod describe;
 mod error;
 pub mod files;
+pub mod http;
 mod plugin;
 mod reply;
 pub mod store;
