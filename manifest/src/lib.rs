@@ -4,6 +4,7 @@
 mod capabilities;
 mod check;
 mod limits;
+pub mod programs;
 mod refusal;
 pub mod schema;
 
@@ -49,6 +50,12 @@ pub struct Manifest {
     pub dirs: BTreeMap<String, DirSlot>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub endpoints: BTreeMap<String, EndpointSlot>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub programs: BTreeMap<String, programs::ProgramSlot>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub paths: BTreeMap<String, programs::PathSlot>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub ports: BTreeMap<String, programs::PortSlot>,
     #[serde(default)]
     pub tools: Vec<Tool>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -145,7 +152,8 @@ impl Manifest {
     /// The environment variables that it names as defaults.
     pub fn variables(&self) -> Vec<&str> {
         let endpoints = self.endpoints.values().flat_map(|endpoint| [&endpoint.origin_env, &endpoint.bearer_env]);
-        endpoints.chain(self.settings.values().map(|setting| &setting.env)).filter_map(Option::as_deref).collect()
+        let own = endpoints.chain(self.settings.values().map(|setting| &setting.env)).filter_map(Option::as_deref);
+        own.chain(self.program_variables()).collect()
     }
 }
 

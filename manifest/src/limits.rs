@@ -54,6 +54,8 @@ limits! {
     result_kb = 8192,
     /// Bytes written to files, in MiB.
     written_mb = 512,
+    /// The stdout of a program, and its stderr, in MiB.
+    output_mb = 16,
     /// The plugin's whole store, in MiB.
     store_mb = 64,
 }

@@ -8,15 +8,17 @@ use schemars::generate::SchemaSettings;
 use serde_json::Value;
 
 use crate::Plugin;
+use crate::programs::Shape;
 
 pub(crate) struct Declared {
     toml: &'static str,
     settings: BTreeMap<String, manifest::Setting>,
+    pub(crate) shapes: Vec<(&'static str, Shape)>,
 }
 
 impl Declared {
     pub(crate) fn new(toml: &'static str) -> Self {
-        Self { toml, settings: BTreeMap::new() }
+        Self { toml, settings: BTreeMap::new(), shapes: Vec::new() }
     }
 
     pub(crate) fn add_settings<S: JsonSchema>(&mut self) {
@@ -46,11 +48,34 @@ impl Plugin {
             description: resource.description.into(),
             mime_type: resource.mime_type.into(),
         }));
+        for (slot, shape) in self.declared.shapes {
+            add_shape(&mut manifest, slot, shape)?;
+        }
         manifest.check().map_err(|error| error.to_string())?;
         for tool in &manifest.tools {
             tool.published_schemas().map_err(|error| error.to_string())?;
         }
         Ok(manifest)
+    }
+}
+
+fn add_shape(manifest: &mut Manifest, slot: &str, shape: Shape) -> Result<(), String> {
+    let Shape { name, arguments, profiles, read_only, approval, tools, background, stdin } = shape;
+    let program = manifest.programs.get_mut(slot).ok_or_else(|| format!("plugin.toml has no `programs.{slot}`"))?;
+    let arguments = arguments.try_into().map_err(|fault| format!("shape `{name}`: {fault}"))?;
+    let shape = manifest::programs::Shape {
+        arguments,
+        profiles,
+        read_only,
+        approval,
+        tools,
+        background,
+        stdin,
+        ..Default::default()
+    };
+    match program.shapes.insert(name.clone(), shape) {
+        Some(_) => Err(format!("the shape name `{name}` is used twice; rename one")),
+        None => Ok(()),
     }
 }
 

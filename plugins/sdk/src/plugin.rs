@@ -41,6 +41,13 @@ impl Plugin {
         self
     }
 
+    /// Adds shapes to a slot in plugin.toml's `programs`. `shapes` runs only when the plugin is packed.
+    pub fn shapes(mut self, slot: &'static str, shapes: fn() -> Vec<crate::programs::Shape>) -> Self {
+        #[cfg(not(target_arch = "wasm32"))]
+        self.declared.shapes.extend(shapes().into_iter().map(|shape| (slot, shape)));
+        self
+    }
+
     pub fn tool(self, tool: Tool) -> Self {
         self.tools([tool])
     }
