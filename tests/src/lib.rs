@@ -5,7 +5,9 @@ mod client;
 pub mod docx;
 mod outside;
 mod sandbox;
+mod terminal;
 mod test_plugin;
+pub mod web;
 
 pub use client::{Client, Lifecycle, Outcome, Pending};
 pub use outside::{program, skip, test_data};
