@@ -2,6 +2,7 @@
 
 pub mod call;
 pub mod files;
+pub mod http;
 pub mod store;
 
 use anyhow::{Result, bail, ensure};
@@ -21,6 +22,7 @@ pub mod bindings {
             "bulkhead:plugin/call.sleep": async,
             "bulkhead:plugin/call.require-approval": trappable,
             "bulkhead:plugin/files.lock": async,
+            "bulkhead:plugin/http.send": async | trappable,
         },
         exports: { default: async },
     });
@@ -34,6 +36,7 @@ pub fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
     wit::types::add_to_linker::<_, HasSelf<State>>(linker, |state| state)?;
     wit::call::add_to_linker::<_, HasSelf<State>>(linker, |state| state)?;
     wit::files::add_to_linker::<_, HasSelf<State>>(linker, |state| state)?;
+    wit::http::add_to_linker::<_, HasSelf<State>>(linker, |state| state)?;
     wit::store::add_to_linker::<_, HasSelf<State>>(linker, |state| state)
 }
 
@@ -66,6 +69,7 @@ fn check_import(import: &str, manifest: &Manifest) -> Result<()> {
     let (table, is_declared) = match (package, interface) {
         ("bulkhead:plugin", "types" | "call" | "store") => ("", true),
         ("bulkhead:plugin", "files") => ("dirs", !manifest.dirs.is_empty()),
+        ("bulkhead:plugin", "http") => ("endpoints", !manifest.endpoints.is_empty()),
         _ => bail!("it imports `{import}`, which this host does not provide; build it without that import"),
     };
     let (major, minor) = WIT_VERSION;

@@ -1,10 +1,15 @@
 //! The command line. Exit codes: 0 for success, 1 for a failure or refusal, 2 for wrong usage.
 
+mod approve;
+mod approver;
+mod audit;
 mod call;
 mod grant;
+mod key_file;
 mod output;
 mod plugin;
 mod serve;
+mod terminal;
 mod tools;
 
 use std::io;
@@ -18,7 +23,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use crate::home::{self, Home};
-use crate::registry::{Registry, Selection};
+use crate::registry::{Purpose, Registry, Selection};
 use crate::text::report;
 
 /// How long cancelled calls get to wind up when the program ends.
@@ -42,6 +47,10 @@ enum Command {
     Call(call::Call),
     Grant(grant::Grant),
     Revoke(grant::Revoke),
+    Approve(approve::Approve),
+    #[command(subcommand)]
+    Approver(approver::Approver),
+    Audit(audit::Audit),
     #[command(subcommand)]
     Plugin(plugin::Plugin),
 }
@@ -54,6 +63,9 @@ pub fn main() -> ExitCode {
         Command::Call(command) => command.run(home),
         Command::Grant(command) => command.run(home),
         Command::Revoke(command) => command.run(home),
+        Command::Approve(command) => command.run(home),
+        Command::Approver(command) => command.run(home),
+        Command::Audit(command) => command.run(home),
         Command::Plugin(command) => command.run(home),
     });
     outcome.unwrap_or_else(|error| {
@@ -78,8 +90,8 @@ struct Selected {
 
 impl Selected {
     /// Reports the plugins that cannot be served, and fails if that is all of them.
-    fn open(self, home: Home) -> Result<Registry> {
-        let registry = Registry::open(home, Selection { plugins: self.plugins, grants: self.grants })?;
+    fn open(self, home: Home, purpose: Purpose) -> Result<Registry> {
+        let registry = Registry::open(home, Selection { plugins: self.plugins, grants: self.grants, purpose })?;
         let served = registry.served();
         served.report_failures();
         ensure!(served.failures.is_empty() || !served.plugins.is_empty(), "no plugin can be served");

@@ -5,6 +5,7 @@ mod shorthand;
 mod source;
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::{fs, io};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -12,7 +13,10 @@ use bulkhead_manifest::{JsonObject, Limits};
 use bulkhead_signing::PublicKey;
 use serde::Deserialize;
 
+use crate::approvals::ApprovalRules;
+use crate::audit::AuditConfig;
 use crate::capabilities::files::DirGrant;
+use crate::capabilities::http::EndpointGrant;
 use crate::home::Home;
 pub use edit::{Assignment, Editor};
 pub use shorthand::{List, Short};
@@ -26,6 +30,7 @@ pub struct Config {
     version: Option<u32>,
     /// Limits for every plugin.
     pub limits: Limits,
+    pub audit: AuditConfig,
     /// Trusted publishers, each under a name of the admin's choice.
     pub trust: BTreeMap<String, PublicKey>,
     pub plugins: BTreeMap<String, PluginConfig>,
@@ -43,6 +48,8 @@ pub struct PluginConfig {
     /// The environment variables, of those that the manifest names, that may be read for it.
     pub env: Option<List<String>>,
     pub tools: ToolRules,
+    pub approval: ApprovalRules,
+    pub endpoints: BTreeMap<String, Short<EndpointGrant>>,
     pub limits: Limits,
     pub settings: JsonObject,
     pub dirs: BTreeMap<String, List<Short<DirGrant>>>,
@@ -72,6 +79,12 @@ impl Config {
     /// What is served while there is no config file.
     pub fn bundled() -> Result<Self> {
         Self::parse(Source::new("the default config".into(), bulkhead_bundle::DEFAULT_CONFIG.into()))
+    }
+
+    /// The files that hold any plugin's credentials.
+    pub fn credential_files(&self, home: &Home) -> Vec<PathBuf> {
+        let grants = self.plugins.values().flat_map(|plugin| plugin.endpoints.values());
+        grants.flat_map(|grant| grant.credentials(home).files().map(PathBuf::from).collect::<Vec<_>>()).collect()
     }
 
     fn parse(source: Source) -> Result<Self> {

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Component, Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use crate::text::shell_word;
 
@@ -52,9 +52,33 @@ impl Home {
         self.root.join("store")
     }
 
+    pub fn approvals(&self) -> PathBuf {
+        self.root.join("approvals")
+    }
+
+    pub fn approvers(&self) -> PathBuf {
+        self.root.join("approvers")
+    }
+
+    /// Only `bulkhead approve` reads this, never a server.
+    pub fn approver_key(&self) -> PathBuf {
+        self.root.join("keys/approver.pem")
+    }
+
+    pub fn audit(&self) -> PathBuf {
+        self.root.join("audit")
+    }
+
     /// Bulkhead's own files, wherever links have put them.
     pub fn protected_paths(&self) -> Vec<PathBuf> {
-        let own = [self.root.clone(), self.config_file(), self.packages(), self.code_cache(), self.stores()];
+        let own = [
+            self.root.clone(),
+            self.config_file(),
+            self.packages(),
+            self.code_cache(),
+            self.stores(),
+            self.approver_key(),
+        ];
         own.into_iter().chain(std::env::current_exe()).map(|path| real_path(&path)).collect()
     }
 
@@ -112,6 +136,28 @@ pub fn real_path(path: &Path) -> PathBuf {
 
 pub fn make_private_folder(path: &Path) -> io::Result<()> {
     fs::DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+/// Makes a folder if it is missing, and fails unless it is this user's alone.
+pub fn ensure_private_folder(path: &Path) -> Result<()> {
+    let entry = path.symlink_metadata().or_else(|_| make_private_folder(path).and_then(|()| path.symlink_metadata()));
+    check_private(path, &entry.with_context(|| format!("cannot make {}", path.display()))?)
+}
+
+/// Reads a file that must be this user's alone.
+pub fn read_private(path: &Path) -> Result<Vec<u8>> {
+    let cannot_read = || format!("cannot read {}", path.display());
+    check_private(path, &path.symlink_metadata().with_context(cannot_read)?)?;
+    fs::read(path).with_context(cannot_read)
+}
+
+fn check_private(path: &Path, entry: &fs::Metadata) -> Result<()> {
+    let name = shell_word(&path.to_string_lossy());
+    ensure!(!entry.is_symlink(), "{name} is a symbolic link; put the real thing there");
+    ensure!(entry.uid() == rustix::process::geteuid().as_raw(), "{name} belongs to another user");
+    let mode = if entry.is_dir() { "700" } else { "600" };
+    ensure!(entry.mode() & 0o077 == 0, "{name} is open to other users; run: chmod {mode} {name}");
+    Ok(())
 }
 
 /// Replaces a file, so that a crash leaves the old contents or the new. Only its owner can read it.

@@ -1,6 +1,8 @@
 //! Bulkhead's host. `docs/architecture.md` is the map.
 
+mod approvals;
 mod arguments;
+mod audit;
 mod capabilities;
 pub mod cli;
 mod config;
@@ -12,5 +14,6 @@ mod plugin;
 mod refusal;
 mod registry;
 mod runtime;
+mod secrets;
 mod settings;
 mod text;

@@ -1,22 +1,22 @@
-//! The one path from a caller to a plugin: tool filter, argument repair and validation, a run
-//! under limits, and a check of the result. It knows nothing of MCP.
+//! The one path from a caller to a plugin: tool filter, argument repair and validation, approval,
+//! a run under limits, a check of the result, and the audit. It knows nothing of MCP.
 
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
+use std::time::Instant;
 
 use bulkhead_manifest::JsonObject;
 use serde_json::Value;
 use tokio::sync::RwLock;
 
+use crate::audit::{Entry, Event};
 use crate::capabilities::ErrorKind;
 use crate::capabilities::handler::{Content, Document, DocumentBody, Finding, Message, Reply, ReplyBody};
 use crate::plugin::Plugin;
 use crate::refusal::{Code, Refusal};
 use crate::registry::{Registry, ServedTool};
-use crate::runtime::{self, Authority, Call, Request};
+use crate::runtime::{self, Call, Request, Subject};
 use crate::{arguments, text};
-
-/// Resources, prompts and checks have no side effects.
-const READING: Authority = Authority { may_write: false };
 
 /// Every call holds this for reading, so whoever can write it knows that none is left.
 static CALLS: RwLock<()> = RwLock::const_new(());
@@ -49,17 +49,28 @@ impl Pipeline {
             Err(Some(withheld)) => {
                 let refusal =
                     Refusal::new(ErrorKind::NotGranted, format!("`{name}` is not offered: {}", withheld.reason));
+                let subject = Subject { event: Event::Call, name: Some(name.into()), tool: None };
+                self.registry.audit(subject.audit_entry(
+                    Some(withheld.package.name()),
+                    &request,
+                    refusal.code.names().0,
+                ));
                 return Ok(ToolResult::refused(refusal.body(name, &withheld.package.manifest.refusal)));
             }
             Err(None) => {
                 let known = served.tools.iter().map(|tool| &tool.name);
-                return Err(Refusal::new(ErrorKind::NotFound, text::unknown("tool", name, known)));
+                return Err(self.turn_away(
+                    Event::Call,
+                    &request,
+                    ErrorKind::NotFound,
+                    text::unknown("tool", name, known),
+                ));
             }
         };
         let (plugin, declared) = (&tool.plugin, tool.declared());
-        let authority = Authority { may_write: !declared.read_only };
+        let subject = Subject { event: Event::Call, name: Some(name.into()), tool: Some(tool.index) };
         let called = tool.clone();
-        let outcome = self.run(plugin, request, authority, move |call| run_tool(call, &called, arguments)).await;
+        let outcome = self.run(plugin, request, subject, move |call| run_tool(call, &called, arguments)).await;
         let mut result =
             outcome.unwrap_or_else(|refusal| ToolResult::refused(refusal.body(name, &plugin.package.manifest.refusal)));
         // Some clients hold even an error's structured content to the output schema.
@@ -81,9 +92,15 @@ impl Pipeline {
                 .iter()
                 .flat_map(|plugin| &plugin.package.manifest.resources)
                 .map(|resource| &resource.uri);
-            return Err(Refusal::new(ErrorKind::NotFound, text::unknown("resource", &uri, known)));
+            return Err(self.turn_away(
+                Event::Resource,
+                &request,
+                ErrorKind::NotFound,
+                text::unknown("resource", &uri, known),
+            ));
         };
-        self.run(plugin, request, READING, move |call| {
+        let subject = Subject { event: Event::Resource, name: Some(declared.clone()), tool: None };
+        self.run(plugin, request, subject, move |call| {
             let plugin = call.plugin.clone();
             check_argument_size(&plugin, &uri)?;
             let documents =
@@ -114,7 +131,9 @@ impl Pipeline {
             })
             .collect();
         let Some((_, plugin, prompt)) = prompts.iter().find(|(public, ..)| public == name) else {
-            return Err(Refusal::new(
+            return Err(self.turn_away(
+                Event::Prompt,
+                &request,
                 ErrorKind::InvalidArgument,
                 text::unknown("prompt", name, prompts.iter().map(|(public, ..)| public)),
             ));
@@ -122,13 +141,16 @@ impl Pipeline {
         if let Some(missing) =
             prompt.arguments.iter().find(|argument| argument.required && !arguments.contains_key(&argument.name))
         {
-            return Err(Refusal::new(
+            return Err(self.turn_away(
+                Event::Prompt,
+                &request,
                 ErrorKind::InvalidArgument,
                 format!("the prompt `{name}` needs the argument `{}`", missing.name),
             ));
         }
+        let subject = Subject { event: Event::Prompt, name: Some(name.into()), tool: None };
         let (name, arguments) = (prompt.name.clone(), Value::Object(arguments).to_string());
-        self.run(plugin, request, READING, move |call| {
+        self.run(plugin, request, subject, move |call| {
             let plugin = call.plugin.clone();
             check_argument_size(&plugin, &arguments)?;
             let messages =
@@ -141,49 +163,97 @@ impl Pipeline {
 
     /// Asks a plugin to test its own setup and backend.
     pub async fn check(&self, plugin: &Arc<Plugin>) -> Result<Vec<Finding>, Refusal> {
-        self.run(plugin, Request::default(), READING, |call| {
+        self.run(plugin, Request::default(), Subject { event: Event::Check, name: None, tool: None }, |call| {
             runtime::run(call, async |store, guest| guest.call_check(store).await)
         })
         .await
     }
 
-    /// Waits for the plugin's turn, then does `work` on a thread of its own.
-    async fn run<T: Send + 'static>(
+    /// Refuses a request that names nothing that a plugin offers.
+    fn turn_away(&self, event: Event, request: &Request, kind: ErrorKind, message: String) -> Refusal {
+        let refusal = Refusal::new(kind, message);
+        self.registry.audit(Subject { event, name: None, tool: None }.audit_entry(
+            None,
+            request,
+            refusal.code.names().0,
+        ));
+        refusal
+    }
+
+    /// Waits for the plugin's turn, then does `work` on a thread of its own. That thread also writes the audit
+    /// record, so that it is written even if the caller has gone.
+    async fn run<T: Answer>(
         &self,
         plugin: &Arc<Plugin>,
         request: Request,
-        authority: Authority,
+        subject: Subject,
         work: impl FnOnce(Call) -> Result<T, Refusal> + Send + 'static,
     ) -> Result<T, Refusal> {
-        let _under_way = CALLS.read().await;
-        let turn = request
-            .cancellation
-            .run_until_cancelled(plugin.instances.turn())
-            .await
-            .ok_or_else(Refusal::cancelled)??;
+        let under_way = CALLS.read().await;
+        let (started, entry) = (Instant::now(), subject.audit_entry(Some(plugin.name()), &request, ""));
+        let turn = request.cancellation.run_until_cancelled(plugin.instances.turn()).await;
+        let turn = match turn.unwrap_or_else(|| Err(Refusal::cancelled())) {
+            Ok(turn) => turn,
+            Err(refusal) => return audited(&self.registry, entry, started, Err(refusal)),
+        };
         let (registry, plugin) = (self.registry.clone(), plugin.clone());
         let worker = tokio::task::spawn_blocking(move || {
-            let _turn = turn;
-            work(Call::new(registry, plugin, request, authority))
+            let _held = (under_way, turn);
+            let outcome = registry.audit_is_ready().and_then(|()| {
+                let call = Call::new(registry.clone(), plugin, request, subject);
+                std::panic::catch_unwind(AssertUnwindSafe(|| work(call))).unwrap_or_else(|_| Err(host_failure()))
+            });
+            audited(&registry, entry, started, outcome)
         });
-        worker.await.unwrap_or_else(|panic| {
-            Err(Refusal::new(ErrorKind::Failed, format!("Bulkhead itself failed in this call: {panic}")))
-        })
+        worker.await.unwrap_or_else(|_| Err(host_failure()))
     }
 }
 
-fn run_tool(call: Call, tool: &ServedTool, arguments: JsonObject) -> Result<ToolResult, Refusal> {
+/// What a plugin returns.
+trait Answer: Send + 'static {
+    fn is_error(&self) -> bool {
+        false
+    }
+}
+
+impl<T: Send + 'static> Answer for Vec<T> {}
+
+impl Answer for ToolResult {
+    fn is_error(&self) -> bool {
+        self.is_error
+    }
+}
+
+fn audited<T: Answer>(
+    registry: &Registry,
+    entry: Entry,
+    started: Instant,
+    outcome: Result<T, Refusal>,
+) -> Result<T, Refusal> {
+    let (word, reference) = match &outcome {
+        Ok(answer) => (if answer.is_error() { "error" } else { "ok" }, None),
+        Err(refusal) => (refusal.code.names().0, refusal.reference.clone()),
+    };
+    let microseconds = Some(started.elapsed().as_micros() as u64);
+    registry.audit(Entry { outcome: word.into(), reference, microseconds, ..entry });
+    outcome
+}
+
+fn host_failure() -> Refusal {
+    Refusal::new(ErrorKind::Failed, "Bulkhead itself failed in this call; its stderr says where")
+}
+
+fn run_tool(mut call: Call, tool: &ServedTool, arguments: JsonObject) -> Result<ToolResult, Refusal> {
     let (plugin, declared) = (&tool.plugin, tool.declared());
     let validators =
         plugin.package.validators(tool.index).map_err(|fault| Refusal::new(Code::PluginUnavailable, fault))?;
     let arguments = arguments::repair(&declared.input_schema, arguments);
-    let json = arguments.to_string();
+    let json: Arc<str> = arguments.to_string().into();
     check_argument_size(plugin, &json)?;
     arguments::validate(&validators.input, &declared.input_schema, &arguments)
         .map_err(|faults| Refusal::new(ErrorKind::InvalidArgument, format!("invalid arguments: {faults}")))?;
-    if declared.approval.is_some() {
-        return Err(Refusal::new(Code::PolicyDenied, "this call needs a person's approval, and there is no approver"));
-    }
+    call.arguments = json.clone();
+    call.require_approval_of_call(declared.approval.as_deref())?;
 
     let reply = runtime::run(call, async |store, guest| guest.call_call_tool(store, &declared.name, &json).await)??;
 

@@ -7,9 +7,10 @@ use bulkhead_manifest::{JsonObject, Limits, Tool};
 
 use crate::capabilities::call::Memory;
 use crate::capabilities::files::Dirs;
+use crate::capabilities::http::Endpoints;
 use crate::capabilities::store::Store;
 use crate::config::{Config, KeyFault, PluginConfig};
-use crate::home::Home;
+use crate::home::{Home, real_path};
 use crate::package::Package;
 use crate::runtime::Instances;
 use crate::{settings, text};
@@ -25,10 +26,13 @@ pub struct Plugin {
     pub home: Home,
     pub limits: Limits,
     pub settings: JsonObject,
+    pub environment: Environment,
+    pub endpoints: Endpoints,
     pub dirs: Dirs,
     pub store: Store,
     pub memory: Memory,
     pub instances: Instances,
+    credential_files: Vec<PathBuf>,
     protected_paths: OnceLock<Vec<PathBuf>>,
 }
 
@@ -42,16 +46,20 @@ impl Plugin {
         let manifest = &package.manifest;
         let config = whole.plugins.get(package.name()).cloned().unwrap_or_default();
         check_tool_names(&package, &config)?;
+        config.approval.check(manifest)?;
         let environment = Environment::new(&package, &config)?;
         let limits = limits(&package, &config, whole);
         Ok(Self {
             settings: settings::resolve(manifest, &config, &environment)?,
+            endpoints: Endpoints::bind(manifest, &config, &environment, home, limits.response_kb())?,
             dirs: Dirs::bind(manifest, &config, home)?,
             store: Store::new(home, package.name(), limits.store_mb()),
             memory: Memory::default(),
             instances: Instances::new(manifest.instance),
+            credential_files: whole.credential_files(home),
             protected_paths: OnceLock::new(),
             home: home.clone(),
+            environment,
             limits,
             config,
             package,
@@ -64,7 +72,10 @@ impl Plugin {
 
     pub fn is_current(&self, config: &Config) -> bool {
         let own = config.plugins.get(self.name()).cloned().unwrap_or_default();
-        self.config == own && self.limits == limits(&self.package, &own, config) && self.package.is_current(config)
+        self.config == own
+            && self.credential_files == config.credential_files(&self.home)
+            && self.limits == limits(&self.package, &own, config)
+            && self.package.is_current(config)
     }
 
     /// The name under which clients see one of the plugin's tools or prompts.
@@ -91,7 +102,16 @@ impl Plugin {
 
     /// What no grant reaches, even if it lies in a granted folder.
     pub fn protected_paths(&self) -> &[PathBuf] {
-        self.protected_paths.get_or_init(|| self.home.protected_paths())
+        self.protected_paths.get_or_init(|| {
+            self.credential_files.iter().map(|file| real_path(file)).chain(self.home.protected_paths()).collect()
+        })
+    }
+
+    /// What it acts on, for an approver to read.
+    pub fn targets(&self) -> Vec<String> {
+        let endpoints = self.endpoints.bound().map(|(_, binding)| binding.to_string());
+        let roots = self.package.manifest.dirs.keys().flat_map(|slot| self.dirs.granted(slot));
+        endpoints.chain(roots.map(|root| root.path.display().to_string())).collect()
     }
 
     pub fn grant_command(&self, key: &str, value: &str) -> String {

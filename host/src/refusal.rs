@@ -22,6 +22,8 @@ pub enum Code {
     /// One of the kinds that capabilities and plugins report too.
     Kind(ErrorKind),
     PolicyDenied,
+    ApprovalInvalid,
+    AuditUnavailable,
     Cancelled,
     Overloaded,
     PluginCrashed,
@@ -64,6 +66,8 @@ impl Code {
             Self::Kind(ErrorKind::Unreachable) => ("unreachable", "transport"),
             Self::Kind(ErrorKind::Failed) => ("failed", "plugin"),
             Self::PolicyDenied => ("policy_denied", "policy"),
+            Self::ApprovalInvalid => ("approval_invalid", "policy"),
+            Self::AuditUnavailable => ("audit_unavailable", "host"),
             Self::Cancelled => ("cancelled", "host"),
             Self::Overloaded => ("overloaded", "host"),
             Self::PluginCrashed => ("plugin_crashed", "plugin"),

@@ -7,10 +7,12 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Context, Result, ensure};
 use bulkhead_manifest::Tool;
 
+use crate::audit::{Audit, AuditConfig, Entry};
 use crate::config::{Assignment, Config, Editor};
 use crate::home::{Home, Stamp};
 use crate::package::Package;
 use crate::plugin::Plugin;
+use crate::refusal::{Code, Refusal};
 use crate::text::report;
 
 /// What the command line asks for, for one run.
@@ -20,10 +22,23 @@ pub struct Selection {
     pub plugins: Vec<String>,
     /// Each is `PLUGIN.KEY=VALUE`.
     pub grants: Vec<String>,
+    pub purpose: Purpose,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Purpose {
+    /// A plugin's tools can be listed before it has its backend.
+    #[default]
+    Listing,
+    Calls {
+        audit_to_stderr: bool,
+    },
 }
 
 pub struct Registry {
     pub home: Home,
+    audit: Audit,
+    purpose: Purpose,
     selected: Vec<String>,
     grants: Vec<Assignment>,
     current: Mutex<(Stamps, Arc<Served>)>,
@@ -79,7 +94,14 @@ impl Registry {
         });
         let grants = grants.collect::<Result<Vec<_>>>()?;
         let is_default = file.is_none() && grants.is_empty();
-        let registry = Self { home, selected: selection.plugins, grants, current: Mutex::default() };
+        let registry = Self {
+            audit: Audit::new(&home),
+            purpose: selection.purpose,
+            home,
+            selected: selection.plugins,
+            grants,
+            current: Mutex::default(),
+        };
         let served = registry.serve(file, is_default, &Served::default())?;
         Ok(Self { current: Mutex::new((stamps, served.into())), ..registry })
     }
@@ -96,6 +118,21 @@ impl Registry {
     /// Whether `plugin` still has the package and the grants that it had.
     pub fn still_serves(&self, plugin: &Arc<Plugin>) -> bool {
         self.served().plugins.iter().any(|served| Arc::ptr_eq(served, plugin))
+    }
+
+    pub fn audit(&self, entry: Entry) {
+        self.audit.record(entry, self.audit_config());
+    }
+
+    pub fn audit_is_ready(&self) -> Result<(), Refusal> {
+        let refusal = |fault| Refusal::new(Code::AuditUnavailable, format!("nothing was done, because {fault:#}"));
+        self.audit.ready(self.audit_config()).map_err(refusal)
+    }
+
+    fn audit_config(&self) -> AuditConfig {
+        let mut config = self.current.lock().unwrap().1.config.audit;
+        config.stderr |= self.purpose == Purpose::Calls { audit_to_stderr: true };
+        config
     }
 
     /// A config that no longer parses grants nothing, as the admin may have meant to revoke.
@@ -152,7 +189,11 @@ impl Registry {
             Some(known) if known.package.is_current(config) => known.package.clone(),
             _ => Package::load(&self.home, config, name).map_err(|error| format!("{error:#}"))?.into(),
         };
-        Plugin::new(package, &self.home, config).map(Arc::new)
+        let plugin = Plugin::new(package, &self.home, config)?;
+        if self.purpose != Purpose::Listing {
+            plugin.endpoints.check_required(&plugin).map_err(|fault| format!("{fault:#}"))?;
+        }
+        Ok(plugin.into())
     }
 }
 

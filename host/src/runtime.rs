@@ -16,7 +16,7 @@ use wasmtime::{Store, Trap};
 use crate::capabilities::bindings::{self, PluginPre};
 use crate::capabilities::handler::Guest;
 use crate::refusal::{Code, Refusal};
-pub use call::{Authority, Call, Progress, Request};
+pub use call::{Call, Progress, Request, Subject};
 pub use engine::Compiled;
 pub use state::State;
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::Deserialize;
 
-use crate::{FORMAT_VERSION, Manifest, Tool, schema};
+use crate::{FORMAT_VERSION, Manifest, Route, Tool, schema};
 
 /// Clients put their server's name in front, and some cut the whole at 64 characters.
 const MAX_NAME_LENGTH: usize = 48;
@@ -61,6 +61,13 @@ impl Manifest {
                 self.check_setting_exists(required).map_err(|fault| format!("setting `{name}`: {fault}"))?;
             }
         }
+        check_names("slot", self.endpoints.keys())?;
+        for (slot, endpoint) in &self.endpoints {
+            check_names("route", endpoint.routes.keys())?;
+            for (name, route) in &endpoint.routes {
+                self.check_route(route).map_err(|fault| format!("route `{slot}.{name}`: {fault}"))?;
+            }
+        }
         for tool in &self.tools {
             self.check_tool(tool).map_err(|fault| format!("tool `{}`: {fault}", tool.name))?;
         }
@@ -75,6 +82,19 @@ impl Manifest {
             return Err("it cannot be both read-only and destructive".into());
         }
         tool.when.keys().try_for_each(|setting| self.check_setting_exists(setting))
+    }
+
+    fn check_route(&self, route: &Route) -> Result<(), String> {
+        let mut segments = route.path.strip_suffix("/**").unwrap_or(&route.path).split('/');
+        if !route.path.starts_with('/') || segments.any(|segment| segment != "*" && segment.contains(['*', '?'])) {
+            return Err(
+                "its path starts with /, has no query, and uses * only for a whole segment or a final **".into()
+            );
+        }
+        match route.tools.iter().find(|name| !self.tools.iter().any(|tool| tool.name == **name)) {
+            Some(name) => Err(format!("it names the tool `{name}`, which is not declared")),
+            None => Ok(()),
+        }
     }
 
     fn check_setting_exists(&self, name: &str) -> Result<(), String> {

@@ -3,6 +3,7 @@
 
 mod capabilities;
 mod check;
+mod gates;
 mod limits;
 pub mod programs;
 mod refusal;
@@ -15,6 +16,7 @@ use serde_json::{Map, Value};
 
 pub use capabilities::{Access, DirSlot, EndpointSlot, Method, Route};
 pub use check::{ManifestError, is_name};
+pub use gates::Gate;
 pub use limits::Limits;
 pub use refusal::RefusalShape;
 

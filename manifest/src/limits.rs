@@ -52,6 +52,8 @@ limits! {
     arguments_kb = 4096,
     /// The result, in KiB.
     result_kb = 8192,
+    /// One HTTP reply, in KiB.
+    response_kb = 16384,
     /// Bytes written to files, in MiB.
     written_mb = 512,
     /// The stdout of a program, and its stderr, in MiB.

@@ -2,14 +2,14 @@ use std::fmt;
 use std::str::FromStr;
 
 use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
-use pkcs8::{DecodePrivateKey, EncodePrivateKey, LineEnding};
+use pkcs8::{DecodePrivateKey, DecodePublicKey, EncodePrivateKey, EncodePublicKey, LineEnding};
 use serde::{Deserialize, Serialize};
 
 const PREFIX: &str = "ed25519:";
 
 #[derive(Debug, thiserror::Error)]
 pub enum KeyError {
-    #[error("a public key is `{PREFIX}` followed by 64 hex digits")]
+    #[error("a public key is `{PREFIX}` followed by 64 hex digits, or an Ed25519 public key in PEM form")]
     NotPublicKey,
     #[error("it is not an Ed25519 private key in PKCS#8 PEM form")]
     NotSecretKey,
@@ -23,6 +23,16 @@ pub enum KeyError {
 pub struct PublicKey(pub(crate) [u8; 32]);
 
 impl PublicKey {
+    /// The form that `openssl pkey -pubout` writes.
+    pub fn from_pem(pem: &str) -> Result<Self, KeyError> {
+        VerifyingKey::from_public_key_pem(pem).map(|key| Self(key.to_bytes())).map_err(|_| KeyError::NotPublicKey)
+    }
+
+    pub fn to_pem(self) -> String {
+        let key = ed25519_dalek::pkcs8::PublicKeyBytes(self.0);
+        key.to_public_key_pem(LineEnding::LF).expect("every Ed25519 key has a PEM form")
+    }
+
     pub(crate) fn verifies(&self, message: &[u8], signature: &[u8; 64]) -> bool {
         VerifyingKey::from_bytes(&self.0)
             .and_then(|key| key.verify_strict(message, &Signature::from_bytes(signature)))

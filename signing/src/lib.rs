@@ -1,5 +1,6 @@
 //! Keys, package signatures and approval proofs. Knows nothing of wasmtime or MCP.
 
+pub mod approval;
 mod digest;
 mod keys;
 pub mod package;

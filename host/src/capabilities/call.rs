@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use super::wit::call::{Host, Level, Origin};
 use super::{Error, ErrorKind};
-use crate::refusal::{Code, Refusal};
 use crate::runtime::State;
 
 const MAX_MEMORY_BYTES: usize = 8 << 20;
@@ -60,7 +59,7 @@ impl Host for State {
         self.call().plugin.memory.0.lock().unwrap().get(&key).cloned()
     }
 
-    fn require_approval(&mut self, _consequence: String) -> wasmtime::Result<()> {
-        Err(Refusal::new(Code::PolicyDenied, "this call needs a person's approval, and there is no approver").into())
+    fn require_approval(&mut self, consequence: String) -> wasmtime::Result<()> {
+        Ok(self.call().require_approval_of_call(Some(&consequence))?)
     }
 }

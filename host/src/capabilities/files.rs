@@ -31,7 +31,10 @@ pub struct Usage {
 
 impl State {
     fn locate_to_read(&mut self, slot: &str, path: &str, intent: Intent) -> Result<Target, Error> {
-        grant::locate(self.call().granted()?, slot, path, Access::Read, intent, LastLink::Follow)
+        let call = self.call();
+        let target =
+            call.granted().and_then(|plugin| grant::locate(plugin, slot, path, Access::Read, intent, LastLink::Follow));
+        call.audited("files", target)
     }
 
     fn locate_to_change(
@@ -43,8 +46,8 @@ impl State {
         bytes: usize,
     ) -> Result<Target, Error> {
         let call = self.call();
-        let target = grant::locate(call.granted()?, slot, path, Access::Write, intent, last)?;
-        call.may_write()?;
+        let target = call.granted().and_then(|plugin| grant::locate(plugin, slot, path, Access::Write, intent, last));
+        let target = call.audited("files", target.and_then(|target| call.may_write().map(|()| target)))?;
         call.files.changes += 1;
         call.files.written_bytes += bytes as u64;
         let limit = call.plugin.limits.written_mb();

@@ -12,6 +12,7 @@ use crate::capabilities::wit::call::Origin;
 use crate::home::Home;
 use crate::mcp;
 use crate::pipeline::{Pipeline, ToolResult};
+use crate::registry::Purpose;
 use crate::runtime::{Progress, Request};
 use crate::text::report;
 
@@ -31,7 +32,7 @@ impl Call {
         let json = if self.arguments == "-" { io::read_to_string(io::stdin())? } else { self.arguments };
         let arguments: JsonObject = serde_json::from_str(json.trim_start_matches('\u{feff}'))
             .context("the arguments must be one JSON object, such as '{\"path\": \"report.docx\"}'")?;
-        let pipeline = Pipeline::new(self.selected.open(home)?);
+        let pipeline = Pipeline::new(self.selected.open(home, Purpose::Calls { audit_to_stderr: false })?);
         make_default_folders(&pipeline.registry)?;
 
         let result = block_on(async |cancellation| {

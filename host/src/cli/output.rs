@@ -5,14 +5,14 @@ use std::io::{self, Write};
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::text::harmless;
+use crate::text::{harmless, harmless_json};
 
 pub fn line(text: impl AsRef<str>) -> Result<()> {
     Ok(writeln!(io::stdout(), "{}", harmless(text.as_ref()))?)
 }
 
 pub fn json(value: &impl Serialize) -> Result<()> {
-    Ok(writeln!(io::stdout(), "{}", serde_json::to_string_pretty(value)?)?)
+    Ok(writeln!(io::stdout(), "{}", harmless_json(&serde_json::to_string_pretty(value)?))?)
 }
 
 /// Aligns the columns. Cells may come from a manifest, so they are made harmless.

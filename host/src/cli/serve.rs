@@ -8,7 +8,7 @@ use crate::capabilities::handler::Health;
 use crate::home::Home;
 use crate::mcp::{self, Server};
 use crate::pipeline::Pipeline;
-use crate::registry::Registry;
+use crate::registry::{Purpose, Registry};
 use crate::text::{report, shell_word};
 
 /// Serve the plugins to an MCP client over stdin and stdout
@@ -19,11 +19,14 @@ pub struct Serve {
     /// Have each plugin test its setup and backend first, and serve only if all pass
     #[arg(long)]
     check: bool,
+    /// Also write the audit log's records to stderr
+    #[arg(long)]
+    audit_stderr: bool,
 }
 
 impl Serve {
     pub fn run(self, home: Home) -> Result<ExitCode> {
-        let pipeline = Pipeline::new(self.selected.open(home)?);
+        let pipeline = Pipeline::new(self.selected.open(home, Purpose::Calls { audit_to_stderr: self.audit_stderr })?);
         introduce(&pipeline.registry)?;
         block_on(async |shutdown| {
             if self.check {
@@ -41,6 +44,13 @@ fn introduce(registry: &Registry) -> Result<()> {
     match names[..] {
         [] => report(format!("no plugin is configured. Add one with: {}", home.command("grant PLUGIN KEY=VALUE"))),
         _ => report(format!("serving {} ({} tools)", names.join(", "), served.tools.len())),
+    }
+    for manifest in served.plugins.iter().map(|plugin| &plugin.package.manifest) {
+        let retired = manifest.retired_env.iter().filter(|(variable, _)| std::env::var_os(variable).is_some());
+        let retired = retired.map(|(variable, advice)| format!("{variable} is set, and has no effect. {advice}"));
+        for notice in manifest.notice.clone().into_iter().chain(retired) {
+            report(format!("{}: {notice}", manifest.name));
+        }
     }
     for (plugin, folder) in make_default_folders(registry)? {
         let program = shell_word(&std::env::current_exe()?.to_string_lossy());

@@ -6,6 +6,7 @@ use clap::Args;
 use super::{Selected, exit_code, output};
 use crate::home::Home;
 use crate::mcp;
+use crate::registry::Purpose;
 
 /// List the tools that `serve` would offer
 #[derive(Args)]
@@ -19,7 +20,7 @@ pub struct Tools {
 
 impl Tools {
     pub fn run(self, home: Home) -> Result<ExitCode> {
-        let served = self.selected.open(home)?.served();
+        let served = self.selected.open(home, Purpose::Listing)?.served();
         if self.json {
             output::json(&served.tools.iter().map(mcp::convert::tool).collect::<Vec<_>>())?;
         } else {

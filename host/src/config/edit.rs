@@ -32,20 +32,26 @@ impl Assignment {
 
     /// The value is TOML if it reads as such, except where the key takes only text or a path.
     pub fn new(manifest: &Manifest, key: &str, text: &str) -> Result<Self> {
-        let key: Vec<&str> = key.split('.').collect();
+        let mut key: Vec<&str> = key.split('.').collect();
         let literal = text.parse::<Value>().ok().filter(|value| !value.is_datetime());
         let compound = literal.clone().filter(|value| value.is_array() || value.is_inline_table());
+        // A bare origin gets its key, so that a credential can be granted beside it.
+        if let (["endpoints", _], None) = (&key[..], &compound) {
+            key.push("origin");
+        }
         let value = match key[..] {
             ["dirs", _] => match compound {
                 Some(compound) => compound,
                 None => absolute_path(text)?,
             },
+            ["endpoints", _, .., "file" | "ca_file"] => absolute_path(text)?,
+            ["endpoints", _, ..] if compound.is_none() && key.len() > 2 => text.into(),
             ["settings", ..] if settings::takes_only_text(manifest, &key[1..]) => text.into(),
             _ => literal.unwrap_or_else(|| text.into()),
         };
         let is_list = match key[..] {
             ["dirs", slot] => !manifest.dirs.get(slot).is_some_and(|slot| slot.single),
-            ["tools", _] | ["env"] => true,
+            ["tools" | "approval", _] | ["env"] => true,
             ["settings", ..] => settings::takes_list(manifest, &key[1..]),
             _ => false,
         };
@@ -94,7 +100,12 @@ impl Editor {
             list.insert(0, value);
             value = tidied(list);
         }
-        self.set(&assignment.path(), value)
+        let path = assignment.path();
+        // A credential has one source, so a new one replaces the old.
+        if let ["plugins", _, "endpoints", _, _, .., "env" | "file" | "command"] = path[..] {
+            self.remove(&path[..path.len() - 1]);
+        }
+        self.set(&path, value)
     }
 
     /// Takes one item out of its list, and says whether it was there.

@@ -2,14 +2,17 @@
 
 use std::sync::Arc;
 
+use bulkhead_manifest::Tool;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::budget::Budget;
+use crate::audit::{Entry, Event};
+use crate::capabilities::http::Session;
 use crate::capabilities::wit::call::Origin;
 use crate::capabilities::{Error, ErrorKind, files};
 use crate::plugin::Plugin;
-use crate::refusal::Refusal;
+use crate::refusal::{Code, Refusal};
 use crate::registry::Registry;
 use crate::text::shortened;
 
@@ -29,19 +32,30 @@ pub struct Progress {
     pub message: Option<String>,
 }
 
-/// Clients skip their prompt for a tool that claims to be read-only, so the claim is enforced.
-#[derive(Debug, Clone, Copy)]
-pub struct Authority {
-    pub may_write: bool,
+/// What is asked of a plugin.
+#[derive(Clone)]
+pub struct Subject {
+    pub event: Event,
+    /// As the manifest declares it, with the plugin's prefix.
+    pub name: Option<String>,
+    /// The place in the manifest, if it is a tool.
+    pub tool: Option<usize>,
 }
 
 pub struct Call {
     pub plugin: Arc<Plugin>,
     pub request: Request,
+    /// A tool's validated arguments, as JSON.
+    pub arguments: Arc<str>,
+    /// A person has approved the whole call.
+    pub is_approved: bool,
     pub budget: Budget,
     pub files: files::Usage,
     registry: Arc<Registry>,
-    authority: Authority,
+    subject: Subject,
+    sessions: Vec<(String, Arc<Session>)>,
+    /// The capabilities that have been refused. Each kind of refusal is audited once, so it cannot flood the log.
+    refused: Vec<(&'static str, ErrorKind)>,
     progress_done: f64,
 }
 
@@ -52,18 +66,41 @@ impl Default for Request {
     }
 }
 
+impl Subject {
+    pub fn audit_entry(&self, plugin: Option<&str>, request: &Request, outcome: &str) -> Entry {
+        Entry {
+            plugin: plugin.map(Into::into),
+            name: self.name.clone(),
+            client: request.origin.client_name.clone(),
+            request_id: request.origin.request_id.clone(),
+            ..Entry::new(self.event, outcome)
+        }
+    }
+}
+
 impl Call {
-    pub fn new(registry: Arc<Registry>, plugin: Arc<Plugin>, request: Request, authority: Authority) -> Self {
-        let budget = Budget::start(&plugin.limits);
+    pub fn new(registry: Arc<Registry>, plugin: Arc<Plugin>, request: Request, subject: Subject) -> Self {
         Self {
+            budget: Budget::start(&plugin.limits),
             plugin,
             request,
-            budget,
+            arguments: Arc::default(),
+            is_approved: false,
             files: files::Usage::default(),
             registry,
-            authority,
+            subject,
+            sessions: Vec::new(),
+            refused: Vec::new(),
             progress_done: f64::NEG_INFINITY,
         }
+    }
+
+    pub fn tool_index(&self) -> Option<usize> {
+        self.subject.tool
+    }
+
+    pub fn tool(&self) -> Option<&Tool> {
+        self.subject.tool.map(|index| &self.plugin.package.manifest.tools[index])
     }
 
     /// The plugin, if the admin has not changed its grants since the call began.
@@ -75,13 +112,59 @@ impl Call {
         Err(Error::new(ErrorKind::NotGranted, message))
     }
 
+    /// Clients skip their prompt for a tool that claims to be read-only, so the claim is enforced.
+    /// Resources, prompts and checks change nothing either.
     pub fn may_write(&self) -> Result<(), Error> {
-        match self.authority.may_write {
+        match self.tool().is_some_and(|tool| !tool.read_only) {
             true => Ok(()),
             false => {
                 Err(Error::new(ErrorKind::Forbidden, "this call is declared read-only, so it cannot change anything"))
             }
         }
+    }
+
+    pub fn may_use_network(&self) -> Result<(), Error> {
+        match self.tool().is_none_or(|tool| tool.open_world) {
+            true => Ok(()),
+            false => Err(Error::new(
+                ErrorKind::Forbidden,
+                "this tool is not declared `open_world`, so it cannot use the network",
+            )),
+        }
+    }
+
+    /// An endpoint's credentials, which stay the same for the whole call.
+    pub fn session(&mut self, slot: &str) -> Result<Arc<Session>, Error> {
+        if let Some((_, session)) = self.sessions.iter().find(|(known, _)| known == slot) {
+            return Ok(session.clone());
+        }
+        let session = self.plugin.endpoints.client(&self.plugin, slot)?.session()?;
+        self.sessions.push((slot.into(), session.clone()));
+        Ok(session)
+    }
+
+    /// Records that a capability was refused, since a plugin need not pass that on.
+    pub fn audited<T>(&mut self, capability: &'static str, outcome: Result<T, Error>) -> Result<T, Error> {
+        if let Err(Error { kind: kind @ (ErrorKind::NotGranted | ErrorKind::Forbidden), .. }) = outcome
+            && !self.refused.contains(&(capability, kind))
+        {
+            self.refused.push((capability, kind));
+            let entry = self.audit_entry(Event::Refusal, Code::from(kind).names().0);
+            self.audit(Entry { capability: Some(capability.into()), ..entry });
+        }
+        outcome
+    }
+
+    pub fn audit_entry(&self, event: Event, outcome: &str) -> Entry {
+        Entry { event, ..self.subject.audit_entry(Some(self.plugin.name()), &self.request, outcome) }
+    }
+
+    pub fn audit(&self, entry: Entry) {
+        self.registry.audit(entry);
+    }
+
+    pub fn audit_is_ready(&self) -> Result<(), Refusal> {
+        self.registry.audit_is_ready()
     }
 
     /// MCP wants progress to grow. What a slow client cannot take is dropped.

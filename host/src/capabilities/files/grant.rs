@@ -131,7 +131,7 @@ pub fn locate(
     if plugin.protected_paths().iter().any(|protected| real.starts_with(protected)) {
         return Err(Error::new(
             ErrorKind::Forbidden,
-            format!("{spelled} belongs to Bulkhead itself, and no grant reaches it"),
+            format!("{spelled} belongs to Bulkhead itself or holds a credential, and no grant reaches it"),
         ));
     }
 

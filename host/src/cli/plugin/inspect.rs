@@ -11,7 +11,7 @@ use super::config_in_force;
 use crate::cli::output;
 use crate::home::Home;
 use crate::package::Package;
-use crate::plugin::{Environment, Plugin};
+use crate::plugin::Plugin;
 
 /// Show what a plugin offers, what it asks for and what it was granted
 #[derive(Args)]
@@ -94,18 +94,26 @@ fn requests(plugin: &Plugin) -> Vec<Request> {
             granted: granted.collect(),
         }
     });
-    let environment = Environment::new(&plugin.package, &plugin.config).ok();
+    let endpoints = manifest.endpoints.iter().map(|(name, slot)| {
+        let routes: Vec<_> =
+            slot.routes.values().map(|route| format!("{} {}", route.method.as_str(), route.path)).collect();
+        Request {
+            key: format!("endpoints.{name}"),
+            requested: format!("{}: {}", slot.description, routes.join(", ")),
+            granted: plugin.endpoints.client(plugin, name).iter().map(|client| client.binding.to_string()).collect(),
+        }
+    });
     let variables = manifest.variables().into_iter().map(|variable| Request {
         key: "env".into(),
         requested: format!("read the variable {variable}"),
-        granted: environment.iter().filter(|granted| granted.allows(variable)).map(|_| variable.into()).collect(),
+        granted: plugin.environment.allows(variable).then(|| variable.into()).into_iter().collect(),
     });
     let settings = manifest.settings.iter().map(|(name, setting)| Request {
         key: format!("settings.{name}"),
         requested: output::first_sentence(&setting.description),
         granted: plugin.settings.get(name).map(ToString::to_string).into_iter().collect(),
     });
-    dirs.chain(variables).chain(settings).collect()
+    dirs.chain(endpoints).chain(variables).chain(settings).collect()
 }
 
 fn print(report: Report) -> Result<()> {

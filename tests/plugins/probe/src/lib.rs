@@ -2,6 +2,7 @@
 
 mod conduct;
 mod files;
+mod http;
 mod misconduct;
 mod store;
 
@@ -10,6 +11,7 @@ use bulkhead_sdk::Plugin;
 bulkhead_sdk::plugin! {
     conduct::declare(Plugin::new(include_str!("../plugin.toml")))
         .tools(files::tools())
+        .tools(http::tools())
         .tools(store::tools())
         .tools(misconduct::tools())
 }

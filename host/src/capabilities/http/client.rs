@@ -1,0 +1,202 @@
+//! Talks to one endpoint: adds its credentials to each request, and takes them out of each reply.
+
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use bulkhead_signing::Digest;
+use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
+use reqwest::{Certificate, ClientBuilder, Identity, Proxy, StatusCode};
+
+use super::grant::Binding;
+use super::request::Checked;
+use crate::capabilities::wit::http::Response;
+use crate::capabilities::{Error, ErrorKind};
+use crate::home::Stamp;
+use crate::secrets::{Redactor, SecretSource};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+/// Many servers close an idle connection after five seconds, and a request sent just then is lost.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
+
+pub struct Client {
+    pub binding: Arc<Binding>,
+    session: Mutex<Option<Arc<Session>>>,
+}
+
+/// One reading of the credentials, and the connections that use it.
+pub struct Session {
+    pub binding: Arc<Binding>,
+    /// Of the origin and the credentials' values.
+    pub fingerprint: Digest,
+    pub redactor: Redactor,
+    http: reqwest::Client,
+    files: Vec<Option<Stamp>>,
+    was_rejected: AtomicBool,
+}
+
+impl Client {
+    pub fn new(binding: Binding) -> Self {
+        Self { binding: binding.into(), session: Mutex::default() }
+    }
+
+    /// Credentials are read on first use, and again once their file has changed or the backend has rejected them.
+    pub fn session(&self) -> Result<Arc<Session>, Error> {
+        let files: Vec<_> =
+            self.binding.credentials.files().chain(self.binding.ca_file.as_deref()).map(Stamp::of).collect();
+        let mut current = self.session.lock().unwrap();
+        match &*current {
+            Some(session) if session.files == files && !session.was_rejected.load(Ordering::Relaxed) => {
+                Ok(session.clone())
+            }
+            _ => match Session::open(&self.binding, files) {
+                Ok(session) => Ok(current.insert(session.into()).clone()),
+                Err(fault) => Err(Error::new(ErrorKind::NotGranted, format!("{}: {fault:#}", self.binding.origin))),
+            },
+        }
+    }
+}
+
+impl Session {
+    fn open(binding: &Arc<Binding>, files: Vec<Option<Stamp>>) -> Result<Self> {
+        let mut secrets = Secrets::default();
+        let mut builder = transport(binding)?.default_headers(secrets.headers(binding)?);
+        if let Some(source) = &binding.credentials.client_certificate {
+            let identity = Identity::from_pem(secrets.read(source)?.as_bytes()).ok();
+            builder = builder.identity(identity.with_context(|| {
+                format!("{source} must hold a certificate and its unencrypted private key, both as PEM")
+            })?);
+        }
+        if let Some(address) = &binding.proxy {
+            let mut proxy = Proxy::all(address)?;
+            if let Some(source) = &binding.credentials.proxy_login {
+                let login = secrets.read(source)?;
+                let (user, password) =
+                    login.split_once(':').with_context(|| format!("{source} must be USER:PASSWORD"))?;
+                proxy = proxy.basic_auth(user, password);
+            }
+            builder = builder.proxy(proxy);
+        }
+        Ok(Self {
+            http: builder.build()?,
+            fingerprint: Digest::of(serde_json::to_vec(&(&binding.origin, &secrets.0))?),
+            redactor: Redactor::new(secrets.0.iter().flat_map(|secret| telling_parts(secret))),
+            binding: binding.clone(),
+            files,
+            was_rejected: false.into(),
+        })
+    }
+
+    /// One request and its reply. No redirect is followed.
+    pub(super) async fn exchange(&self, request: &Checked, timeout: Duration) -> Result<Response, Error> {
+        let mut outgoing = reqwest::Request::new(request.method.clone(), request.url.clone());
+        *outgoing.headers_mut() = request.headers.clone();
+        *outgoing.body_mut() = request.body.clone().map(Into::into);
+        *outgoing.timeout_mut() = Some(timeout);
+        let mut reply = self.http.execute(outgoing).await.map_err(|error| self.explain(error))?;
+        if reply.status() == StatusCode::UNAUTHORIZED {
+            self.was_rejected.store(true, Ordering::Relaxed);
+        }
+        if reply.headers().get_all(header::CONTENT_ENCODING).iter().any(|encoding| encoding != "identity") {
+            let message = "the reply is compressed, unasked, so it cannot be searched for credentials";
+            return Err(Error::new(ErrorKind::Failed, message));
+        }
+        let limit = &self.binding.reply_limit;
+        let mut body = Vec::new();
+        while let Some(chunk) = reply.chunk().await.map_err(|error| self.explain(error))? {
+            body.extend_from_slice(&chunk);
+            if body.len() as u64 > limit.kb << 10 {
+                let message = format!(
+                    "the request was sent, but its reply is too large (limits.response_kb = {}). To allow more, run: {}",
+                    limit.kb, limit.raise_with
+                );
+                return Err(Error::new(ErrorKind::LimitExceeded, message));
+            }
+        }
+        // A cookie that the backend sets is a credential too.
+        let headers = reply.headers().iter().filter(|(name, _)| **name != header::SET_COOKIE);
+        Ok(Response {
+            status: reply.status().as_u16(),
+            headers: headers.map(|(name, value)| (self.redactor.text(name), self.redactor.text(value))).collect(),
+            body: self.redactor.bytes(&body),
+        })
+    }
+
+    fn explain(&self, error: reqwest::Error) -> Error {
+        let (kind, what) = match (error.is_connect(), error.is_timeout()) {
+            (true, _) => (ErrorKind::Unreachable, "cannot connect to"),
+            (_, true) => (ErrorKind::Timeout, "no complete reply came in time from"),
+            _ => (ErrorKind::Failed, "the connection broke to"),
+        };
+        let cause = anyhow::Error::new(error.without_url()).root_cause().to_string();
+        let advice = if cause.contains("UnknownIssuer") { "; name a private authority in `ca_file`" } else { "" };
+        Error::new(kind, format!("{what} {}: {}{advice}", self.binding.origin, self.redactor.text(cause)))
+    }
+}
+
+/// A client that does nothing by itself: no redirect, no retry, and no proxy from the environment.
+fn transport(binding: &Binding) -> Result<ClientBuilder> {
+    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds in a fraction of the time")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let builder = reqwest::Client::builder()
+        .user_agent(concat!("bulkhead/", env!("CARGO_PKG_VERSION")))
+        .redirect(reqwest::redirect::Policy::none())
+        .retry(reqwest::retry::never())
+        .no_proxy()
+        .connect_timeout(CONNECT_TIMEOUT)
+        .pool_idle_timeout(IDLE_TIMEOUT);
+    Ok(match &binding.ca_file {
+        Some(file) => builder.tls_certs_only(authorities(file).with_context(|| format!("ca_file {}", file.display()))?),
+        // Reading the system's authorities takes longer than a request on loopback.
+        None if binding.origin.starts_with("http:") && binding.proxy.is_none() => builder.tls_certs_only([]),
+        None => builder,
+    })
+}
+
+fn authorities(file: &Path) -> Result<Vec<Certificate>> {
+    let certificates =
+        Certificate::from_pem_bundle(std::fs::read_to_string(file)?.trim_start_matches('\u{feff}').as_bytes())?;
+    ensure!(!certificates.is_empty(), "it holds no certificate in PEM form");
+    Ok(certificates)
+}
+
+/// Every value that has been read.
+#[derive(Default)]
+struct Secrets(Vec<String>);
+
+impl Secrets {
+    fn read(&mut self, source: &SecretSource) -> Result<String> {
+        source.read().inspect(|secret| self.0.push(secret.clone()))
+    }
+
+    fn line(&mut self, source: &SecretSource) -> Result<String> {
+        let secret = self.read(source)?;
+        ensure!(!secret.contains(char::is_control), "the credential from {source} must be one line of text");
+        Ok(secret)
+    }
+
+    fn headers(&mut self, binding: &Binding) -> Result<HeaderMap> {
+        let credentials = &binding.credentials;
+        let mut values = vec![(header::ACCEPT_ENCODING, "identity".to_owned())];
+        if let Some(source) = &credentials.bearer {
+            values.push((header::AUTHORIZATION, format!("Bearer {}", self.line(source)?)));
+        }
+        for (name, source) in &credentials.headers {
+            values.push((HeaderName::try_from(name)?, self.line(source)?));
+        }
+        let cookies = credentials.cookies.iter().map(|(name, source)| Ok(format!("{name}={}", self.line(source)?)));
+        let cookies = cookies.collect::<Result<Vec<_>>>()?;
+        values.extend((!cookies.is_empty()).then(|| (header::COOKIE, cookies.join("; "))));
+        values.into_iter().map(|(name, value)| Ok((name, HeaderValue::try_from(value)?))).collect()
+    }
+}
+
+/// What gives a secret away: all of it, the value in `Scheme value` or `user:password`, or a line of a PEM key.
+fn telling_parts(secret: &str) -> Vec<&str> {
+    match secret.split_once("PRIVATE KEY-----") {
+        Some((_, key)) => key.lines().map(str::trim).take_while(|line| !line.starts_with("-----END")).collect(),
+        None => [secret].into_iter().chain(secret.split_once([' ', ':']).map(|(_, value)| value)).collect(),
+    }
+}

@@ -1,0 +1,58 @@
+use std::time::Duration;
+
+use bulkhead_sdk::http::{Endpoint, Request};
+use bulkhead_sdk::{Error, Tool, call};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+const API: Endpoint = Endpoint("api");
+
+pub fn tools() -> [Tool; 4] {
+    [
+        Tool::new("request", send).open_world(),
+        Tool::new("look", send).open_world().read_only(),
+        Tool::new("offline", send),
+        Tool::new("guarded", send).open_world().approval("Sends a guarded request."),
+    ]
+}
+
+/// Sends one request, and returns all that the plugin can see.
+#[derive(Deserialize, JsonSchema)]
+struct Send {
+    method: Option<String>,
+    target: String,
+    #[serde(default)]
+    headers: Vec<(String, String)>,
+    body: Option<String>,
+    timeout_milliseconds: Option<u64>,
+    /// Asks for approval first, with this consequence.
+    ask: Option<String>,
+    /// Sends this body instead, with the number of earlier such calls added, so that it differs each time.
+    drifting: Option<String>,
+}
+
+fn send(send: Send) -> Result<Value, Error> {
+    if let Some(consequence) = &send.ask {
+        call::require_approval(consequence);
+    }
+    let mut request = Request::new(send.method.as_deref().unwrap_or("GET"), send.target);
+    (request.headers, request.body) = (send.headers, send.body.map(String::into_bytes));
+    if let Some(body) = send.drifting {
+        let earlier = call::recall::<u32>("drift").unwrap_or(0);
+        call::remember("drift", &(earlier + 1))?;
+        request.body = Some(format!("{body}{earlier}").into());
+    }
+    if let Some(milliseconds) = send.timeout_milliseconds {
+        request = request.timeout(Duration::from_millis(milliseconds));
+    }
+    let response = API.send(&request)?;
+    let body = String::from_utf8_lossy(&response.body);
+    call::log(call::Level::Info, &format!("{:?} {body}", response.headers));
+    Ok(json!({
+        "status": response.status,
+        "headers": response.headers,
+        "body": body,
+        "credentials": API.credentials()?.iter().map(|kind| format!("{kind:?}")).collect::<Vec<_>>(),
+    }))
+}
