@@ -137,7 +137,7 @@ pub fn nullable<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[schemars(deny_unknown_fields)]
 pub struct Row {
-    /// Identifies the experiment: a known labcode is updated, any other is created.
+    /// The experiment's label. An upsert updates the experiment that has it, or else creates one.
     #[serde(default, deserialize_with = "nullable", skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 128))]
     pub labcode: Nullable<String>,

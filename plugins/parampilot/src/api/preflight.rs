@@ -69,7 +69,8 @@ impl Availability {
         }
         if let Some(difference) = self.schema_difference().filter(|_| policy == SchemaPolicy::Strict) {
             return Some(format!(
-                "{difference}; to use it anyway, set PARAMPILOT_SCHEMA_COMPATIBILITY=warn (settings.schema_compatibility)"
+                "{difference}; to use it anyway, set PARAMPILOT_SCHEMA_COMPATIBILITY=warn \
+                 (settings.schema_compatibility)"
             ));
         }
         let missing = needs.iter().find(|capability| !self.has(**capability))?;

@@ -19,8 +19,12 @@ pub fn tools() -> Vec<Tool> {
     let tools = [
         read("campaign_access_list", list_access),
         approved("campaign_access_upsert", upsert_access, "Lets the named user read or modify the campaign."),
-        approved("campaign_access_delete", delete_access, "Takes a collaborator's access to the campaign away at once.")
-            .destructive(),
+        approved(
+            "campaign_access_delete",
+            delete_access,
+            "Takes a collaborator's access to the campaign away at once.",
+        )
+        .destructive(),
         approved("campaign_archive", archive, "Archives the campaign. No tool can bring it back.")
             .description("Archives a campaign. No tool undoes this. A person must approve the call.")
             .destructive(),
@@ -30,7 +34,8 @@ pub fn tools() -> Vec<Tool> {
             "Starts the campaign: it takes experiments, and its configuration is locked.",
         )
         .description(
-            "Starts a configured draft, so that it takes experiments. It does not train. A person must approve the call.",
+            "Starts a configured draft, so that it takes experiments. It does not train. A person must approve the \
+             call.",
         ),
         approved(
             "campaign_unlock",

@@ -189,7 +189,7 @@ mod tests {
     fn a_campaign_becomes_a_request_without_its_ids_and_nulls() {
         let campaign = json!({"id": "c", "name": "n", "started": false, "domain": {}, "strategy": null,
             "effects": [{"id": "e", "position": 1, "expression": "y = x"}],
-            "transfer_links": [{"id": "l", "source_campaign_id": "s", "source_campaign_name": "S", "input_mappings": {}}]});
+            "transfer_links": [{"id": "l", "source_campaign_id": "s", "input_mappings": {}}]});
         let expected = json!({"name": "n", "domain": {}, "effects": [{"expression": "y = x"}],
             "transfer_links": [{"source_campaign_id": "s", "input_mappings": {}}]});
         assert_eq!(super::configuration_of(&campaign), expected);

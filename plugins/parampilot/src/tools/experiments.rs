@@ -136,9 +136,10 @@ fn upsert(api: Api, Upsert { campaign_id, logical_key, items }: Upsert) -> Resul
     Row::check(&items, operation::BATCH_UPSERT_EXPERIMENTS.id, |index| vec!["items".into(), index.into()])?;
     let request = Request::new(operation::BATCH_UPSERT_EXPERIMENTS, &[&campaign_id]).json(&json!({"items": items}));
     Ok(api.write(request, &logical_key)?.project(|batch| {
-        let items = batch["items"].as_array().into_iter().flatten().map(
-            |item| json!({"index": item["index"], "created": item["created"], "experiment_id": item["experiment"]["id"]}),
-        );
+        let items = batch["items"].as_array().into_iter().flatten().map(|item| {
+            let id = &item["experiment"]["id"];
+            json!({"index": item["index"], "created": item["created"], "experiment_id": id})
+        });
         json!({"items": items.collect::<Value>()})
     }))
 }
