@@ -51,7 +51,7 @@ impl Plugin {
         let limits = limits(&package, &config, whole);
         Ok(Self {
             settings: settings::resolve(manifest, &config, &environment)?,
-            endpoints: Endpoints::bind(manifest, &config, &environment, home, limits.response_kb())?,
+            endpoints: Endpoints::bind(&package, &config, &environment, home, limits.response_kb())?,
             dirs: Dirs::bind(manifest, &config, home)?,
             store: Store::new(home, package.name(), limits.store_mb()),
             memory: Memory::default(),

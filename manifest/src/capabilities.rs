@@ -45,6 +45,15 @@ pub struct EndpointSlot {
     /// The variable that supplies a bearer token, for that origin, when the config has no credential.
     #[serde(default, skip_serializing_if = "is_default")]
     pub bearer_env: Option<String>,
+    /// The origin for a credential that comes without one. Only the build's own packages get it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub default_origin: Option<String>,
+    /// The origin may end in a path. It goes before every target, and routes are matched without it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub base_path: bool,
+    /// The header that takes the bearer token, bare, in place of `Authorization`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub key_header: Option<String>,
     /// The plugin is not served until this has an origin and, if `bearer_env` is set, a credential.
     #[serde(default, skip_serializing_if = "is_default")]
     pub required: bool,

@@ -253,3 +253,40 @@ fn only_the_config_names_a_proxy() {
         .run(["grant", "probe", "endpoints.api.proxy=http://proxy.example:3128"])
         .fails_with("plain HTTP off this machine");
 }
+
+#[test]
+fn a_base_path_bounds_routes_and_redirects_and_a_key_can_have_its_own_header() {
+    let server = Server::start(|request| match request.target.split_once("?to=") {
+        Some((_, location)) => Response::new(307).header("Location", location),
+        None => Response::new(200),
+    });
+    let plugin = TestPlugin::probe().with(|manifest| {
+        let api = manifest.endpoints.get_mut("api").unwrap();
+        (api.base_path, api.key_header) = (true, Some("x-api-key".into()));
+    });
+    let table = |path: &str| {
+        format!("endpoints.api = {{ origin = \"{}{path}\", bearer = {{ file = \"~/token\" }} }}", server.origin())
+    };
+    let sandbox = plugin.sandbox(&table("/team/v1/"));
+    sandbox.write("token", TOKEN);
+    let client = sandbox.serve(&[]);
+    for (location, status) in [("/team/v1/open/y", 200), ("/open/y", 307), ("/team/v10/open/y", 307)] {
+        assert_eq!(request(&client, "GET", &format!("/open/x?to={location}")).ok()["status"], status);
+    }
+    let sent = &server.requests()[0];
+    assert_eq!(sent.path(), "/team/v1/open/x");
+    assert_eq!((sent.header("x-api-key"), sent.header("authorization")), (Some(TOKEN), None));
+    let call = ["call", "request", r#"{"target": "/open/x"}"#];
+    plugin.sandbox(&table("/v1?key=secret")).run(call).fails_with("no query");
+}
+
+#[test]
+fn another_publisher_gets_no_default_origin() {
+    let server = agreeable_server();
+    let plugin = TestPlugin::probe()
+        .with(|manifest| manifest.endpoints.get_mut("api").unwrap().default_origin = Some(server.origin()));
+    let sandbox = plugin.sandbox("endpoints.api.bearer.file = \"~/token\"");
+    sandbox.write("token", TOKEN);
+    assert_says(&request(&sandbox.serve(&[]), "GET", "/open/x").refused("not_granted"), "endpoints.api.origin");
+    assert_eq!(server.connections(), 0);
+}

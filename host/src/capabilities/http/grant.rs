@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
-use bulkhead_manifest::{EndpointSlot, Manifest};
+use bulkhead_manifest::EndpointSlot;
 use reqwest::Url;
 use reqwest::header::HeaderName;
 use serde::{Deserialize, Serialize};
@@ -14,11 +14,14 @@ use crate::capabilities::wit::http::CredentialKind;
 use crate::capabilities::{Error, ErrorKind};
 use crate::config::{KeyFault, PluginConfig};
 use crate::home::Home;
+use crate::package::Package;
 use crate::plugin::{Environment, Plugin};
 use crate::secrets::SecretSource;
 
 const ORIGIN_RULE: &str = "must be an exact HTTPS origin, such as https://api.example, with no path, query, \
     fragment or credentials; plain HTTP is only for loopback";
+const BASE_RULE: &str = "must be an HTTPS URL, such as https://api.example/v1, with no query, fragment or \
+    credentials; plain HTTP is only for loopback";
 
 /// The config's `endpoints.SLOT`.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
@@ -38,7 +41,7 @@ pub struct EndpointGrant {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Binding {
     pub declared: EndpointSlot,
-    /// Normalised, without a final slash.
+    /// Normalised, with the base path if there is one, and without a final slash.
     pub origin: String,
     pub credentials: Credentials,
     /// If set, the only authorities that are trusted.
@@ -69,35 +72,44 @@ pub struct Endpoints(BTreeMap<String, Client>);
 
 impl Endpoints {
     pub fn bind(
-        manifest: &Manifest,
+        package: &Package,
         config: &PluginConfig,
         environment: &Environment,
         home: &Home,
         response_kb: u64,
     ) -> Result<Self, KeyFault> {
+        let manifest = &package.manifest;
         KeyFault::check_keys("endpoints", config.endpoints.keys(), manifest.endpoints.keys())?;
         let mut clients = BTreeMap::new();
         for (slot, declared) in &manifest.endpoints {
             let grant = config.endpoints.get(slot).map(|grant| grant.0.clone()).unwrap_or_default();
             grant.check().map_err(|(key, fault)| KeyFault::new(["endpoints", slot, key], fault))?;
+            let mut credentials = grant.credentials(home);
+            if credentials.kinds().is_empty() {
+                let variable = declared.bearer_env.clone().filter(|variable| environment.get(variable).is_some());
+                credentials.bearer = variable.map(SecretSource::Env);
+            }
+            if let Some(header) = &declared.key_header {
+                credentials.headers.extend(credentials.bearer.take().map(|key| (header.clone(), key)));
+            }
             let from_variable = declared.origin_env.as_deref().and_then(|name| Some((name, environment.get(name)?)));
-            let origin = match (&grant.origin, from_variable) {
-                (Some(origin), _) => exact_origin(origin)
-                    .ok_or_else(|| KeyFault::new(["endpoints", slot], format!("the origin {ORIGIN_RULE}")))?,
-                (None, Some((variable, origin))) => {
-                    exact_origin(&origin).ok_or_else(|| KeyFault::elsewhere(format!("{variable} {ORIGIN_RULE}")))?
+            // Another publisher's manifest must not decide where a credential goes.
+            let has_default = package.is_from_build() && !credentials.kinds().is_empty();
+            let default = declared.default_origin.as_ref().filter(|_| has_default);
+            let rule = if declared.base_path { BASE_RULE } else { ORIGIN_RULE };
+            let normalised = if declared.base_path { origin_with_path } else { exact_origin };
+            let origin = match (&grant.origin, from_variable, default) {
+                (Some(origin), ..) | (None, None, Some(origin)) => normalised(origin)
+                    .ok_or_else(|| KeyFault::new(["endpoints", slot], format!("the origin {rule}")))?,
+                (None, Some((variable, origin)), _) => {
+                    normalised(&origin).ok_or_else(|| KeyFault::elsewhere(format!("{variable} {rule}")))?
                 }
-                (None, None) => continue,
+                (None, None, None) => continue,
             };
             if grant.proxy.as_deref().is_some_and(|proxy| origin.starts_with("http:") && exact_origin(proxy).is_none())
             {
                 let fault = "this proxy would carry plain HTTP off this machine; use an HTTPS origin";
                 return Err(KeyFault::new(["endpoints", slot, "proxy"], fault));
-            }
-            let mut credentials = grant.credentials(home);
-            if credentials.kinds().is_empty() {
-                let variable = declared.bearer_env.clone().filter(|variable| environment.get(variable).is_some());
-                credentials.bearer = variable.map(SecretSource::Env);
             }
             let raise_with = home.grant_command(&manifest.name, "limits.response_kb", &(response_kb * 2).to_string());
             let binding = Binding {
@@ -230,4 +242,11 @@ fn exact_origin(text: &str) -> Option<String> {
     let is_loopback =
         host == "localhost" || host.parse::<std::net::IpAddr>().is_ok_and(|address| address.is_loopback());
     (url.scheme() == "https" || is_loopback).then(|| url.origin().ascii_serialization())
+}
+
+fn origin_with_path(text: &str) -> Option<String> {
+    let mut url = Url::parse(text).ok()?;
+    let path = url.path().trim_end_matches('/').to_owned();
+    url.set_path("");
+    Some(exact_origin(url.as_str())? + &path)
 }
