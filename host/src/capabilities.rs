@@ -3,6 +3,7 @@
 pub mod call;
 pub mod files;
 pub mod http;
+pub mod programs;
 pub mod store;
 
 use anyhow::{Result, bail, ensure};
@@ -23,6 +24,9 @@ pub mod bindings {
             "bulkhead:plugin/call.require-approval": trappable,
             "bulkhead:plugin/files.lock": async,
             "bulkhead:plugin/http.send": async | trappable,
+            "bulkhead:plugin/programs.run": async | trappable,
+            "bulkhead:plugin/jobs.start": async | trappable,
+            "bulkhead:plugin/jobs.poll": async,
         },
         exports: { default: async },
     });
@@ -37,6 +41,8 @@ pub fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
     wit::call::add_to_linker::<_, HasSelf<State>>(linker, |state| state)?;
     wit::files::add_to_linker::<_, HasSelf<State>>(linker, |state| state)?;
     wit::http::add_to_linker::<_, HasSelf<State>>(linker, |state| state)?;
+    wit::programs::add_to_linker::<_, HasSelf<State>>(linker, |state| state)?;
+    wit::jobs::add_to_linker::<_, HasSelf<State>>(linker, |state| state)?;
     wit::store::add_to_linker::<_, HasSelf<State>>(linker, |state| state)
 }
 
@@ -70,6 +76,7 @@ fn check_import(import: &str, manifest: &Manifest) -> Result<()> {
         ("bulkhead:plugin", "types" | "call" | "store") => ("", true),
         ("bulkhead:plugin", "files") => ("dirs", !manifest.dirs.is_empty()),
         ("bulkhead:plugin", "http") => ("endpoints", !manifest.endpoints.is_empty()),
+        ("bulkhead:plugin", "programs" | "jobs") => ("programs", !manifest.programs.is_empty()),
         _ => bail!("it imports `{import}`, which this host does not provide; build it without that import"),
     };
     let (major, minor) = WIT_VERSION;

@@ -22,6 +22,7 @@ use clap::{Args, Parser, Subcommand};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
+use crate::capabilities::programs::supervisor;
 use crate::home::{self, Home};
 use crate::registry::{Purpose, Registry, Selection};
 use crate::text::report;
@@ -53,6 +54,8 @@ enum Command {
     Audit(audit::Audit),
     #[command(subcommand)]
     Plugin(plugin::Plugin),
+    #[command(name = supervisor::COMMAND, hide = true)]
+    Supervise,
 }
 
 pub fn main() -> ExitCode {
@@ -67,6 +70,7 @@ pub fn main() -> ExitCode {
         Command::Approver(command) => command.run(home),
         Command::Audit(command) => command.run(home),
         Command::Plugin(command) => command.run(home),
+        Command::Supervise => supervisor::main().map(|()| ExitCode::SUCCESS),
     });
     outcome.unwrap_or_else(|error| {
         // As in `bulkhead tools | head`: the reader has all that it wants.

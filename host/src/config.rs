@@ -5,6 +5,7 @@ mod shorthand;
 mod source;
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU16;
 use std::path::PathBuf;
 use std::{fs, io};
 
@@ -17,6 +18,7 @@ use crate::approvals::ApprovalRules;
 use crate::audit::AuditConfig;
 use crate::capabilities::files::DirGrant;
 use crate::capabilities::http::EndpointGrant;
+use crate::capabilities::programs::ProgramGrant;
 use crate::home::Home;
 pub use edit::{Assignment, Editor};
 pub use shorthand::{List, Short};
@@ -53,6 +55,9 @@ pub struct PluginConfig {
     pub limits: Limits,
     pub settings: JsonObject,
     pub dirs: BTreeMap<String, List<Short<DirGrant>>>,
+    pub programs: BTreeMap<String, Short<ProgramGrant>>,
+    pub paths: BTreeMap<String, PathBuf>,
+    pub ports: BTreeMap<String, List<NonZeroU16>>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
@@ -84,7 +89,9 @@ impl Config {
     /// The files that hold any plugin's credentials.
     pub fn credential_files(&self, home: &Home) -> Vec<PathBuf> {
         let grants = self.plugins.values().flat_map(|plugin| plugin.endpoints.values());
-        grants.flat_map(|grant| grant.credentials(home).files().map(PathBuf::from).collect::<Vec<_>>()).collect()
+        let files = grants.flat_map(|grant| grant.credentials(home).files().map(PathBuf::from).collect::<Vec<_>>());
+        let programs = self.plugins.values().flat_map(|plugin| plugin.programs.values());
+        files.chain(programs.flat_map(|grant| grant.secret_files(home))).collect()
     }
 
     fn parse(source: Source) -> Result<Self> {

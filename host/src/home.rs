@@ -52,6 +52,10 @@ impl Home {
         self.root.join("store")
     }
 
+    pub fn jobs(&self) -> PathBuf {
+        self.root.join("jobs")
+    }
+
     pub fn approvals(&self) -> PathBuf {
         self.root.join("approvals")
     }

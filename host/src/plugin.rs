@@ -8,6 +8,7 @@ use bulkhead_manifest::{JsonObject, Limits, Tool};
 use crate::capabilities::call::Memory;
 use crate::capabilities::files::Dirs;
 use crate::capabilities::http::Endpoints;
+use crate::capabilities::programs;
 use crate::capabilities::store::Store;
 use crate::config::{Config, KeyFault, PluginConfig};
 use crate::home::{Home, real_path};
@@ -47,6 +48,7 @@ impl Plugin {
         let config = whole.plugins.get(package.name()).cloned().unwrap_or_default();
         check_tool_names(&package, &config)?;
         config.approval.check(manifest)?;
+        programs::check_grants(manifest, &config)?;
         let environment = Environment::new(&package, &config)?;
         let limits = limits(&package, &config, whole);
         Ok(Self {
@@ -111,7 +113,7 @@ impl Plugin {
     pub fn targets(&self) -> Vec<String> {
         let endpoints = self.endpoints.bound().map(|(_, binding)| binding.to_string());
         let roots = self.package.manifest.dirs.keys().flat_map(|slot| self.dirs.granted(slot));
-        endpoints.chain(roots.map(|root| root.path.display().to_string())).collect()
+        endpoints.chain(roots.map(|root| root.path.display().to_string())).chain(programs::targets(self)).collect()
     }
 
     pub fn grant_command(&self, key: &str, value: &str) -> String {

@@ -26,6 +26,13 @@ impl Manifest {
                 tools: &route.tools,
             })
         });
-        tools.chain(routes).collect()
+        let shapes = self.programs.iter().flat_map(|(slot, program)| {
+            program.shapes.iter().map(move |(name, shape)| Gate {
+                name: format!("{slot}.{name}"),
+                consequence: shape.approval.as_deref(),
+                tools: &shape.tools,
+            })
+        });
+        tools.chain(routes).chain(shapes).collect()
     }
 }

@@ -12,7 +12,7 @@ use std::num::NonZeroU32;
 
 use serde::{Deserialize, Serialize};
 
-use crate::is_default;
+use crate::{JsonObject, is_default};
 pub use template::{Piece, Placeholder, Template};
 pub use usage::{Argument, Mismatch, Usage};
 pub use value::ValueType;
@@ -54,6 +54,9 @@ pub struct Shape {
     /// If any are given, only these tools may use it.
     #[serde(skip_serializing_if = "is_default")]
     pub tools: Vec<String>,
+    /// It can run only while these settings have these values.
+    #[serde(skip_serializing_if = "is_default")]
+    pub when: JsonObject,
     /// It may also run as a job.
     #[serde(skip_serializing_if = "is_default")]
     pub background: bool,

@@ -12,7 +12,7 @@ use bulkhead_manifest::Access;
 use super::wit::files::{Entry, EntryKind, Host};
 use super::{Error, ErrorKind};
 use crate::runtime::State;
-pub use grant::{DirGrant, Dirs};
+pub use grant::{DirGrant, Dirs, confine, roots};
 use grant::{Intent, LastLink};
 use target::Target;
 

@@ -14,8 +14,8 @@ use crate::refusal::Refusal;
 use crate::runtime::{Call, State};
 use crate::text::shortened;
 pub use client::{Client, Session};
-pub use grant::{EndpointGrant, Endpoints};
-use request::Checked;
+pub use grant::{Binding, EndpointGrant, Endpoints};
+pub use request::{Checked, is_reserved_header};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_REDIRECTS: usize = 5;

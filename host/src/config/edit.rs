@@ -4,10 +4,11 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use bulkhead_manifest::Manifest;
-use toml_edit::{Array, DocumentMut, Item, Table, TableLike, Value};
+use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, TableLike, Value};
 
 use super::source::reword;
 use super::{Config, FORMAT_VERSION, Source};
+use crate::capabilities::programs::install::Search;
 use crate::{home, settings};
 
 /// A `KEY=VALUE` from the command line, for one plugin.
@@ -39,7 +40,20 @@ impl Assignment {
         if let (["endpoints", _], None) = (&key[..], &compound) {
             key.push("origin");
         }
+        if let (["programs", _], None) = (&key[..], &compound) {
+            key.push("path");
+        }
         let value = match key[..] {
+            ["programs", _, "path"] => program(text)?,
+            ["programs", _, "helpers"] if compound.is_none() => program(text)?,
+            ["programs", _, "search" | "read" | "write" | "execute"]
+            | ["programs", _, "env", _, "file"]
+            | ["paths", _]
+                if compound.is_none() =>
+            {
+                absolute_path(text)?
+            }
+            ["programs", _, "env", ..] if compound.is_none() => text.into(),
             ["dirs", _] => match compound {
                 Some(compound) => compound,
                 None => absolute_path(text)?,
@@ -52,6 +66,7 @@ impl Assignment {
         let is_list = match key[..] {
             ["dirs", slot] => !manifest.dirs.get(slot).is_some_and(|slot| slot.single),
             ["tools" | "approval", _] | ["env"] => true,
+            ["programs", _, "search" | "helpers" | "read" | "write" | "execute" | "accept"] | ["ports", _] => true,
             ["settings", ..] => settings::takes_list(manifest, &key[1..]),
             _ => false,
         };
@@ -71,6 +86,16 @@ impl Assignment {
 fn absolute_path(text: &str) -> Result<Value> {
     ensure!(!text.is_empty(), "the path is empty");
     Ok(home::absolute(Path::new(text))?.to_string_lossy().as_ref().into())
+}
+
+/// A name is looked up now, as the server will not have this shell's `PATH`.
+fn program(text: &str) -> Result<Value> {
+    match text.contains('/') {
+        true => absolute_path(text),
+        false => {
+            Ok(Search::new(Vec::new()).find(text).map_or(text.into(), |path| path.to_string_lossy().as_ref().into()))
+        }
+    }
 }
 
 pub struct Editor {
@@ -102,7 +127,9 @@ impl Editor {
         }
         let path = assignment.path();
         // A credential has one source, so a new one replaces the old.
-        if let ["plugins", _, "endpoints", _, _, .., "env" | "file" | "command"] = path[..] {
+        if let ["plugins", _, "endpoints", _, _, .., "env" | "file" | "command"]
+        | ["plugins", _, "programs", _, "env", _, _] = path[..]
+        {
             self.remove(&path[..path.len() - 1]);
         }
         self.set(&path, value)
@@ -174,6 +201,14 @@ impl Editor {
                 new.set_implicit(depth == 0);
                 new.set_dotted(depth >= 2);
                 table.insert(key, new.into());
+            }
+            // A program that was written as its path alone gets room for more keys.
+            if let (["plugins", _, "programs", _], Some(Item::Value(short @ Value::String(_)))) =
+                (&path[..=depth], table.get_mut(key))
+            {
+                let (decor, program) = (short.decor().clone(), short.clone().decorated(" ", ""));
+                *short = InlineTable::from_iter([("path", program)]).into();
+                *short.decor_mut() = decor;
             }
             let Some(inner) = table.get_mut(key).and_then(Item::as_table_like_mut) else {
                 bail!("`{}` is not a table, so it has no keys; set it as a whole", path[..=depth].join("."));

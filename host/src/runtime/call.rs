@@ -10,7 +10,7 @@ use super::budget::Budget;
 use crate::audit::{Entry, Event};
 use crate::capabilities::http::Session;
 use crate::capabilities::wit::call::Origin;
-use crate::capabilities::{Error, ErrorKind, files};
+use crate::capabilities::{Error, ErrorKind, files, programs};
 use crate::plugin::Plugin;
 use crate::refusal::{Code, Refusal};
 use crate::registry::Registry;
@@ -51,6 +51,7 @@ pub struct Call {
     pub is_approved: bool,
     pub budget: Budget,
     pub files: files::Usage,
+    pub programs: programs::Usage,
     registry: Arc<Registry>,
     subject: Subject,
     sessions: Vec<(String, Arc<Session>)>,
@@ -87,6 +88,7 @@ impl Call {
             arguments: Arc::default(),
             is_approved: false,
             files: files::Usage::default(),
+            programs: programs::Usage::default(),
             registry,
             subject,
             sessions: Vec::new(),

@@ -30,8 +30,9 @@ impl Manifest {
         for (name, kind) in &slot.values {
             self.check_value_type(name, kind).map_err(|fault| format!("type `{name}`: {fault}"))?;
         }
+        let mut checked = Vec::new();
         for (name, shape) in &slot.shapes {
-            self.check_shape(slot, shape).map_err(|fault| format!("shape `{name}`: {fault}"))?;
+            self.check_shape(slot, shape, &mut checked).map_err(|fault| format!("shape `{name}`: {fault}"))?;
         }
         Ok(())
     }
@@ -50,7 +51,13 @@ impl Manifest {
         }
     }
 
-    fn check_shape(&self, slot: &ProgramSlot, shape: &Shape) -> Result<(), String> {
+    /// A slot may have a hundred shapes and few confinements, so `checked` keeps those that have passed.
+    fn check_shape<'a>(
+        &self,
+        slot: &ProgramSlot,
+        shape: &'a Shape,
+        checked: &mut Vec<(&'a Shape, Confinement)>,
+    ) -> Result<(), String> {
         for profile in &shape.profiles {
             declared(slot.profiles.contains_key(profile), "profiles", profile)?;
         }
@@ -60,8 +67,16 @@ impl Manifest {
         require(shape.grace_seconds.is_none_or(|grace| grace.get() <= MAX_GRACE_SECONDS), || {
             format!("`grace_seconds` can be at most {MAX_GRACE_SECONDS}")
         })?;
-        let confinement = slot.confinement(shape);
-        self.check_confinement(slot, &confinement)?;
+        for setting in shape.when.keys() {
+            declared(self.settings.contains_key(setting), "settings", setting)?;
+        }
+        let alike = checked.iter().position(|(other, _)| other.profiles == shape.profiles && other.own == shape.own);
+        let index = alike.unwrap_or(checked.len());
+        if alike.is_none() {
+            checked.push((shape, slot.confinement(shape)));
+            self.check_confinement(slot, &checked[index].1)?;
+        }
+        let confinement = &checked[index].1;
         if let Some(program) = &shape.program {
             require(confinement.helpers.contains(program), || {
                 format!("its program `{program}` is not in its `helpers`")
@@ -74,7 +89,7 @@ impl Manifest {
             let (prefix, type_name) = match &word.form {
                 Form::Fixed(fixed) => {
                     open_ended = open_ended.filter(|_| word.optional);
-                    self.check_template(&confinement, fixed)?;
+                    self.check_template(confinement, fixed)?;
                     continue;
                 }
                 Form::Value { prefix, type_name, .. } => (prefix, type_name),
@@ -131,7 +146,10 @@ impl Manifest {
             let is_below = |written: &Template| place.as_str().starts_with(&format!("{written}/"));
             require(write.iter().any(is_below), || format!("`{place}` in `restore` is below nothing in `write`"))?;
         }
-        for template in confinement.env.values().chain(directory) {
+        require(restore.iter().all(|place| place.placeholders().eq(restore[0].placeholders())), || {
+            "all of `restore` must be in one slot".into()
+        })?;
+        for template in confinement.env.values().chain(directory).chain(restore) {
             self.check_template(confinement, template)?;
         }
         for (name, type_name) in &confinement.variables {

@@ -131,6 +131,16 @@ impl ProgramSlot {
     }
 }
 
+impl Usage {
+    /// The types of its values.
+    pub fn type_names(&self) -> impl Iterator<Item = &str> {
+        self.words.iter().filter_map(|word| match &word.form {
+            Form::Value { type_name, .. } => Some(type_name.as_str()),
+            Form::Fixed(_) => None,
+        })
+    }
+}
+
 impl Mismatch {
     fn new(message: impl Into<String>) -> Self {
         Self { message: message.into(), setting: None }

@@ -60,7 +60,7 @@ impl Plugin {
 }
 
 fn add_shape(manifest: &mut Manifest, slot: &str, shape: Shape) -> Result<(), String> {
-    let Shape { name, arguments, profiles, read_only, approval, tools, background, stdin } = shape;
+    let Shape { name, arguments, profiles, read_only, approval, tools, when, background, stdin } = shape;
     let program = manifest.programs.get_mut(slot).ok_or_else(|| format!("plugin.toml has no `programs.{slot}`"))?;
     let arguments = arguments.try_into().map_err(|fault| format!("shape `{name}`: {fault}"))?;
     let shape = manifest::programs::Shape {
@@ -69,6 +69,7 @@ fn add_shape(manifest: &mut Manifest, slot: &str, shape: Shape) -> Result<(), St
         read_only,
         approval,
         tools,
+        when: when.into_iter().collect(),
         background,
         stdin,
         ..Default::default()

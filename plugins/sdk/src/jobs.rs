@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use crate::Error;
 use crate::bindings::bulkhead::plugin::jobs as host;
-pub use crate::bindings::bulkhead::plugin::jobs::{Job, all, read_output as output, read_stderr as stderr, stop};
+pub use crate::bindings::bulkhead::plugin::jobs::{
+    Job, Step, all, read_output as output, read_stderr as stderr, remove, start as start_steps, stop,
+};
 use crate::call::milliseconds;
 use crate::programs::Command;
 use crate::system::Timestamp;
@@ -12,7 +14,13 @@ use crate::system::Timestamp;
 impl Command {
     /// Starts a job of a `background` shape. `note` is kept with it, for a later call to read.
     pub fn start(&self, note: &str) -> Result<Job, Error> {
-        host::start(self, note)
+        host::start(&[self.clone().into()], note)
+    }
+}
+
+impl From<Command> for Step {
+    fn from(command: Command) -> Self {
+        Self { command, piped: false, tolerated: Vec::new() }
     }
 }
 

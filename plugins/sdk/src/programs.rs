@@ -120,6 +120,7 @@ pub struct Shape {
     pub read_only: bool,
     pub approval: Option<String>,
     pub tools: Vec<String>,
+    pub when: Vec<(String, serde_json::Value)>,
     pub background: bool,
     pub stdin: bool,
 }

@@ -7,7 +7,7 @@ use bulkhead_manifest::{Access, DirSlot, Manifest};
 use serde::Deserialize;
 
 use super::target::Target;
-use crate::capabilities::{Error, ErrorKind};
+use crate::capabilities::{Error, ErrorKind, programs};
 use crate::config::{KeyFault, PluginConfig};
 use crate::home::{Home, expand_tilde, real_path, without_dots};
 use crate::plugin::Plugin;
@@ -151,6 +151,12 @@ pub fn locate(
         return Err(not_granted(plugin, slot, &format!("{spelled} {fault} to {}", plugin.name()), folder));
     };
 
+    if programs::is_for_programs_only(plugin, &root.path, &real) {
+        let message =
+            format!("{spelled} is granted to the programs of {}, and not to the plugin itself", plugin.name());
+        return Err(Error::new(ErrorKind::Forbidden, message));
+    }
+
     let is_covered = real.file_name().is_some_and(|name| declared.covers_file(&name.to_string_lossy()));
     if !(is_covered
         || intent == Intent::Name
@@ -164,6 +170,12 @@ pub fn locate(
         return Err(Error::new(ErrorKind::Forbidden, message));
     }
     Ok(Target::new(root.path.clone(), real))
+}
+
+/// A path that a program is to be handed: the granted folder that holds it, and its real spelling.
+pub fn confine(plugin: &Plugin, slot: &str, spelled: &str, access: Access) -> Result<(PathBuf, PathBuf), Error> {
+    let target = locate(plugin, slot, spelled, access, Intent::FileOrFolder, LastLink::Follow)?;
+    Ok((target.root().into(), target.path().into()))
 }
 
 /// A relative path is taken from the first granted folder that has it, or else from the first.

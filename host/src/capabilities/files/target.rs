@@ -29,6 +29,10 @@ impl Target {
         Self { root, path }
     }
 
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
     pub fn path(&self) -> &Path {
         &self.path
     }

@@ -90,7 +90,7 @@ impl Session {
     }
 
     /// One request and its reply. No redirect is followed.
-    pub(super) async fn exchange(&self, request: &Checked, timeout: Duration) -> Result<Response, Error> {
+    pub async fn exchange(&self, request: &Checked, timeout: Duration) -> Result<Response, Error> {
         let mut outgoing = reqwest::Request::new(request.method.clone(), request.url.clone());
         *outgoing.headers_mut() = request.headers.clone();
         *outgoing.body_mut() = request.body.clone().map(Into::into);

@@ -136,11 +136,7 @@ fn headers(binding: &Binding, given: &[(String, String)]) -> Result<HeaderMap, E
     let mut headers = HeaderMap::new();
     for (name, value) in given {
         let name = HeaderName::try_from(name).map_err(|_| invalid("a header's name is not valid"))?;
-        // CGI and WSGI servers do not tell `_` from `-`.
-        let spelled = name.as_str().replace('_', "-");
-        let is_reserved = |own: &&str| spelled == *own || (own.ends_with('-') && spelled.starts_with(own));
-        let is_credential = |own: &String| own.replace('_', "-").eq_ignore_ascii_case(&spelled);
-        if HOST_HEADERS.iter().any(is_reserved) || binding.credentials.headers.keys().any(is_credential) {
+        if is_reserved_header(binding, &name) {
             return Err(forbidden(format!("only Bulkhead sets the header `{name}`")));
         }
         let value = HeaderValue::try_from(value)
@@ -148,6 +144,15 @@ fn headers(binding: &Binding, given: &[(String, String)]) -> Result<HeaderMap, E
         headers.append(name, value);
     }
     Ok(headers)
+}
+
+/// Whether only the host may set this header.
+pub fn is_reserved_header(binding: &Binding, name: &HeaderName) -> bool {
+    // CGI and WSGI servers do not tell `_` from `-`.
+    let spelled = name.as_str().replace('_', "-");
+    let is_reserved = |own: &&str| spelled == *own || (own.ends_with('-') && spelled.starts_with(own));
+    let is_credential = |own: &String| own.replace('_', "-").eq_ignore_ascii_case(&spelled);
+    HOST_HEADERS.iter().any(is_reserved) || binding.credentials.headers.keys().any(is_credential)
 }
 
 fn forbidden(message: impl Into<String>) -> Error {

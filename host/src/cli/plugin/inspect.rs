@@ -8,6 +8,7 @@ use clap::Args;
 use serde::Serialize;
 
 use super::config_in_force;
+use crate::capabilities::programs;
 use crate::cli::output;
 use crate::home::Home;
 use crate::package::Package;
@@ -113,7 +114,9 @@ fn requests(plugin: &Plugin) -> Vec<Request> {
         requested: output::first_sentence(&setting.description),
         granted: plugin.settings.get(name).map(ToString::to_string).into_iter().collect(),
     });
-    dirs.chain(endpoints).chain(variables).chain(settings).collect()
+    let programs = programs::requests(plugin).into_iter();
+    let programs = programs.map(|programs::Request { key, requested, granted }| Request { key, requested, granted });
+    dirs.chain(endpoints).chain(programs).chain(variables).chain(settings).collect()
 }
 
 fn print(report: Report) -> Result<()> {

@@ -4,6 +4,7 @@ mod conduct;
 mod files;
 mod http;
 mod misconduct;
+mod programs;
 mod store;
 
 use bulkhead_sdk::Plugin;
@@ -12,6 +13,7 @@ bulkhead_sdk::plugin! {
     conduct::declare(Plugin::new(include_str!("../plugin.toml")))
         .tools(files::tools())
         .tools(http::tools())
+        .tools(programs::tools())
         .tools(store::tools())
         .tools(misconduct::tools())
 }

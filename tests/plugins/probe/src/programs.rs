@@ -1,0 +1,117 @@
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use bulkhead_sdk::jobs::{self, Job, Step};
+use bulkhead_sdk::programs::{Command, Exit, Output, Program};
+use bulkhead_sdk::{Error, Tool};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+/// Longer output is only counted.
+const SHOWN_BYTES: usize = 256 << 10;
+
+pub fn tools() -> [Tool; 3] {
+    [
+        Tool::new("program", use_program).open_world(),
+        Tool::new("program_offline", use_program),
+        Tool::new("program_read_only", use_program).read_only().open_world(),
+    ]
+}
+
+/// Runs a program, or does one thing to a job.
+#[derive(Deserialize, JsonSchema)]
+struct Use {
+    op: Op,
+    #[serde(default)]
+    steps: Vec<Asked>,
+    #[serde(default)]
+    id: String,
+    #[serde(default)]
+    milliseconds: u64,
+    #[serde(default)]
+    offset: u64,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Op {
+    Locate,
+    Run,
+    Start,
+    Poll,
+    All,
+    Output,
+    Stderr,
+    Stop,
+    Remove,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+struct Asked {
+    slot: Option<String>,
+    shape: String,
+    arguments: Vec<String>,
+    variables: BTreeMap<String, String>,
+    stdin: String,
+    timeout: Option<u64>,
+    exclusive: Option<String>,
+    piped: bool,
+    tolerated: Vec<String>,
+}
+
+fn use_program(Use { op, steps, id, milliseconds, offset }: Use) -> Result<Value, Error> {
+    let steps: Vec<_> = steps.into_iter().map(step).collect();
+    Ok(match op {
+        Op::Locate => json!({"path": Program("child").locate()?}),
+        Op::Run => output(steps[0].command.run_with_progress()?),
+        Op::Start => job(jobs::start_steps(&steps, "a note")?),
+        Op::Poll => job(jobs::wait_with_progress(&id, Duration::from_millis(milliseconds))?),
+        Op::All => json!({"jobs": jobs::all()?.into_iter().map(job).collect::<Vec<_>>()}),
+        Op::Output => output(jobs::output(&id)?),
+        Op::Stderr => json!({"stderr": String::from_utf8_lossy(&jobs::stderr(&id, offset)?)}),
+        Op::Stop => json!(jobs::stop(&id)?),
+        Op::Remove => json!(jobs::remove(&id)?),
+    })
+}
+
+fn step(asked: Asked) -> Step {
+    let command = Command {
+        slot: asked.slot.unwrap_or("child".into()),
+        shape: asked.shape,
+        arguments: asked.arguments,
+        variables: asked.variables.into_iter().collect(),
+        stdin: asked.stdin.into(),
+        timeout_milliseconds: asked.timeout,
+        exclusive: asked.exclusive,
+    };
+    Step { command, piped: asked.piped, tolerated: asked.tolerated }
+}
+
+fn output(output: Output) -> Value {
+    let shown = |bytes: &[u8]| String::from_utf8_lossy(&bytes[..bytes.len().min(SHOWN_BYTES)]).into_owned();
+    json!({
+        "exit": output.exit.to_string(),
+        "stdout": shown(&output.stdout),
+        "stderr": shown(&output.stderr),
+        "stdout_bytes": output.stdout.len(),
+        "stderr_bytes": output.stderr.len(),
+        "restored": output.restored,
+        "set_aside": output.set_aside,
+        "restore_error": output.restore_error,
+    })
+}
+
+fn job(job: Job) -> Value {
+    json!({
+        "id": job.id,
+        "step": job.step,
+        "shape": job.shape,
+        "exclusive": job.exclusive,
+        "note": job.note,
+        "started": job.started_milliseconds,
+        "finished": job.finished_milliseconds,
+        "exit": job.exit.as_ref().map(Exit::to_string),
+    })
+}
