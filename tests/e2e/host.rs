@@ -8,6 +8,7 @@ mod files;
 mod http;
 mod limits;
 mod packages;
+mod programs;
 mod protocol;
 mod store;
 

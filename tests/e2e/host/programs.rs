@@ -1,0 +1,149 @@
+//! Real children, mostly `tests/src/bin/puppet.rs`. All that they aim at, the test has set up.
+
+mod confinement;
+mod installs;
+mod jobs;
+mod lifetime;
+mod proxy;
+mod shapes;
+
+use std::fs;
+use std::path::Path;
+
+use bulkhead_manifest::Manifest;
+use bulkhead_tests::{Client, Outcome, Sandbox, TestPlugin};
+use serde_json::{Value, json};
+
+use super::assert_says;
+
+const PUPPET: &str = env!("CARGO_BIN_EXE_puppet");
+const DENIED: &str = "error PermissionDenied";
+
+const MANIFEST: &str = r#"
+format = 1
+name = "probe"
+version = "1.0.0"
+description = ""
+paths.key = { description = "A key" }
+paths.extra = { description = "Something more", optional = true, default = "~/extra" }
+ports.service = { description = "A service" }
+settings.extra = { description = "More commands", schema = { type = "array", items = { type = "string" } } }
+settings.risky = { description = "Allows a shape", schema = { type = "boolean" }, default = false }
+
+[programs.child]
+description = "A test's program"
+command = "puppet"
+install = "Build the tests."
+values.word = { pattern = "[a-z|]+" }
+values.extra = { setting = "extra" }
+values.input = { dir = "work" }
+values.output = { dir = "work", write = true, relative = true }
+
+[programs.child.shapes.only]
+"#;
+
+/// The keys of a shape that takes any actions, and works in the granted folder.
+const WORKING: &str = r#"
+arguments = "-- [<text>]..."
+write = ["${dirs.work}"]
+directory = "${dirs.work}"
+background = true
+"#;
+
+/// The probe with one shape, `only`. It is granted the puppet, and `~/work`.
+struct Stage {
+    client: Client,
+    sandbox: Sandbox,
+}
+
+impl Stage {
+    fn new(shape: &str, config: &str) -> Self {
+        Self::serving(sandbox(shape, &format!("programs.child.path = {PUPPET:?}\n{config}")), &[])
+    }
+
+    fn serving(sandbox: Sandbox, variables: &[(&str, &str)]) -> Self {
+        let mut command = sandbox.command(["serve"]);
+        command.envs(variables.iter().copied());
+        Self { client: Client::start(command, bulkhead_tests::Lifecycle::Discover), sandbox }
+    }
+
+    fn with_variables(self, variables: &[(&str, &str)]) -> Self {
+        Self::serving(self.sandbox, variables)
+    }
+
+    fn run(&self, step: Value) -> Outcome {
+        self.client.call("program", request("run", step))
+    }
+
+    /// What the puppet printed for each action.
+    #[track_caller]
+    fn act(&self, actions: &[&str]) -> Vec<String> {
+        let output = self.run(acting(actions)).ok();
+        assert_eq!(output["exit"], "exited with code 0", "{output}");
+        output["stdout"].as_str().unwrap().lines().map(Into::into).collect()
+    }
+
+    /// An action on a path under the user's home.
+    fn on(&self, action: &str, relative: &str) -> String {
+        format!("{action}|{}", self.sandbox.path(relative).display())
+    }
+
+    /// Waits for a puppet to announce itself in the granted folder.
+    fn announced(&self, name: &str) -> u32 {
+        let file = self.sandbox.path("work").join(name);
+        self.client.wait_until(|_| file.exists());
+        fs::read_to_string(file).unwrap().parse().unwrap()
+    }
+
+    /// Runs the `bulkhead grant` that a refusal ends in.
+    #[track_caller]
+    fn follow(&self, refusal: &str, placeholder: &str, value: &str) {
+        let (_, command) = refusal.rsplit_once("run: bulkhead ").unwrap_or_else(|| panic!("no command in: {refusal}"));
+        self.sandbox.run(command.split(' ').map(|word| word.replace(placeholder, value))).ok();
+    }
+}
+
+fn sandbox(shape: &str, config: &str) -> Sandbox {
+    let declared: Manifest = toml::from_str(&format!("{MANIFEST}{shape}")).unwrap();
+    let plugin = TestPlugin::probe().with(|manifest| {
+        (manifest.programs, manifest.paths, manifest.ports) = (declared.programs, declared.paths, declared.ports);
+        manifest.settings.extend(declared.settings);
+        manifest.dirs.get_mut("work").unwrap().single = true;
+    });
+    let sandbox = plugin.sandbox(&format!("dirs.work = \"~/work\"\n{config}"));
+    sandbox.folder("work");
+    sandbox
+}
+
+fn acting(actions: &[&str]) -> Value {
+    json!({"arguments": ([&["--"], actions].concat())})
+}
+
+fn with(mut step: Value, key: &str, value: impl Into<Value>) -> Value {
+    step[key] = value.into();
+    step
+}
+
+fn request(op: &str, mut step: Value) -> Value {
+    step.as_object_mut().unwrap().entry("shape").or_insert("only".into());
+    json!({"op": op, "steps": [step]})
+}
+
+/// A zombie has ended too. Where init does not reap, an orphan stays one.
+fn is_alive(pid: u32) -> bool {
+    let stat = fs::read_to_string(Path::new("/proc").join(pid.to_string()).join("stat"));
+    stat.is_ok_and(|stat| !stat.rsplit_once(") ").unwrap().1.starts_with(['Z', 'X']))
+}
+
+/// Whether this kernel has that version of Landlock. If not, the test says that it was skipped.
+fn has_landlock(abi: u32) -> bool {
+    let needs = match abi {
+        ..=4 => "ports = ['service']",
+        5..=9 => "sockets = ['${dirs.work}/socket']",
+        _ => "ports = ['service']\n",
+    };
+    let port = if abi > 9 { 53 } else { 1 };
+    let outcome = Stage::new(&format!("{WORKING}{needs}"), &format!("ports.service = {port}")).run(acting(&[]));
+    let lacks = outcome.is_error && outcome.text.contains("lacks Landlock");
+    !lacks || bulkhead_tests::skip::<()>(&format!("this kernel lacks Landlock ABI {abi}")).is_some()
+}

@@ -1,0 +1,116 @@
+use std::fs;
+use std::io::{Read, Write};
+use std::net::TcpStream;
+
+use bulkhead_tests::web::{Response, Server};
+use serde_json::json;
+
+use super::super::{TOKEN, probe_table};
+use super::{DENIED, Stage, WORKING, acting, assert_says, has_landlock, request};
+
+const PROXIED: &str = "endpoints = ['api']\nenv = { URL = '${endpoints.api.url}', KEY = '${endpoints.api.key}' }";
+
+/// The backend echoes the credential that it was sent.
+fn stage(shape: &str) -> Option<(Stage, Server)> {
+    let backend = Server::start(|request| {
+        Response::new(429)
+            .header("retry-after", "7")
+            .body(format!("saw {}", request.header("authorization").unwrap_or("none")))
+    });
+    let stage = Stage::new(&format!("{shape}{PROXIED}"), &probe_table(&backend, ""));
+    stage.sandbox.write("token", TOKEN);
+    has_landlock(4).then_some((stage, backend))
+}
+
+#[test]
+fn the_proxy_adds_the_key_and_the_child_never_holds_it() {
+    let Some((stage, backend)) = stage(WORKING) else { return };
+    let printed = stage.act(&[
+        "http|POST|${URL}/items/1?a=b|Authorization: Bearer ${KEY}|X-Api-Key: ${KEY}|Api-Version: 2|Accept-Encoding: gzip",
+        "write|key|${KEY}",
+        "read|../token",
+        &format!("tcp|{}", backend.address()),
+        "say|${KEY}",
+    ]);
+    for words in ["HTTP/1.1 429", "retry-after: 7", "saw Bearer [REDACTED]"] {
+        assert_says(&printed[0], words);
+    }
+    assert_eq!(printed[1..], ["ok", DENIED, DENIED, "ok [REDACTED]"]);
+
+    let (sent, stand_in) = (backend.requests().remove(0), fs::read_to_string(stage.sandbox.path("work/key")).unwrap());
+    assert_eq!((sent.target.as_str(), &sent.body[..]), ("/items/1?a=b", &b"question"[..]));
+    assert_eq!(
+        (sent.header("authorization"), sent.header("api-version")),
+        (Some(&*format!("Bearer {TOKEN}")), Some("2"))
+    );
+    assert!(stand_in.starts_with("bulkhead-") && !format!("{:?}", sent.headers).contains(&stand_in));
+}
+
+#[test]
+fn the_proxy_forwards_only_what_the_plugin_could_send() {
+    let Some((stage, backend)) = stage(WORKING) else { return };
+    let refused = ["GET|${URL}/admin", "GET|${URL}/open/../admin", "GET|${URL}/reserved", "POST|${URL}/items/launch"];
+    for action in refused {
+        assert_says(&stage.act(&[&format!("http|{action}")])[0], "HTTP/1.1 403");
+    }
+    assert!(backend.requests().is_empty());
+
+    let Some((stage, backend)) = self::stage("arguments = '-- [<text>]...'\nread_only = true\n") else { return };
+    let printed = stage.act(&["http|POST|${URL}/items/1", "http|POST|${URL}/search"]);
+    assert_says(&printed[0], "HTTP/1.1 403");
+    assert_eq!(backend.requests().iter().map(|request| request.path()).collect::<Vec<_>>(), ["/search"]);
+}
+
+#[test]
+fn the_proxy_serves_only_its_child_and_only_for_the_run() {
+    let Some((stage, backend)) = stage(WORKING) else { return };
+    let pending =
+        stage.client.begin("program", request("run", acting(&["write|url|${URL}", "announce|child", "await|go"])));
+    stage.announced("child");
+    let url = fs::read_to_string(stage.sandbox.path("work/url")).unwrap();
+    let (address, token) = url.trim_start_matches("http://").split_once('/').unwrap();
+    let ask = |connection: &mut TcpStream, key: &str| {
+        write!(connection, "GET /open/a HTTP/1.1\r\nHost: proxy\r\nX-Api-Key: {key}\r\n\r\n").unwrap();
+        let mut status = [0; 12];
+        connection.read_exact(&mut status).unwrap();
+        String::from_utf8_lossy(&status).into_owned()
+    };
+    assert_eq!(ask(&mut TcpStream::connect(address).unwrap(), "guess"), "HTTP/1.1 401");
+    assert!(backend.requests().is_empty());
+    let mut connection = TcpStream::connect(address).unwrap();
+    assert_eq!(ask(&mut connection, token), "HTTP/1.1 429");
+
+    stage.sandbox.write("work/go", "");
+    pending.wait().ok();
+    connection.set_read_timeout(Some(std::time::Duration::from_secs(60))).unwrap();
+    connection.read_to_end(&mut Vec::new()).expect("the proxy has closed the connection");
+}
+
+#[test]
+fn an_unbound_endpoint_gives_empty_variables_and_a_missing_key_an_error() {
+    assert_eq!(
+        Stage::new(&format!("{WORKING}{PROXIED}"), "").act(&["say|<${URL}${KEY}>", "listen"]),
+        ["ok <>", DENIED]
+    );
+    let Some((stage, _backend)) = stage(WORKING) else { return };
+    fs::remove_file(stage.sandbox.path("token")).unwrap();
+    assert_says(&stage.run(acting(&[])).refused("not_granted"), "cannot read the file");
+}
+
+#[test]
+fn a_secret_variable_is_redacted_from_results_progress_and_records() {
+    let stage = Stage::new(WORKING, "programs.child.env.KEY.env = 'SOURCE'").with_variables(&[("SOURCE", TOKEN)]);
+    let actions =
+        ["write|key|${KEY}", "say|${KEY}", "write|/dev/stderr|s3cret/T0", "write|/dev/stderr|ken+with=odd&chars\n"];
+    let id = stage.client.call("program", request("start", acting(&actions))).ok()["id"].take();
+    stage.client.call("program", json!({"op": "poll", "id": id, "milliseconds": 100_000})).ok();
+    let output = stage.client.call("program", json!({"op": "output", "id": id})).ok();
+    assert_eq!([&output["stdout"], &output["stderr"]], ["ok\nok [REDACTED]\nok\nok\n", "[REDACTED]\n"]);
+    assert_eq!(fs::read_to_string(stage.sandbox.path("work/key")).unwrap(), TOKEN);
+    stage
+        .client
+        .wait_until(|client| client.progress().iter().any(|note| note.message.as_deref() == Some("[REDACTED]")));
+    for file in fs::read_dir(stage.sandbox.home().join("jobs/probe/jobs").join(id.as_str().unwrap())).unwrap() {
+        assert!(!fs::read_to_string(file.unwrap().path()).unwrap().contains("s3cret"));
+    }
+}
