@@ -16,8 +16,8 @@ fn main() -> Result<()> {
     let key = signing_key()?;
     let out_dir = bulkhead_build::out_dir();
     let mut packages = String::new();
-    for manifest in manifests.into_iter().filter(|_| !bulkhead_build::is_lint_run()) {
-        let manifest = manifest.map_err(Error::msg)?;
+    let manifests = manifests.into_iter().collect::<Result<Vec<_>, _>>().map_err(Error::msg)?;
+    for manifest in manifests.into_iter().filter(|manifest| is_wanted(&manifest.name)) {
         let name = &manifest.name;
         let signed = package::sign(&bulkhead_build::component(name)?, &serde_json::to_vec(&manifest)?, &key)?;
         fs::write(out_dir.join(format!("{name}.wasm")), signed)?;
@@ -26,6 +26,13 @@ fn main() -> Result<()> {
     fs::write(out_dir.join("packages.rs"), format!("&[{packages}]"))?;
     println!("cargo::rustc-env=BULKHEAD_BUILD_KEY={}", key.public());
     Ok(())
+}
+
+/// `BULKHEAD_BUILT_INS` can list fewer than all, for a smaller binary or a quicker build.
+fn is_wanted(plugin: &str) -> bool {
+    println!("cargo::rerun-if-env-changed=BULKHEAD_BUILT_INS");
+    let is_listed = env::var("BULKHEAD_BUILT_INS").map_or(true, |names| names.split(',').any(|name| name == plugin));
+    is_listed && !bulkhead_build::is_lint_run()
 }
 
 fn signing_key() -> Result<SecretKey> {
