@@ -136,14 +136,8 @@ fn is_alive(pid: u32) -> bool {
 }
 
 /// Whether this kernel has that version of Landlock. If not, the test says that it was skipped.
-fn has_landlock(abi: u32) -> bool {
-    let needs = match abi {
-        ..=4 => "ports = ['service']",
-        5..=9 => "sockets = ['${dirs.work}/socket']",
-        _ => "ports = ['service']\n",
-    };
-    let port = if abi > 9 { 53 } else { 1 };
-    let outcome = Stage::new(&format!("{WORKING}{needs}"), &format!("ports.service = {port}")).run(acting(&[]));
-    let lacks = outcome.is_error && outcome.text.contains("lacks Landlock");
-    !lacks || bulkhead_tests::skip::<()>(&format!("this kernel lacks Landlock ABI {abi}")).is_some()
+fn has_landlock(abi: libc::c_long) -> bool {
+    // SAFETY: with the flag 1 the call returns the version, and reads no memory.
+    let version = unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0usize, 0usize, 1u32) };
+    version >= abi || bulkhead_tests::skip::<()>(&format!("this kernel lacks Landlock ABI {abi}")).is_some()
 }

@@ -37,7 +37,6 @@ fn act(words: &[&str]) -> io::Result<String> {
         ["read", path] => fs::read_to_string(path),
         ["list", path] => Ok(fs::read_dir(path)?.count().to_string()),
         ["input"] => io::read_to_string(io::stdin()),
-        ["directory"] => Ok(env::current_dir()?.display().to_string()),
         ["variables"] => Ok(env::vars().map(|(name, _)| name).collect::<Vec<_>>().join(",")),
         ["descriptors"] => Ok((3..64)
             .filter(|number| fs::symlink_metadata(format!("/proc/self/fd/{number}")).is_ok())
@@ -46,6 +45,7 @@ fn act(words: &[&str]) -> io::Result<String> {
         ["run", program, ref arguments @ ..] => {
             Ok(String::from_utf8_lossy(&Command::new(program).args(arguments).output()?.stdout).into())
         }
+        ["device"] => device(),
         ["http", method, url, ref headers @ ..] => http(method, url, headers),
         _ => change(words).map(|()| String::new()),
     }
@@ -124,6 +124,13 @@ fn await_terms(path: &str, count: usize) -> io::Result<()> {
         }
         Ok(())
     })
+}
+
+/// The device that a new socket is tied to, after trying to untie it.
+fn device() -> io::Result<String> {
+    let socket = tokio::net::TcpSocket::new_v4()?;
+    _ = socket.bind_device(None);
+    Ok(String::from_utf8_lossy(&socket.device()?.unwrap_or(b"any".into())).into())
 }
 
 /// The whole reply, on one line.

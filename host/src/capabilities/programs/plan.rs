@@ -85,6 +85,8 @@ pub struct Reach {
     pub execute: Vec<PathBuf>,
     pub sockets: Vec<PathBuf>,
     pub tcp_ports: Vec<u16>,
+    /// Its only ports are those of its proxies.
+    pub stays_on_loopback: bool,
     pub executes_scratch: bool,
 }
 

@@ -9,7 +9,7 @@ use bulkhead_manifest::programs::{Argument, Confinement, Piece, Placeholder, Sha
 
 use super::grant::{self, ProgramGrant};
 use super::install::{self, Runtime, Search};
-use super::kernel::Kernel;
+use super::kernel::{Gap, Kernel};
 use super::plan::{Guarded, Input, Part, Proxy, Reach, Step, Text};
 use crate::capabilities::wit::jobs::Step as Asked;
 use crate::capabilities::{Error, ErrorKind, files};
@@ -157,6 +157,8 @@ impl<'a> Resolver<'a> {
             let ports = ports.ok_or_else(|| self.not_granted("has no port", &format!("ports.{slot}"), "PORT"))?;
             self.reach.tcp_ports.extend(ports.iter().map(|port| port.get()));
         }
+        self.reach.stays_on_loopback =
+            !self.proxies.is_empty() && self.reach.tcp_ports.is_empty() && !grant.accept.contains(&Gap::Tcp);
         Ok(())
     }
 

@@ -230,6 +230,9 @@ fn what_the_kernel_cannot_enforce_needs_the_admins_word() {
         ("8", "sockets = ['${dirs.work}/socket']", "", "sockets"),
         ("9", "ports = ['service']", "ports.service = 53\nprograms.child.accept = 'tcp'", "udp"),
     ] {
+        if !has_landlock(abi.parse().unwrap()) {
+            continue;
+        }
         let stage = Stage::new(&format!("{WORKING}{keys}"), config).with_variables(&[("BULKHEAD_LANDLOCK_ABI", abi)]);
         let refusal = stage.run(acting(&["write|ran|"])).refused("not_granted");
         assert_says(&refusal, &format!("bulkhead grant probe programs.child.accept={gap}"));

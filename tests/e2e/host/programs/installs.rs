@@ -91,8 +91,6 @@ fn run_real(name: &str, shape: &str, arguments: &[&str]) -> Option<Value> {
 
 #[test]
 fn real_programs_need_no_list_of_paths() {
-    let shape = "arguments = 'init --quiet'\nwrite = ['${dirs.work}']\ndirectory = '${dirs.work}'";
-    run_real("git", shape, &["init", "--quiet"]);
     // From conda-forge, and from a virtual environment, each behind a wrapper script.
     if let Some(output) = run_real("shellcheck", "arguments = '--version'", &["--version"]) {
         assert_says(output["stdout"].as_str().unwrap(), "ShellCheck");

@@ -46,6 +46,17 @@ fn the_proxy_adds_the_key_and_the_child_never_holds_it() {
     assert!(stand_in.starts_with("bulkhead-") && !format!("{:?}", sent.headers).contains(&stand_in));
 }
 
+/// Landlock alone would leave the proxy's port open on every host.
+#[test]
+fn a_child_with_only_a_proxy_stays_on_loopback() {
+    let Some((stage, backend)) = stage(WORKING) else { return };
+    let around = [&format!("fast-open|{}", backend.address()), &format!("udp|{}", backend.address()), "multipath"];
+    assert_eq!(stage.act(&["device", "run|puppet|device", "descriptors"]), ["ok lo", "ok ok lo", "ok 0"]);
+    assert_eq!(stage.act(&around), [DENIED; 3]);
+    stage.sandbox.run(["grant", "probe", "programs.child.accept=tcp"]).ok();
+    assert_eq!(stage.act(&["device"]), ["ok any"]);
+}
+
 #[test]
 fn the_proxy_forwards_only_what_the_plugin_could_send() {
     let Some((stage, backend)) = stage(WORKING) else { return };

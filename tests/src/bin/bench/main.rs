@@ -2,6 +2,7 @@
 
 mod changex;
 mod measure;
+mod programs;
 
 use anyhow::{Result, ensure};
 
@@ -11,6 +12,7 @@ const BENCHMARKS: &[Benchmark] = &[
     ("changex-edit", changex::edit),
     ("changex-open-save", changex::open_and_save),
     ("changex-large", changex::open_and_save_large),
+    ("program-start", programs::start),
 ];
 
 fn main() -> Result<()> {

@@ -1,5 +1,6 @@
 //! Confines a child with Landlock and seccomp, and keeps track of its descendants.
 
+mod loopback;
 mod seccomp;
 
 use std::collections::HashMap;
@@ -81,6 +82,7 @@ pub fn confine(command: &mut Command, reach: &Reach, scratch: &Path, file_bytes:
     let kernel = Kernel::current();
     let ruleset = if kernel.landlock > 0 { Some(ruleset(kernel, reach, scratch)?) } else { None };
     let filters = seccomp::filters(kernel, reach)?;
+    let handover = reach.stays_on_loopback.then(loopback::Handover::new).transpose()?;
     let tasks = running_tasks().map_or(u64::MAX, |running| running + SPARE_TASKS);
     // Root keeps its way into granted folders that belong to others, and no other privilege.
     let kept = rustix::thread::capabilities(None)?.effective & CapabilitySet::DAC_OVERRIDE;
@@ -100,6 +102,7 @@ pub fn confine(command: &mut Command, reach: &Reach, scratch: &Path, file_bytes:
                 return Err(io::Error::last_os_error());
             }
         }
+        handover.iter().try_for_each(loopback::Handover::complete)?;
         filters.iter().try_for_each(|filter| seccompiler::apply_filter(filter).map_err(|_| io::Error::last_os_error()))
     };
     // SAFETY: `restrict` only makes system calls. It neither allocates nor locks.

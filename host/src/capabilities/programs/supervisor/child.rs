@@ -7,7 +7,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rustix::process::Pid;
 use tokio::net::unix::pipe::Receiver;
@@ -72,7 +72,15 @@ pub fn start(
     let mut reach = step.reach.clone();
     reach.tcp_ports.extend(proxies.iter().map(|proxy| proxy.port));
     kernel::confine(&mut command, &reach, scratch, file_bytes).context("cannot confine the program")?;
-    let child = command.spawn().with_context(|| format!("cannot start {}", step.program.display()))?;
+    let child = match command.spawn() {
+        // The kernel lets only one process watch another's system calls, and some containers do.
+        Err(error) if error.kind() == io::ErrorKind::ResourceBusy && reach.stays_on_loopback => bail!(
+            "this system cannot keep the program's connections on loopback. To run it all the same, \
+             grant programs.{}.accept=tcp",
+            step.slot
+        ),
+        child => child.with_context(|| format!("cannot start {}", step.program.display()))?,
+    };
     Ok(Child { pid: Pid::from_child(&child), stdout, stderr })
 }
 
