@@ -16,6 +16,7 @@ Usage: ./x COMMAND [ARGS]
   test [FILTER]  run the tests
   lint           check formatting and lints, with warnings denied
   bench [NAME]   run the benchmarks on release builds
+  dist           make an archive with the release binary
   cargo ARGS     run cargo with this toolchain
 USAGE
 }
@@ -70,15 +71,34 @@ lint() {
   if_installed ruff check --no-cache .
   if_installed ruff format --no-cache --check --exclude '*.md' .
   cargo fmt --all --check
+  rustfmt --edition 2024 --check plugins/templates/rust/*/*.rs
   cargo clippy --locked --workspace --all-targets --target-dir "$target/lint" -- -D warnings
   cargo clippy --locked "${components[@]}" --target "$wasm" --target-dir "$target/lint" -- -D warnings
+  if command -v mypy >/dev/null; then
+    # As for the tests, so that the two share a build.
+    cargo test --locked --workspace --no-run --quiet
+    .ci/lint-templates "$target/debug/bulkhead" "$target/lint/templates"
+  else
+    echo "SKIPPED the templates' checks: mypy is not on PATH; .ci/install provides it" >&2
+  fi
+}
+
+dist() {
+  local name
+  name=$("$target/release/bulkhead" --version | tr ' ' -)-$(rustc --print host-tuple)
+  rm -rf "$target/dist"
+  mkdir -p "$target/dist/$name"
+  cp -R "$target/release/bulkhead" "$root"/{LICENSE,README.md,docs,wit} "$target/dist/$name"
+  tar -C "$target/dist" -czf "$target/dist/$name.tar.gz" "$name"
+  rm -r "${target:?}/dist/$name"
+  echo "$target/dist/$name.tar.gz"
 }
 
 command=${1:-help}
 [ $# -eq 0 ] || shift
 target=${CARGO_TARGET_DIR:-$root/target}
 case $command in
-  run | demo | test | lint | bench | cargo) ensure_toolchain ;;
+  run | demo | test | lint | bench | dist | cargo) ensure_toolchain ;;
   help | -h | --help) usage && exit ;;
   *) usage >&2 && exit 2 ;;
 esac
@@ -89,5 +109,6 @@ case $command in
   test) cd "$root" && exec cargo test --locked --workspace "$@" ;;
   lint) cd "$root" && lint ;;
   bench) build --release && exec "$target/release/bench" "$@" ;;
+  dist) build --release && dist ;;
   cargo) exec cargo "$@" ;;
 esac

@@ -4,25 +4,30 @@ mod approve;
 mod approver;
 mod audit;
 mod call;
+mod connect;
+mod doctor;
 mod grant;
+mod key;
 mod key_file;
 mod output;
 mod plugin;
 mod serve;
 mod terminal;
 mod tools;
+mod trust;
 
-use std::io;
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use crate::capabilities::programs::supervisor;
+use crate::config::Config;
 use crate::home::{self, Home};
 use crate::registry::{Purpose, Registry, Selection};
 use crate::text::report;
@@ -30,9 +35,20 @@ use crate::text::report;
 /// How long cancelled calls get to wind up when the program ends.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(3);
 
+const AFTER_HELP: &str = "\
+To begin:
+  bulkhead plugin list                 see the plugins
+  bulkhead plugin inspect PLUGIN       see what one asks for
+  bulkhead grant PLUGIN KEY=VALUE      grant it
+  bulkhead connect CLIENT --write      tell your client
+  bulkhead doctor                      check it all
+
+State is kept in $BULKHEAD_HOME, or else in ~/.bulkhead.
+The exit code is 0 for success, 1 for a failure or refusal, and 2 for wrong usage.";
+
 /// An MCP server that runs each integration as a signed, sandboxed plugin.
 #[derive(Parser)]
-#[command(name = "bulkhead", version, after_help = "State is kept in $BULKHEAD_HOME, or else in ~/.bulkhead.")]
+#[command(name = "bulkhead", version, after_help = AFTER_HELP)]
 struct Cli {
     /// Use this config, not config.toml in Bulkhead's home
     #[arg(long, global = true, value_name = "FILE", help_heading = "Global options")]
@@ -54,6 +70,17 @@ enum Command {
     Audit(audit::Audit),
     #[command(subcommand)]
     Plugin(plugin::Plugin),
+    #[command(subcommand)]
+    Trust(trust::Trust),
+    #[command(subcommand)]
+    Key(key::Key),
+    Doctor(doctor::Doctor),
+    Connect(connect::Connect),
+    /// Print a shell's completions
+    #[command(after_help = "For bash, put this in ~/.bashrc: source <(bulkhead completions bash)")]
+    Completions {
+        shell: clap_complete::Shell,
+    },
     #[command(name = supervisor::COMMAND, hide = true)]
     Supervise,
 }
@@ -70,6 +97,11 @@ pub fn main() -> ExitCode {
         Command::Approver(command) => command.run(home),
         Command::Audit(command) => command.run(home),
         Command::Plugin(command) => command.run(home),
+        Command::Trust(command) => command.run(home),
+        Command::Key(command) => command.run(home),
+        Command::Doctor(command) => command.run(home),
+        Command::Connect(command) => command.run(home),
+        Command::Completions { shell } => completions(shell),
         Command::Supervise => supervisor::main().map(|()| ExitCode::SUCCESS),
     });
     outcome.unwrap_or_else(|error| {
@@ -80,6 +112,13 @@ pub fn main() -> ExitCode {
         report(format!("{error:#}"));
         ExitCode::FAILURE
     })
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<ExitCode> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "bulkhead", &mut script);
+    io::stdout().write_all(&script)?;
+    Ok(ExitCode::SUCCESS)
 }
 
 #[derive(Args, Default)]
@@ -105,9 +144,9 @@ impl Selected {
 
 /// Nobody chose the default config's folders, so nobody has made them.
 fn make_default_folders(registry: &Registry) -> Result<Vec<(String, PathBuf)>> {
-    let served = registry.served();
+    let (served, default) = (registry.served(), Config::bundled()?);
     let mut folders = Vec::new();
-    for plugin in served.plugins.iter().filter(|_| served.is_default) {
+    for plugin in served.plugins.iter().filter(|plugin| default.plugins.get(plugin.name()) == Some(&plugin.config)) {
         for root in plugin.package.manifest.dirs.keys().flat_map(|slot| plugin.dirs.granted(slot)) {
             home::make_private_folder(&root.path).with_context(|| format!("cannot make {}", root.path.display()))?;
             folders.push((plugin.name().to_owned(), root.path.clone()));

@@ -81,6 +81,10 @@ impl Config {
         }
     }
 
+    pub fn in_force(home: &Home) -> Result<Self> {
+        Self::read(home)?.map_or_else(Self::bundled, Ok)
+    }
+
     /// What is served while there is no config file.
     pub fn bundled() -> Result<Self> {
         Self::parse(Source::new("the default config".into(), bulkhead_bundle::DEFAULT_CONFIG.into()))

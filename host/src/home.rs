@@ -27,6 +27,11 @@ impl Home {
         Ok(Self { root, other_config: config.as_deref().map(absolute).transpose()? })
     }
 
+    /// The home, unless it is the usual one.
+    pub fn chosen_root(&self) -> Option<&Path> {
+        chosen_root().map(|_| self.root.as_path())
+    }
+
     pub fn config_file(&self) -> PathBuf {
         self.other_config.clone().unwrap_or_else(|| self.root.join("config.toml"))
     }
@@ -42,6 +47,10 @@ impl Home {
 
     pub fn packages(&self) -> PathBuf {
         self.root.join("plugins")
+    }
+
+    pub fn package_file(&self, plugin: &str) -> PathBuf {
+        self.packages().join(format!("{plugin}.wasm"))
     }
 
     pub fn code_cache(&self) -> PathBuf {
@@ -69,6 +78,11 @@ impl Home {
         self.root.join("keys/approver.pem")
     }
 
+    /// Only `bulkhead plugin pack` reads this.
+    pub fn publisher_key(&self) -> PathBuf {
+        self.root.join("keys/publisher.pem")
+    }
+
     pub fn audit(&self) -> PathBuf {
         self.root.join("audit")
     }
@@ -89,7 +103,7 @@ impl Home {
     /// A command for the admin to paste, which acts on this home and config.
     pub fn command(&self, arguments: &str) -> String {
         let quoted = |path: &Path| shell_word(&path.to_string_lossy());
-        let home = chosen_root().map(|_| format!("BULKHEAD_HOME={} ", quoted(&self.root))).unwrap_or_default();
+        let home = self.chosen_root().map(|root| format!("BULKHEAD_HOME={} ", quoted(root))).unwrap_or_default();
         let config = self.other_config.as_deref().map(|file| format!(" --config {}", quoted(file))).unwrap_or_default();
         format!("{home}bulkhead {arguments}{config}")
     }
@@ -136,6 +150,12 @@ pub fn real_path(path: &Path) -> PathBuf {
         Some(real)
     });
     resolved.unwrap_or_else(|| path.into())
+}
+
+/// The files in a folder whose names start with `prefix`.
+pub fn files_named(folder: &Path, prefix: &str) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(prefix)).map(|entry| entry.path()).collect()
 }
 
 pub fn make_private_folder(path: &Path) -> io::Result<()> {

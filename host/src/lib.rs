@@ -13,6 +13,7 @@ mod pipeline;
 mod plugin;
 mod refusal;
 mod registry;
+mod requests;
 mod runtime;
 mod secrets;
 mod settings;

@@ -1,8 +1,10 @@
 //! Finds packages, built in or installed, and admits those that are authentic and trusted.
 
+mod held;
+
 use std::borrow::Cow;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -15,8 +17,9 @@ use crate::config::Config;
 use crate::home::{Home, Stamp};
 use crate::runtime::Compiled;
 use crate::{arguments, capabilities, text};
+pub use held::Held;
 
-pub const MAX_PACKAGE_BYTES: u64 = 256 << 20;
+const MAX_PACKAGE_BYTES: u64 = 256 << 20;
 
 pub struct Package {
     pub manifest: Manifest,
@@ -24,6 +27,7 @@ pub struct Package {
     /// Where it is installed. A built-in has no file.
     pub file: Option<PathBuf>,
     stamp: Option<Stamp>,
+    pub held: Held,
     /// One for each of the manifest's tools.
     pub schemas: Vec<ToolSchemas>,
     pub compiled: Compiled,
@@ -41,6 +45,12 @@ pub struct Validators {
 }
 
 impl Package {
+    pub const BUILT_IN_PUBLISHER: &str = "built-in";
+
+    pub fn is_built_in(name: &str) -> bool {
+        built_in(name).is_some()
+    }
+
     /// The names of the built-in and the installed plugins.
     pub fn names(home: &Home) -> Vec<String> {
         let files = fs::read_dir(home.packages()).into_iter().flatten().flatten();
@@ -54,40 +64,49 @@ impl Package {
 
     /// A built-in cannot be shadowed by a file of the same name.
     pub fn load(home: &Home, config: &Config, name: &str) -> Result<Self> {
-        if let Some((_, bytes)) = bulkhead_bundle::PACKAGES.iter().find(|(built_in, _)| *built_in == name) {
+        if let Some(bytes) = built_in(name) {
             return Self::open(Cow::Borrowed(bytes), home, config);
         }
-        let file = home.packages().join(format!("{name}.wasm"));
-        let stamp = Stamp::of(&file).filter(|_| bulkhead_manifest::is_name(name));
-        ensure!(stamp.is_some(), text::unknown("plugin", name, Self::names(home)));
-        let load = || {
-            ensure!(
-                fs::metadata(&file)?.len() <= MAX_PACKAGE_BYTES,
-                "it is larger than {} MiB",
-                MAX_PACKAGE_BYTES >> 20
-            );
-            let package = Self::open(fs::read(&file)?.into(), home, config)?;
-            ensure!(package.name() == name, "it holds the plugin `{0}`, so it must be named {0}.wasm", package.name());
+        Self::read(home, name, |bytes| {
+            let package = Self::open(bytes.into(), home, config)?;
             package.code()?;
             package.check_publisher(config)?;
             Ok(package)
+        })
+    }
+
+    /// An installed package, whoever signed it. It is fit to be described, and not to be run.
+    pub fn installed(home: &Home, name: &str) -> Result<Self> {
+        Self::read(home, name, |bytes| Self::verify(bytes.into(), |_| true))
+    }
+
+    fn read(home: &Home, name: &str, open: impl FnOnce(Vec<u8>) -> Result<Self>) -> Result<Self> {
+        let file = home.package_file(name);
+        let stamp = Stamp::of(&file).filter(|_| bulkhead_manifest::is_name(name));
+        ensure!(stamp.is_some(), text::unknown("plugin", name, Self::names(home)));
+        let read = || {
+            let package = open(read_file(&file)?)?;
+            ensure!(package.name() == name, "it holds the plugin `{0}`, so it must be named {0}.wasm", package.name());
+            Ok(Self { held: Held::read(home, name, package.verified.digest())?, ..package })
         };
-        let package = load().with_context(|| format!("{} is refused", file.display()))?;
+        let package = read().with_context(|| format!("{} is refused", file.display()))?;
         Ok(Self { file: Some(file), stamp, ..package })
     }
 
     /// Verifies all but the code, which [`Self::code`] does. That spares a server from reading
     /// through its built-ins before it can list their tools.
     pub fn open(bytes: Cow<'static, [u8]>, home: &Home, config: &Config) -> Result<Self> {
-        let verified = Verified::new(bytes, |key| is_trusted(key, config)).map_err(|error| match error {
-            PackageError::Untrusted(key) => {
-                anyhow!(
-                    "{error}. If you trust its owner, add `NAME = \"{key}\"` under [trust] in {}",
-                    home.config_file().display()
-                )
+        Self::verify(bytes, |key| is_trusted(key, config)).map_err(|error| match error.downcast_ref() {
+            Some(PackageError::Untrusted(key)) => {
+                let command = home.command(&format!("trust add NAME {key}"));
+                anyhow!("{error}. If its publisher tells you that this key is theirs, run: {command}")
             }
-            _ => error.into(),
-        })?;
+            _ => error,
+        })
+    }
+
+    pub fn verify(bytes: Cow<'static, [u8]>, is_trusted: impl FnOnce(&PublicKey) -> bool) -> Result<Self> {
+        let verified = Verified::new(bytes, is_trusted)?;
         let manifest = Manifest::from_json(verified.manifest())?;
         let schemas = manifest.tools.iter().map(|tool| {
             let (input, output) = tool.published_schemas()?;
@@ -98,7 +117,15 @@ impl Package {
             })
         });
         let schemas = schemas.collect::<Result<_>>()?;
-        Ok(Self { manifest, verified, file: None, stamp: None, schemas, compiled: Compiled::default() })
+        Ok(Self {
+            manifest,
+            verified,
+            file: None,
+            stamp: None,
+            held: Held::default(),
+            schemas,
+            compiled: Compiled::default(),
+        })
     }
 
     pub fn name(&self) -> &str {
@@ -120,13 +147,14 @@ impl Package {
     /// The admin's name for the key that signed it.
     pub fn publisher_name(&self, config: &Config) -> String {
         let named = config.trust.iter().find(|(_, key)| **key == self.verified.publisher());
-        named.map_or("built-in", |(name, _)| name).into()
+        named.map_or(Self::BUILT_IN_PUBLISHER, |(name, _)| name).into()
     }
 
     /// Whether loading it again would give the same package.
-    pub fn is_current(&self, config: &Config) -> bool {
+    pub fn is_current(&self, home: &Home, config: &Config) -> bool {
         self.file.as_deref().is_none_or(|file| {
             Stamp::of(file) == self.stamp
+                && Held::read(home, self.name(), self.verified.digest()).is_ok_and(|held| held == self.held)
                 && is_trusted(&self.verified.publisher(), config)
                 && self.check_publisher(config).is_ok()
         })
@@ -141,6 +169,17 @@ impl Package {
         self.schemas[tool].validators.get_or_init(build).as_ref().map_err(Clone::clone)
     }
 
+    /// Finds now what would otherwise fail a tool's first call.
+    pub fn check_schemas(&self) -> Result<()> {
+        for (index, tool) in self.manifest.tools.iter().enumerate() {
+            self.validators(index).map_err(|fault| anyhow!("tool `{}`: {fault}", tool.name))?;
+        }
+        for (name, setting) in &self.manifest.settings {
+            arguments::validator(&setting.schema).map_err(|fault| anyhow!("setting `{name}`: {fault}"))?;
+        }
+        Ok(())
+    }
+
     fn check_publisher(&self, config: &Config) -> Result<()> {
         let signer = self.verified.publisher();
         match config.plugins.get(self.name()).and_then(|plugin| plugin.publisher) {
@@ -150,6 +189,22 @@ impl Package {
             _ => Ok(()),
         }
     }
+}
+
+pub fn read_file(file: &Path) -> Result<Vec<u8>> {
+    let entry = fs::metadata(file)?;
+    ensure!(entry.is_file(), "it is not a file");
+    check_size(entry.len())?;
+    Ok(fs::read(file)?)
+}
+
+pub fn check_size(bytes: u64) -> Result<()> {
+    ensure!(bytes <= MAX_PACKAGE_BYTES, "it is larger than {} MiB", MAX_PACKAGE_BYTES >> 20);
+    Ok(())
+}
+
+fn built_in(name: &str) -> Option<&'static [u8]> {
+    bulkhead_bundle::PACKAGES.iter().find(|(built_in, _)| *built_in == name).map(|(_, bytes)| *bytes)
 }
 
 fn is_trusted(key: &PublicKey, config: &Config) -> bool {

@@ -45,7 +45,7 @@ impl Plugin {
 
     fn bind(package: Arc<Package>, home: &Home, whole: &Config) -> Result<Self, KeyFault> {
         let manifest = &package.manifest;
-        let config = whole.plugins.get(package.name()).cloned().unwrap_or_default();
+        let config = own_config(&package, whole);
         check_tool_names(&package, &config)?;
         config.approval.check(manifest)?;
         programs::check_grants(manifest, &config)?;
@@ -73,11 +73,11 @@ impl Plugin {
     }
 
     pub fn is_current(&self, config: &Config) -> bool {
-        let own = config.plugins.get(self.name()).cloned().unwrap_or_default();
+        let own = own_config(&self.package, config);
         self.config == own
             && self.credential_files == config.credential_files(&self.home)
             && self.limits == limits(&self.package, &own, config)
-            && self.package.is_current(config)
+            && self.package.is_current(&self.home, config)
     }
 
     /// The name under which clients see one of the plugin's tools or prompts.
@@ -109,6 +109,16 @@ impl Plugin {
         })
     }
 
+    /// The gates that need approval, of those that an offered tool can reach.
+    pub fn closed_gates(&self) -> Vec<String> {
+        let manifest = &self.package.manifest;
+        let is_offered =
+            |name: &String| manifest.tools.iter().any(|tool| tool.name == *name && self.withholds(tool).is_none());
+        let gates =
+            manifest.gates().into_iter().filter(|gate| gate.tools.is_empty() || gate.tools.iter().any(is_offered));
+        gates.filter(|gate| self.config.approval.closes(&gate.name, gate.consequence)).map(|gate| gate.name).collect()
+    }
+
     /// What it acts on, for an approver to read.
     pub fn targets(&self) -> Vec<String> {
         let endpoints = self.endpoints.bound().map(|(_, binding)| binding.to_string());
@@ -125,6 +135,10 @@ impl Plugin {
         let command = self.grant_command(&format!("limits.{key}"), &(limit * 2).to_string());
         format!("{what} (limits.{key} = {limit}). To allow more, run: {command}")
     }
+}
+
+fn own_config(package: &Package, whole: &Config) -> PluginConfig {
+    package.held.apply(whole.plugins.get(package.name()).cloned().unwrap_or_default())
 }
 
 /// A manifest can ask for more than the default, but only the build's own packages get it unasked.

@@ -88,7 +88,7 @@ impl Registry {
                     "`{plugin}` is not selected; add --plugin {plugin}"
                 );
                 let package = Package::load(&home, file.as_ref().unwrap_or(&Config::default()), plugin)?;
-                Assignment::parse(&package.manifest, assignment)
+                Assignment::parse(&package, assignment)
             };
             parse().with_context(|| format!("--grant {grant}"))
         });
@@ -186,8 +186,12 @@ impl Registry {
     fn plugin(&self, name: &str, config: &Config, previous: &Served) -> Result<Arc<Plugin>, String> {
         let package = match previous.plugins.iter().find(|plugin| plugin.name() == name) {
             Some(known) if known.is_current(config) => return Ok(known.clone()),
-            Some(known) if known.package.is_current(config) => known.package.clone(),
-            _ => Package::load(&self.home, config, name).map_err(|error| format!("{error:#}"))?.into(),
+            Some(known) if known.package.is_current(&self.home, config) => known.package.clone(),
+            _ => {
+                let mut package = Package::load(&self.home, config, name).map_err(|error| format!("{error:#}"))?;
+                self.grants.iter().for_each(|grant| grant.release_hold(&mut package));
+                package.into()
+            }
         };
         let plugin = Plugin::new(package, &self.home, config)?;
         if self.purpose != Purpose::Listing {

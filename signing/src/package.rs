@@ -94,6 +94,10 @@ impl Verified {
         self.publisher
     }
 
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
     pub fn manifest(&self) -> &[u8] {
         &self.bytes[self.manifest.clone()]
     }

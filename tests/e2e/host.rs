@@ -13,17 +13,12 @@ mod protocol;
 mod store;
 
 use bulkhead_tests::web::{Response, Server};
-use bulkhead_tests::{Client, Sandbox, TestPlugin};
+use bulkhead_tests::{Client, Sandbox, TestPlugin, assert_says};
 use serde_json::json;
 
 #[track_caller]
 fn assert_still_answers(client: &Client) {
     assert_eq!(client.call("echo", json!({"text": "alive"})).ok(), json!({"text": "alive"}));
-}
-
-#[track_caller]
-fn assert_says(text: &str, words: &str) {
-    assert!(text.contains(words), "expected {words:?} in: {text}");
 }
 
 const TOKEN: &str = "s3cret/T0ken+with=odd&chars";

@@ -1,4 +1,6 @@
 //! Every end-to-end test, in one binary so that it links once.
 
+mod admin;
+mod authors;
 mod changex;
 mod host;

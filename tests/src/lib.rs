@@ -13,3 +13,8 @@ pub use client::{Client, Lifecycle, Outcome, Pending};
 pub use outside::{program, skip, test_data};
 pub use sandbox::{Run, Sandbox, binary};
 pub use test_plugin::{PUBLISHER, TestPlugin};
+
+#[track_caller]
+pub fn assert_says(text: &str, words: &str) {
+    assert!(text.contains(words), "expected {words:?} in: {text}");
+}

@@ -39,6 +39,12 @@ impl ApprovalRules {
         Ok(())
     }
 
+    pub fn require_unless_waived(&mut self, gate: &str) {
+        if self.closes(gate, Some("")) {
+            self.require.0.push(gate.into());
+        }
+    }
+
     /// `declared` is the consequence, if the plugin itself asks for approval there. `require` wins over `waive`.
     pub fn closes(&self, gate: &str, declared: Option<&str>) -> bool {
         let names = |patterns: &[String]| patterns.iter().any(|pattern| matches(pattern, gate));

@@ -13,7 +13,7 @@ use super::{Error, ErrorKind};
 use crate::refusal::Refusal;
 use crate::runtime::{Call, State};
 use crate::text::shortened;
-pub use client::{Client, Session};
+pub use client::{Client, Session, client_builder};
 pub use grant::{Binding, EndpointGrant, Endpoints};
 pub use request::{Checked, is_reserved_header};
 

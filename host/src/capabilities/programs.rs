@@ -23,8 +23,8 @@ use super::wit::jobs::Step;
 use super::wit::programs::{Command, Host, Output};
 use super::{Error, ErrorKind};
 use crate::runtime::{Call, State};
-pub use describe::{Request, requests, targets};
-pub use grant::{ProgramGrant, check_grants, is_for_programs_only, locate};
+pub use describe::{granted, requested, targets};
+pub use grant::{ProgramGrant, bound_path, check_grants, is_for_programs_only, locate};
 use record::{Record, Records};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(50);

@@ -33,19 +33,33 @@ pub struct Revoke {
 impl Grant {
     pub fn run(self, home: Home) -> Result<ExitCode> {
         let was_default = !home.config_file().exists();
+        let mut released = None;
         // The default config's grants are not carried over, as the admin never chose them.
         edit_config(
             &home,
             || Ok(Config::default()),
             |config, editor| {
-                let package = Package::load(&home, config, &self.plugin)?;
+                let mut package = Package::load(&home, config, &self.plugin)?;
                 editor.add_plugin(&self.plugin)?;
-                for assignment in &self.assignments {
-                    editor.grant(&Assignment::parse(&package.manifest, assignment)?)?;
+                if package.file.is_some() {
+                    editor.set(
+                        &["plugins", &self.plugin, "publisher"],
+                        package.verified.publisher().to_string().into(),
+                    )?;
                 }
+                let held = package.held.clone();
+                for assignment in &self.assignments {
+                    let assignment = Assignment::parse(&package, assignment)?;
+                    editor.grant(&assignment)?;
+                    assignment.release_hold(&mut package);
+                }
+                released = (package.held != held).then(|| (package.held.clone(), package.verified.digest()));
                 Plugin::new(package.into(), &home, &editor.config()?).map(drop).map_err(Error::msg)
             },
         )?;
+        if let Some((held, digest)) = released {
+            held.write(&home, &self.plugin, digest)?;
+        }
         output::line(format!("Updated {} in {}", self.plugin, home.config_file().display()))?;
         if was_default && !home.has_other_config() {
             output::line("This new file replaces the default config: only what it grants is served.")?;
@@ -57,7 +71,7 @@ impl Grant {
 impl Revoke {
     pub fn run(self, home: Home) -> Result<ExitCode> {
         let (plugin, key) = (self.plugin.as_str(), self.key.as_deref());
-        edit_config(&home, Config::bundled, |config, editor| {
+        edit_config_in_force(&home, |config, editor| {
             let found = match key.and_then(|key| key.split_once('=')) {
                 Some((key, item)) => {
                     let package = Package::load(&home, config, plugin)?;
@@ -87,9 +101,14 @@ impl Revoke {
     }
 }
 
+/// Changes the config, and keeps whatever is served now.
+pub fn edit_config_in_force(home: &Home, change: impl FnOnce(&Config, &mut Editor) -> Result<()>) -> Result<()> {
+    edit_config(home, Config::bundled, change)
+}
+
 /// Changes the config file as one step: concurrent commands take turns, and a failure writes nothing.
 /// `initial` is the config to start from if there is no file yet.
-pub fn edit_config(
+fn edit_config(
     home: &Home,
     initial: impl FnOnce() -> Result<Config>,
     change: impl FnOnce(&Config, &mut Editor) -> Result<()>,

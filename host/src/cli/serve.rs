@@ -52,12 +52,12 @@ fn introduce(registry: &Registry) -> Result<()> {
             report(format!("{}: {notice}", manifest.name));
         }
     }
-    for (plugin, folder) in make_default_folders(registry)? {
+    for (plugin, folder) in make_default_folders(registry)?.into_iter().filter(|_| served.is_default) {
         let program = shell_word(&std::env::current_exe()?.to_string_lossy());
         report(format!(
             "there is no config at {}, so {plugin} works on the folder {} and nothing else.\n\
              To see what else it can be granted, run: {}\n\
-             To connect a client, have it start `{program} serve`. For instance: claude mcp add bulkhead -- {program} serve",
+             To connect a client, have it start `{program} serve`. For instance, run: {program} connect claude-code --write",
             home.config_file().display(),
             folder.display(),
             home.command(&format!("plugin inspect {plugin}")),

@@ -1,5 +1,6 @@
 //! Changes a config as `grant`, `revoke` and `--grant` ask, and keeps its comments.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -9,6 +10,7 @@ use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, TableLike, Value};
 use super::source::reword;
 use super::{Config, FORMAT_VERSION, Source};
 use crate::capabilities::programs::install::Search;
+use crate::package::Package;
 use crate::{home, settings};
 
 /// A `KEY=VALUE` from the command line, for one plugin.
@@ -19,12 +21,14 @@ pub struct Assignment {
     value: Value,
     /// The value joins a list, and does not replace it.
     adds: bool,
+    /// The key that an upgrade put on hold, and that this grants anew.
+    renews: Option<String>,
 }
 
 impl Assignment {
-    pub fn parse(manifest: &Manifest, text: &str) -> Result<Self> {
+    pub fn parse(package: &Package, text: &str) -> Result<Self> {
         let (key, value) = text.split_once('=').with_context(|| format!("`{text}` must have the form KEY=VALUE"))?;
-        let assignment = Self::new(manifest, key, value)?;
+        let assignment = Self { renews: package.held.answered_by(key), ..Self::new(&package.manifest, key, value)? };
         if let (true, Some(folder)) = (key.starts_with("dirs."), assignment.value.as_str()) {
             ensure!(Path::new(folder).is_dir(), "{folder} is not a folder; create it, or name an existing one");
         }
@@ -75,7 +79,14 @@ impl Assignment {
             key: key.into_iter().map(Into::into).collect(),
             adds: is_list && !value.is_array(),
             value: value.decorated("", ""),
+            renews: None,
         })
+    }
+
+    pub fn release_hold(&self, package: &mut Package) {
+        if let Some(key) = self.renews.as_ref().filter(|_| package.name() == self.plugin) {
+            package.held.keys.remove(key);
+        }
     }
 
     fn path(&self) -> Vec<&str> {
@@ -101,6 +112,8 @@ fn program(text: &str) -> Result<Value> {
 pub struct Editor {
     document: DocumentMut,
     source: Source,
+    /// The plugins and held keys whose old grants have been dropped.
+    renewed: BTreeSet<(String, String)>,
 }
 
 impl Editor {
@@ -109,7 +122,7 @@ impl Editor {
         if config.source.text().is_empty() {
             document["version"] = i64::from(FORMAT_VERSION).into();
         }
-        Ok(Self { document, source: config.source.clone() })
+        Ok(Self { document, source: config.source.clone(), renewed: BTreeSet::new() })
     }
 
     pub fn add_plugin(&mut self, plugin: &str) -> Result<()> {
@@ -118,6 +131,11 @@ impl Editor {
 
     /// A new item goes first in its list, as relative paths are taken from the first folder.
     pub fn grant(&mut self, assignment: &Assignment) -> Result<()> {
+        if let Some(key) = &assignment.renews
+            && self.renewed.insert((assignment.plugin.clone(), key.clone()))
+        {
+            self.remove(&["plugins", &assignment.plugin].into_iter().chain(key.split('.')).collect::<Vec<_>>());
+        }
         let mut value = assignment.value.clone();
         if assignment.adds {
             let mut list = self.list(&assignment.path());

@@ -1,6 +1,7 @@
 //! Derives the manifest from a plugin's types. This runs natively, when the plugin is packed.
 
 use std::collections::BTreeMap;
+use std::process::ExitCode;
 
 use bulkhead_manifest::{self as manifest, JsonObject, Manifest};
 use schemars::JsonSchema;
@@ -57,6 +58,18 @@ impl Plugin {
         }
         Ok(manifest)
     }
+}
+
+/// Prints a manifest as JSON, for `bulkhead plugin pack`.
+pub fn print_manifest(manifest: Result<Manifest, String>) -> ExitCode {
+    match manifest.and_then(|manifest| serde_json::to_string(&manifest).map_err(|error| error.to_string())) {
+        Ok(json) => println!("{json}"),
+        Err(fault) => {
+            eprintln!("{fault}");
+            return ExitCode::FAILURE;
+        }
+    }
+    ExitCode::SUCCESS
 }
 
 fn add_shape(manifest: &mut Manifest, slot: &str, shape: Shape) -> Result<(), String> {

@@ -39,6 +39,8 @@ pub use bindings::exports::bulkhead::plugin::handler::{
 };
 #[cfg(not(target_arch = "wasm32"))]
 pub use bulkhead_manifest::Manifest;
+#[cfg(not(target_arch = "wasm32"))]
+pub use describe::print_manifest;
 pub use error::Failure;
 pub use plugin::{Plugin, Prompt, Resource};
 pub use reply::IntoReply;

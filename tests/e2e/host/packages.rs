@@ -155,6 +155,6 @@ fn built_ins_are_listed_and_inspected() {
     assert_says(&sandbox.run(["plugin", "list"]).ok(), "changex");
     let shown = sandbox.run(["plugin", "inspect", "changex"]).ok();
     assert_says(&shown, "dirs.documents");
-    assert_says(&shown, ".docx and .changex files");
+    assert_says(&shown, "write .docx files");
     sandbox.run(["plugin", "inspect", "changx"]).fails_with("the nearest valid one is `changex`");
 }

@@ -89,6 +89,17 @@ impl Session {
         })
     }
 
+    /// Whether the origin answers at all. Any status will do, and the reply is not read.
+    pub async fn knock(&self) -> Result<(), Error> {
+        self.http
+            .head(&self.binding.origin)
+            .timeout(CONNECT_TIMEOUT)
+            .send()
+            .await
+            .map(drop)
+            .map_err(|error| self.explain(error))
+    }
+
     /// One request and its reply. No redirect is followed.
     pub async fn exchange(&self, request: &Checked, timeout: Duration) -> Result<Response, Error> {
         let mut outgoing = reqwest::Request::new(request.method.clone(), request.url.clone());
@@ -136,23 +147,31 @@ impl Session {
     }
 }
 
-/// A client that does nothing by itself: no redirect, no retry, and no proxy from the environment.
-fn transport(binding: &Binding) -> Result<ClientBuilder> {
+/// `ca_file` holds the only authorities to trust. Without it, the system's are.
+pub fn client_builder(ca_file: Option<&Path>) -> Result<ClientBuilder> {
     #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds in a fraction of the time")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let builder = reqwest::Client::builder()
         .user_agent(concat!("bulkhead/", env!("CARGO_PKG_VERSION")))
+        .connect_timeout(CONNECT_TIMEOUT);
+    Ok(match ca_file {
+        Some(file) => {
+            builder.tls_certs_only(authorities(file).with_context(|| format!("cannot use {}", file.display()))?)
+        }
+        None => builder,
+    })
+}
+
+/// A client that does nothing by itself: no redirect, no retry, and no proxy from the environment.
+fn transport(binding: &Binding) -> Result<ClientBuilder> {
+    let builder = client_builder(binding.ca_file.as_deref())?
         .redirect(reqwest::redirect::Policy::none())
         .retry(reqwest::retry::never())
         .no_proxy()
-        .connect_timeout(CONNECT_TIMEOUT)
         .pool_idle_timeout(IDLE_TIMEOUT);
-    Ok(match &binding.ca_file {
-        Some(file) => builder.tls_certs_only(authorities(file).with_context(|| format!("ca_file {}", file.display()))?),
-        // Reading the system's authorities takes longer than a request on loopback.
-        None if binding.origin.starts_with("http:") && binding.proxy.is_none() => builder.tls_certs_only([]),
-        None => builder,
-    })
+    // Reading the system's authorities takes longer than a request on loopback.
+    let needs_no_tls = binding.origin.starts_with("http:") && binding.proxy.is_none();
+    Ok(if needs_no_tls { builder.tls_certs_only([]) } else { builder })
 }
 
 fn authorities(file: &Path) -> Result<Vec<Certificate>> {

@@ -4,49 +4,8 @@ use std::collections::BTreeSet;
 
 use bulkhead_manifest::programs::{ProgramSlot, Shape, Template};
 
-use super::grant::{self, ProgramGrant};
+use super::grant;
 use crate::plugin::Plugin;
-
-/// One thing that the manifest asks for.
-pub struct Request {
-    /// The config key that answers it.
-    pub key: String,
-    pub requested: String,
-    pub granted: Vec<String>,
-}
-
-pub fn requests(plugin: &Plugin) -> Vec<Request> {
-    let manifest = &plugin.package.manifest;
-    let mut requests = Vec::new();
-    for (name, slot) in &manifest.programs {
-        let grant = grant::granted(plugin, name).ok();
-        requests.push(Request {
-            key: format!("programs.{name}"),
-            requested: format!("run {}: {}", slot.command, slot.description),
-            granted: grant.map(|grant| granted(plugin, name, grant)).unwrap_or_default(),
-        });
-        requests.extend(slot.shapes.iter().map(|(shape_name, shape)| {
-            let is_gated = plugin.config.approval.closes(&format!("{name}.{shape_name}"), shape.approval.as_deref());
-            Request {
-                key: format!("programs.{name}"),
-                requested: format!("{name}.{shape_name}: {}", requested(slot, shape)),
-                granted: grant.map(|_| if is_gated { "with approval" } else { "yes" }.into()).into_iter().collect(),
-            }
-        }));
-    }
-    requests.extend(manifest.paths.iter().map(|(name, slot)| Request {
-        key: format!("paths.{name}"),
-        requested: format!("for its programs only: {}", slot.description),
-        granted: grant::bound_path(plugin, name).iter().map(|path| path.display().to_string()).collect(),
-    }));
-    requests.extend(manifest.ports.iter().map(|(name, slot)| Request {
-        key: format!("ports.{name}"),
-        requested: format!("TCP from its programs, to these ports of any host: {}", slot.description),
-        granted:
-            plugin.config.ports.get(name).into_iter().flat_map(|ports| ports.iter()).map(ToString::to_string).collect(),
-    }));
-    requests
-}
 
 /// The programs, and the paths that they act on.
 pub fn targets(plugin: &Plugin) -> Vec<String> {
@@ -56,7 +15,9 @@ pub fn targets(plugin: &Plugin) -> Vec<String> {
     programs.chain(paths).map(|path| path.display().to_string()).collect()
 }
 
-fn granted(plugin: &Plugin, slot: &str, grant: &ProgramGrant) -> Vec<String> {
+/// The program, and all that the admin has added to its confinement.
+pub fn granted(plugin: &Plugin, slot: &str) -> Vec<String> {
+    let Ok(grant) = grant::granted(plugin, slot) else { return Vec::new() };
     let program = match grant::locate(plugin, slot) {
         Ok(path) => path.display().to_string(),
         Err(_) => format!("{} (not found)", grant.path.as_deref().unwrap_or_default()),
@@ -70,7 +31,7 @@ fn granted(plugin: &Plugin, slot: &str, grant: &ProgramGrant) -> Vec<String> {
     [program].into_iter().chain(paths).chain(helpers).chain(variables).chain(gaps).collect()
 }
 
-fn requested(slot: &ProgramSlot, shape: &Shape) -> String {
+pub fn requested(slot: &ProgramSlot, shape: &Shape) -> String {
     let confinement = slot.confinement(shape);
     let place = |place: &Template| place.as_str().replace("${", "").replace('}', "");
     let slots = |table: &str, names: &[String]| names.iter().map(|name| format!("{table}.{name}")).collect();

@@ -28,7 +28,7 @@ pub struct ProgramGrant {
     pub(super) execute: List<PathBuf>,
     env: BTreeMap<String, Variable>,
     pub(super) timeout_seconds: Option<NonZeroU32>,
-    pub(super) accept: List<Gap>,
+    pub accept: List<Gap>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -122,7 +122,7 @@ pub fn locate(plugin: &Plugin, slot: &str) -> Result<PathBuf, Error> {
 }
 
 /// What a slot of `paths` is bound to, whether or not it exists.
-pub(super) fn bound_path(plugin: &Plugin, slot: &str) -> Option<PathBuf> {
+pub fn bound_path(plugin: &Plugin, slot: &str) -> Option<PathBuf> {
     let declared = plugin.package.manifest.paths.get(slot)?;
     let from_variable = || plugin.environment.get(declared.env.as_deref()?).map(PathBuf::from);
     let default = || declared.default.as_ref().filter(|_| plugin.package.is_from_build()).map(PathBuf::from);

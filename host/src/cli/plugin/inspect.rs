@@ -2,19 +2,20 @@ use std::collections::BTreeMap;
 use std::process::ExitCode;
 
 use anyhow::{Error, Result};
-use bulkhead_manifest::Access;
 use bulkhead_signing::PublicKey;
 use clap::Args;
 use serde::Serialize;
+use serde_json::Value;
 
-use super::config_in_force;
-use crate::capabilities::programs;
+use super::summary;
 use crate::cli::output;
+use crate::config::Config;
 use crate::home::Home;
 use crate::package::Package;
 use crate::plugin::Plugin;
+use crate::requests::{self, Standing};
 
-/// Show what a plugin offers, what it asks for and what it was granted
+/// Show what a plugin offers, what it asks for, what it was granted and what it lacks
 #[derive(Args)]
 pub struct Inspect {
     plugin: String,
@@ -31,17 +32,29 @@ struct Report<'a> {
     key: PublicKey,
     digest: String,
     requests: Vec<Request>,
+    settings: Vec<Setting<'a>>,
     limits: BTreeMap<&'static str, u64>,
     tools: Vec<Tool<'a>>,
+    /// The gates that need a person's approval.
+    approval: Vec<String>,
 }
 
-/// One thing that the manifest asks for.
 #[derive(Serialize)]
 struct Request {
     /// The config key that answers it.
     key: String,
     requested: String,
+    rights: Vec<String>,
     granted: Vec<String>,
+    /// The command that grants what is lacking.
+    missing: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Setting<'a> {
+    key: String,
+    description: &'a str,
+    value: Option<&'a Value>,
 }
 
 #[derive(Serialize)]
@@ -54,87 +67,89 @@ struct Tool<'a> {
 
 impl Inspect {
     pub fn run(self, home: Home) -> Result<ExitCode> {
-        let config = config_in_force(&home)?;
+        let config = Config::in_force(&home)?;
         let package = Package::load(&home, &config, &self.plugin)?;
         package.code()?;
         let plugin = Plugin::new(package.into(), &home, &config).map_err(Error::msg)?;
+        let report = Report::new(&plugin, &config);
+        match self.json {
+            true => output::json(&report),
+            false => summary::identity(&plugin.package, &config).and_then(|()| report.print()),
+        }?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+impl<'a> Report<'a> {
+    fn new(plugin: &'a Plugin, config: &Config) -> Self {
         let (package, manifest) = (&plugin.package, &plugin.package.manifest);
+        let requests = requests::of(manifest).into_iter().map(|request| {
+            let Standing { granted, missing } = request.standing(plugin);
+            let rights = request.rights.iter().map(ToString::to_string).collect();
+            Request { key: request.key, requested: request.summary, rights, granted, missing }
+        });
+        let settings = manifest.settings.iter().map(|(name, setting)| Setting {
+            key: format!("settings.{name}"),
+            description: &setting.description,
+            value: plugin.settings.get(name),
+        });
         let tools = manifest.tools.iter().map(|tool| Tool {
             name: plugin.public_name(&tool.name),
             description: &tool.description,
             withheld: plugin.withholds(tool),
         });
-        let report = Report {
+        Self {
             name: &manifest.name,
             version: &manifest.version,
             description: &manifest.description,
-            publisher: package.publisher_name(&config),
+            publisher: package.publisher_name(config),
             key: package.verified.publisher(),
             digest: package.verified.digest().to_string(),
-            requests: requests(&plugin),
+            requests: requests.collect(),
+            settings: settings.collect(),
             limits: plugin.limits.entries().into_iter().collect(),
             tools: tools.collect(),
-        };
-        if self.json { output::json(&report) } else { print(report) }?;
-        Ok(ExitCode::SUCCESS)
+            approval: plugin.closed_gates(),
+        }
+    }
+
+    fn print(self) -> Result<()> {
+        let limits: Vec<String> = self.limits.iter().map(|(key, limit)| format!("{key}={limit}")).collect();
+        output::line(format!("Limits:    {}", limits.join(" ")))?;
+        if !self.approval.is_empty() {
+            output::line(format!("Approval:  {}", self.approval.join(", ")))?;
+        }
+        let requests = self.requests.iter().map(|request| {
+            let granted = if request.granted.is_empty() { "nothing".into() } else { request.granted.join(", ") };
+            [request.key.clone(), request.requested.clone(), granted, request.missing.clone().unwrap_or("-".into())]
+        });
+        section(["KEY", "REQUESTED", "GRANTED", "MISSING"], requests)?;
+        let rights = self
+            .requests
+            .iter()
+            .flat_map(|request| request.rights.iter().map(|right| [request.key.clone(), right.clone()]));
+        section(["KEY", "ALLOWS"], rights)?;
+        let settings = self.settings.into_iter().map(|setting| {
+            [
+                setting.key,
+                setting.value.map_or("-".into(), Value::to_string),
+                output::first_sentence(setting.description),
+            ]
+        });
+        section(["SETTING", "VALUE", ""], settings)?;
+        let tools = self.tools.into_iter().map(|tool| match tool.withheld {
+            Some(reason) => [tool.name, format!("Not offered: {reason}")],
+            None => [tool.name, output::first_sentence(tool.description)],
+        });
+        section(["TOOL", ""], tools)
     }
 }
 
-fn requests(plugin: &Plugin) -> Vec<Request> {
-    let manifest = &plugin.package.manifest;
-    let dirs = manifest.dirs.iter().map(|(name, slot)| {
-        let access = if slot.access == Access::Write { "read and write" } else { "read" };
-        let files =
-            if slot.suffixes.is_empty() { "any file".into() } else { format!("{} files", slot.suffixes.join(" and ")) };
-        let granted = plugin.dirs.granted(name).iter().map(|root| {
-            format!("{}{}", root.path.display(), if root.access < slot.access { " (read-only)" } else { "" })
-        });
-        Request {
-            key: format!("dirs.{name}"),
-            requested: format!("{access} {files}: {}", slot.description),
-            granted: granted.collect(),
-        }
-    });
-    let endpoints = manifest.endpoints.iter().map(|(name, slot)| {
-        let routes: Vec<_> =
-            slot.routes.values().map(|route| format!("{} {}", route.method.as_str(), route.path)).collect();
-        Request {
-            key: format!("endpoints.{name}"),
-            requested: format!("{}: {}", slot.description, routes.join(", ")),
-            granted: plugin.endpoints.client(plugin, name).iter().map(|client| client.binding.to_string()).collect(),
-        }
-    });
-    let variables = manifest.variables().into_iter().map(|variable| Request {
-        key: "env".into(),
-        requested: format!("read the variable {variable}"),
-        granted: plugin.environment.allows(variable).then(|| variable.into()).into_iter().collect(),
-    });
-    let settings = manifest.settings.iter().map(|(name, setting)| Request {
-        key: format!("settings.{name}"),
-        requested: output::first_sentence(&setting.description),
-        granted: plugin.settings.get(name).map(ToString::to_string).into_iter().collect(),
-    });
-    let programs = programs::requests(plugin).into_iter();
-    let programs = programs.map(|programs::Request { key, requested, granted }| Request { key, requested, granted });
-    dirs.chain(endpoints).chain(programs).chain(variables).chain(settings).collect()
-}
-
-fn print(report: Report) -> Result<()> {
-    output::line(format!("{} {}: {}", report.name, report.version, report.description))?;
-    output::line(format!("Publisher: {} ({})", report.publisher, report.key))?;
-    output::line(format!("Digest:    {}", report.digest))?;
-    let limits: Vec<String> = report.limits.iter().map(|(key, limit)| format!("{key}={limit}")).collect();
-    output::line(format!("Limits:    {}", limits.join(" ")))?;
-    output::line("")?;
-    let requests = report.requests.into_iter().map(|request| {
-        let granted = if request.granted.is_empty() { "nothing".into() } else { request.granted.join(", ") };
-        [request.key, granted, request.requested]
-    });
-    output::table([["KEY", "GRANTED", "REQUESTED"].map(String::from)].into_iter().chain(requests))?;
-    output::line("")?;
-    let tools = report.tools.into_iter().map(|tool| match tool.withheld {
-        Some(reason) => [tool.name, format!("Not offered: {reason}")],
-        None => [tool.name, output::first_sentence(tool.description)],
-    });
-    output::table([["TOOL", ""].map(String::from)].into_iter().chain(tools))
+fn section<const N: usize>(heading: [&str; N], rows: impl Iterator<Item = [String; N]>) -> Result<()> {
+    let mut rows = rows.peekable();
+    if rows.peek().is_some() {
+        output::line("")?;
+        output::table([heading.map(String::from)].into_iter().chain(rows))?;
+    }
+    Ok(())
 }

@@ -4,7 +4,6 @@ use anyhow::Result;
 use clap::Args;
 use serde::Serialize;
 
-use super::config_in_force;
 use crate::cli::output;
 use crate::config::Config;
 use crate::home::Home;
@@ -37,7 +36,7 @@ enum Status {
 
 impl List {
     pub fn run(self, home: Home) -> Result<ExitCode> {
-        let config = config_in_force(&home)?;
+        let config = Config::in_force(&home)?;
         let rows: Vec<Row> = Package::names(&home).into_iter().map(|name| row(&home, &config, name)).collect();
         if self.json {
             output::json(&rows)?;

@@ -154,10 +154,7 @@ fn grant_revoke_and_inspect_know_the_keys() {
     assert!(program[0].as_str().unwrap().ends_with("/cat"), "{program}");
     assert_eq!(program[1], format!("read {}", sandbox.path("work").display()));
     assert_eq!((granted("ports.service"), granted("paths.key")), (json!(["6443"]), json!([sandbox.path("key")])));
-    assert_says(
-        &report.to_string(),
-        "child.only: `puppet -- [<text>]...`; writes dirs.work; connects to ports.service",
-    );
+    assert_says(&report.to_string(), "`puppet -- [<text>]...`; writes dirs.work; connects to ports.service");
 
     sandbox.run(["grant", "probe", "programs.chlid=cat"]).fails_with("the nearest valid one is `child`");
     sandbox.run(["grant", "probe", "programs.child.accept=all"]).fails_with("files");

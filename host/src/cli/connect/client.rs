@@ -1,0 +1,68 @@
+//! Where each client keeps its servers, and how it spells them.
+
+use std::env;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail};
+use clap::ValueEnum;
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Client {
+    ClaudeCode,
+    ClaudeDesktop,
+    Codex,
+    Cursor,
+    Vscode,
+    Gemini,
+}
+
+impl Client {
+    pub fn file(self, is_for_project: bool) -> Result<PathBuf> {
+        if is_for_project {
+            return Ok(env::current_dir()?.join(match self {
+                Self::ClaudeCode => ".mcp.json",
+                Self::ClaudeDesktop => bail!("Claude Desktop has no project file; leave out --project"),
+                Self::Codex => ".codex/config.toml",
+                Self::Cursor => ".cursor/mcp.json",
+                Self::Vscode => ".vscode/mcp.json",
+                Self::Gemini => ".gemini/settings.json",
+            }));
+        }
+        let user = env::home_dir().context("cannot find your home folder")?;
+        let chosen = |variable: &str, usual: &str| {
+            env::var_os(variable).filter(|path| !path.is_empty()).map_or_else(|| user.join(usual), PathBuf::from)
+        };
+        let applications = match cfg!(target_os = "macos") {
+            true => user.join("Library/Application Support"),
+            false => chosen("XDG_CONFIG_HOME", ".config"),
+        };
+        Ok(match self {
+            Self::ClaudeCode => chosen("CLAUDE_CONFIG_DIR", "").join(".claude.json"),
+            Self::ClaudeDesktop => applications.join("Claude/claude_desktop_config.json"),
+            Self::Codex => chosen("CODEX_HOME", ".codex").join("config.toml"),
+            Self::Cursor => user.join(".cursor/mcp.json"),
+            Self::Vscode => applications.join("Code/User/mcp.json"),
+            Self::Gemini => user.join(".gemini/settings.json"),
+        })
+    }
+
+    pub fn servers_key(self) -> &'static str {
+        if matches!(self, Self::Vscode) { "servers" } else { "mcpServers" }
+    }
+
+    pub fn transport(self) -> Option<&'static str> {
+        matches!(self, Self::ClaudeCode | Self::Vscode).then_some("stdio")
+    }
+
+    /// What the client replaces with the variable's value. Codex has a list of names instead.
+    pub fn reference_to(self, variable: &str) -> Result<Option<String>> {
+        Ok(match self {
+            Self::ClaudeCode | Self::Gemini => Some(format!("${{{variable}}}")),
+            Self::Cursor | Self::Vscode => Some(format!("${{env:{variable}}}")),
+            Self::Codex => None,
+            Self::ClaudeDesktop => {
+                bail!("Claude Desktop passes no variable on; grant the value from a file or a command")
+            }
+        })
+    }
+}
