@@ -10,6 +10,7 @@ use bulkhead_signing::{SecretKey, package};
 fn main() -> Result<()> {
     let manifests = [
         changex::manifest(), //
+        copperhead::manifest(),
         parampilot::manifest(),
     ];
 

@@ -1,0 +1,113 @@
+//! The result of every tool, in the shape that copperhead's own MCP server gives it.
+
+use bulkhead_sdk::{Error, ErrorKind, Reply};
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::redact::Redactor;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Envelope {
+    pub ok: bool,
+    pub summary: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub detail: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    data: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<Fault>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    view_hint: Option<View>,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum View {
+    Diagnostic,
+    Mutation,
+}
+
+/// Why a tool has no report to give. A failed check or a refused change has one, and is not a fault.
+#[derive(Debug, Clone, Serialize)]
+pub struct Fault {
+    pub kind: Kind,
+    pub message: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    /// Something that the tool needs is missing or busy.
+    Unavailable,
+    /// The arguments are wrong.
+    Validation,
+    /// Going on would put the user's work at risk.
+    Refusal,
+    Exception,
+}
+
+impl Envelope {
+    pub fn new(view: View, ok: bool, summary: impl Into<String>, data: impl Serialize) -> Self {
+        let data = Some(to_value(data));
+        Self { ok, summary: summary.into(), detail: None, data, error: None, view_hint: Some(view) }
+    }
+
+    /// Adds paragraphs to the summary.
+    pub fn noting(mut self, notes: impl IntoIterator<Item = String>) -> Self {
+        for note in notes {
+            self.summary = format!("{}\n\n{note}", self.summary);
+        }
+        if let Some(error) = &mut self.error {
+            error.message.clone_from(&self.summary);
+        }
+        self
+    }
+
+    pub fn into_reply(self) -> Reply {
+        let mut body = to_value(&self);
+        Redactor::new().json(&mut body);
+        Reply { is_error: !self.ok, ..Reply::json_text(format!("{body:#}")) }
+    }
+}
+
+impl Kind {
+    pub fn because(self, message: impl Into<String>) -> Fault {
+        Fault { kind: self, message: message.into() }
+    }
+}
+
+impl From<Fault> for Envelope {
+    fn from(fault: Fault) -> Self {
+        let summary = fault.message.clone();
+        Self { ok: false, summary, detail: None, data: None, error: Some(fault), view_hint: None }
+    }
+}
+
+/// Agrees with `refusal.codes` in the manifest, which words the refusals that never reach the plugin.
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        let kind = match error.kind {
+            ErrorKind::NotGranted | ErrorKind::NotFound | ErrorKind::Conflict | ErrorKind::Unreachable => {
+                Kind::Unavailable
+            }
+            ErrorKind::InvalidArgument => Kind::Validation,
+            ErrorKind::Forbidden => Kind::Refusal,
+            ErrorKind::LimitExceeded | ErrorKind::Timeout | ErrorKind::Failed => Kind::Exception,
+        };
+        kind.because(error.message)
+    }
+}
+
+fn to_value(value: impl Serialize) -> Value {
+    serde_json::to_value(value).expect("a result has only string keys")
+}
+
+/// At most `limit` bytes of `text`. It is redacted first, because half of a secret would not be recognised.
+pub fn shortened(text: &str, limit: usize) -> String {
+    if text.len() <= limit {
+        return text.into();
+    }
+    let text = Redactor::new().text(text);
+    format!("{}… (cut short)", &text[..text.floor_char_boundary(limit)])
+}
