@@ -3,4 +3,5 @@
 mod admin;
 mod authors;
 mod changex;
+mod copperhead;
 mod host;
