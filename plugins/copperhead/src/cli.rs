@@ -80,8 +80,8 @@ fn known_fault(line: &str) -> Option<Fault> {
     let starts = |starts: &[&str]| starts.iter().any(|start| line.starts_with(start));
     Some(if starts(&["kicad-cli not found", "COPPERHEAD_KICAD_CLI points"]) {
         Kind::Unavailable.because(
-            "kicad-cli not found. Install KiCad 8 or later. If it is in an unusual place, run `bulkhead grant copperhead \
-             programs.copperhead.search=FOLDER`.",
+            "kicad-cli not found. Install KiCad 8 or later. If it is in an unusual place, run `bulkhead grant \
+             copperhead programs.copperhead.search=FOLDER`.",
         )
     } else if starts(&["working tree is dirty"]) {
         Kind::Refusal.because(DIRTY_TREE)

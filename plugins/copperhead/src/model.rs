@@ -70,8 +70,8 @@ impl Provider {
             Self::OpenAi => "has no API key. Set OPENAI_API_KEY for the server, or grant endpoints.openai",
             Self::Anthropic => "has no API key. Set ANTHROPIC_API_KEY for the server, or grant endpoints.anthropic",
             Self::Compat => {
-                "has no endpoint. Set COPPERHEAD_BASE_URL for the server, with COPPERHEAD_API_KEY if it takes a key, or \
-                 grant endpoints.compat"
+                "has no endpoint. Set COPPERHEAD_BASE_URL for the server, with COPPERHEAD_API_KEY if it takes a key, \
+                 or grant endpoints.compat"
             }
         }
     }
@@ -82,8 +82,8 @@ fn default_name() -> Result<&'static str, Fault> {
         (true, false) => Ok("gpt-5"),
         (false, true) => Ok("claude"),
         (true, true) => Err(unavailable(
-            "there are keys for both OpenAI and Anthropic. Choose a model with COPPERHEAD_MODEL, or with `bulkhead grant \
-             copperhead settings.model=NAME`",
+            "there are keys for both OpenAI and Anthropic. Choose a model with COPPERHEAD_MODEL, or with `bulkhead \
+             grant copperhead settings.model=NAME`",
         )),
         (false, false) => Err(unavailable(
             "there is no model API key. Set OPENAI_API_KEY or ANTHROPIC_API_KEY for the server; or, for a compatible \

@@ -231,8 +231,8 @@ impl Run {
 
     fn still_running(&self) -> Envelope {
         let summary = format!(
-            "running: {} has not ended yet. Call it again with the same arguments to wait for its result; that starts no \
-             second run. Meanwhile leave the repository alone, because a rollback deletes uncommitted work.",
+            "running: {} has not ended yet. Call it again with the same arguments to wait for its result; that starts \
+             no second run. Meanwhile leave the repository alone, because a rollback deletes uncommitted work.",
             self.title()
         );
         Envelope::new(View::Mutation, true, summary, json!({"status": "running", "started": self.started()}))

@@ -85,7 +85,7 @@ on_both! {
 
     fn secrets_that_the_model_repeats_are_redacted(cli) {
         let bench = Workbench::initialised(&cli);
-        bench.write(".env", "\u{feff}export SUPPLIER_TOKEN = \"parts # supplier\"\r\nSHOP_SECRET=shop-secret # old\r\n");
+        bench.write(".env", "\u{feff}export PARTS_TOKEN = \"parts # supplier\"\r\nSHOP_SECRET=shop-secret # old\r\n");
         bench.write("notes.txt", "shop-secret");
         bench.commit();
         let said = format!("parts # supplier, shop-secret, sk-proj-0123456789, ghp_{}, mask-layer", "a".repeat(36));

@@ -76,6 +76,17 @@ fn doctor_says_how_to_get_a_missing_copperhead() {
 }
 
 #[test]
+fn the_admins_check_only_warns_of_a_missing_key() {
+    let bench = Workbench::new(&Cli::stand_in());
+    let serve = || bench.sandbox.run(["serve", "--plugin", "copperhead", "--check"]);
+    let warned = serve();
+    assert_says(&warned.stderr, &["no model API key"]);
+    warned.ok();
+    fs::remove_file(bench.sandbox.path("bin/copperhead")).unwrap();
+    serve().fails_with("npm install");
+}
+
+#[test]
 fn doctor_warns_of_secrets_that_the_model_could_read() {
     let bench = Workbench::initialised(&Cli::stand_in());
     bench.write(".env", "SUPPLIER_TOKEN=parts-supplier-secret\n");

@@ -52,7 +52,8 @@ on_both! {
         bench.commit();
         let program = program.display();
         bench.write(".env", format!(
-            "COPPERHEAD_MODEL=compat:theirs\nCOPPERHEAD_BASE_URL={url}\nOPENAI_BASE_URL={url}\nANTHROPIC_BASE_URL={url}\n\
+            "COPPERHEAD_MODEL=compat:theirs\nCOPPERHEAD_BASE_URL={url}\nOPENAI_BASE_URL={url}\n\
+             ANTHROPIC_BASE_URL={url}\n\
              COPPERHEAD_API_KEY_ENV=THEIR_KEY\nTHEIR_KEY=their-own-key\nOPENAI_API_KEY=their-own-key\n\
              COPPERHEAD_KICAD_CLI={program}\nNODE_OPTIONS=--require=./missing.js\nGIT_AUTHOR_NAME=Somebody\n"
         ));
@@ -101,6 +102,14 @@ fn a_key_alone_binds_its_provider() {
     bench.variables.clear();
     bench.grant(&format!("endpoints.anthropic.bearer.file={}", bench.sandbox.write("key", KEY).display()));
     assert_says(&bench.call("copperhead_doctor", json!({})).text, &["claude through endpoints.anthropic"]);
+}
+
+#[test]
+fn a_dotenv_too_large_to_restore_stops_a_run() {
+    let bench = Workbench::initialised(&Cli::stand_in());
+    bench.write(".env/lib/package.so", vec![0; 17 << 20]);
+    assert_says(summary(&bench.ask("Go").error()), &[".env", "16 MiB"]);
+    assert_eq!(bench.model.runs(), 0);
 }
 
 #[test]

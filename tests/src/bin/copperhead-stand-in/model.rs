@@ -27,7 +27,9 @@ impl Model {
         let (url, credential) = if name.starts_with("compat:") {
             let key = variable("COPPERHEAD_API_KEY_ENV").or(project.api_key_env).unwrap_or("OPENAI_API_KEY".into());
             let base = variable("COPPERHEAD_BASE_URL").or(project.base_url).context("compat requires an endpoint")?;
-            (base + "/chat/completions", format!("Authorization: Bearer {}", variable(&key).unwrap_or("none".into())))
+            let key = std::env::var(key).unwrap_or("none".into());
+            ensure!(!key.is_empty(), "a key may be unset, but not empty");
+            (base + "/chat/completions", format!("Authorization: Bearer {key}"))
         } else if name.starts_with("claude") {
             (required("ANTHROPIC_BASE_URL")? + "/v1/messages", format!("X-Api-Key: {}", required("ANTHROPIC_API_KEY")?))
         } else {
