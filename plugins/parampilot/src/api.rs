@@ -93,7 +93,8 @@ impl<'a> Api<'a> {
             Ok(response) => Ok(answer::committed(operation, &response)),
             Err(Failed { mut fault, in_doubt }) => {
                 if in_doubt {
-                    fault.message += "; the write may have been applied, so repeat this call unchanged to find out";
+                    let advice = "the write may have been applied, so repeat this call unchanged to find out";
+                    fault.message = format!("{}; {advice}", fault.message.trim_end_matches('.'));
                     fault = fault.with("outcome", "unknown");
                 }
                 Err(fault.during(operation.id))

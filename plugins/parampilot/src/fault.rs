@@ -4,10 +4,11 @@ use bulkhead_sdk::{Error, ErrorKind};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{Object, scrub};
+use crate::{Object, outcome, scrub};
 
-/// With their messages cut, this many fit the smallest result budget.
 pub const MAX_ISSUES: usize = 40;
+/// A list of the server's issues leaves room for a checkpoint or a second list in the smallest result budget.
+const MAX_ISSUE_BYTES: usize = 24 * 1024;
 
 pub type Result<T> = std::result::Result<T, Fault>;
 
@@ -71,7 +72,12 @@ impl Issue {
             message: text(&issue["message"]),
             path: issue["path"].as_array().into_iter().flatten().map(scrub::value).collect(),
         });
-        issues.collect()
+        let mut bytes = 0;
+        let fits = |issue: &Self| {
+            bytes += outcome::size(issue);
+            bytes <= MAX_ISSUE_BYTES
+        };
+        issues.take_while(fits).collect()
     }
 }
 
@@ -153,6 +159,6 @@ impl From<Error> for Fault {
             ErrorKind::LimitExceeded => (Category::Budget, "limit_exceeded"),
             ErrorKind::Timeout | ErrorKind::Unreachable | ErrorKind::Failed => (Category::Transport, "transport_error"),
         };
-        Self::new(category, code, error.message).retryable(category == Category::Transport)
+        Self::new(category, code, scrub::origin(&error.message)).retryable(category == Category::Transport)
     }
 }

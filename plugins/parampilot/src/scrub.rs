@@ -26,6 +26,16 @@ pub fn text(text: &str) -> String {
     scrubbed
 }
 
+/// The host's errors name the origin, which is the admin's to know and not the model's.
+pub fn origin(message: &str) -> String {
+    let words = message.split(' ').map(|word| match (word.contains("://"), word.ends_with(':')) {
+        (true, true) => "the server:",
+        (true, false) => "the server",
+        (false, _) => word,
+    });
+    words.collect::<Vec<_>>().join(" ")
+}
+
 /// Scalars keep their type. Anything nested becomes text, which bounds its size.
 pub fn value(value: &Value) -> Value {
     match value {
