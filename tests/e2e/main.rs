@@ -5,3 +5,4 @@ mod authors;
 mod changex;
 mod copperhead;
 mod host;
+mod parampilot;

@@ -4,6 +4,7 @@
 mod client;
 pub mod docx;
 mod outside;
+pub mod parampilot;
 mod sandbox;
 mod terminal;
 mod test_plugin;

@@ -2,6 +2,7 @@
 
 mod changex;
 mod measure;
+mod parampilot;
 mod programs;
 
 use anyhow::{Result, ensure};
@@ -13,6 +14,7 @@ const BENCHMARKS: &[Benchmark] = &[
     ("changex-open-save", changex::open_and_save),
     ("changex-large", changex::open_and_save_large),
     ("program-start", programs::start),
+    ("parampilot-list", parampilot::list),
 ];
 
 fn main() -> Result<()> {
