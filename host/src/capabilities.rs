@@ -4,6 +4,7 @@ pub mod call;
 pub mod files;
 pub mod http;
 pub mod programs;
+pub mod sql;
 pub mod store;
 
 use anyhow::{Result, bail, ensure};
@@ -43,6 +44,7 @@ pub fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
     wit::http::add_to_linker::<_, HasSelf<State>>(linker, |state| state)?;
     wit::programs::add_to_linker::<_, HasSelf<State>>(linker, |state| state)?;
     wit::jobs::add_to_linker::<_, HasSelf<State>>(linker, |state| state)?;
+    wit::sql::add_to_linker::<_, HasSelf<State>>(linker, |state| state)?;
     wit::store::add_to_linker::<_, HasSelf<State>>(linker, |state| state)
 }
 
@@ -74,6 +76,7 @@ fn check_import(import: &str, manifest: &Manifest) -> Result<()> {
     }
     let (table, is_declared) = match (package, interface) {
         ("bulkhead:plugin", "types" | "call" | "store") => ("", true),
+        ("bulkhead:plugin", "sql") => ("databases", !manifest.databases.is_empty()),
         ("bulkhead:plugin", "files") => ("dirs", !manifest.dirs.is_empty()),
         ("bulkhead:plugin", "http") => ("endpoints", !manifest.endpoints.is_empty()),
         ("bulkhead:plugin", "programs" | "jobs") => ("programs", !manifest.programs.is_empty()),

@@ -17,6 +17,9 @@ pub struct DirSlot {
     /// The slot takes one folder, not several.
     #[serde(default, skip_serializing_if = "is_default")]
     pub single: bool,
+    /// Write access is only for the plugin's programs, where their shapes say. The plugin itself only reads.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub programs_write: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

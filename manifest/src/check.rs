@@ -53,6 +53,7 @@ impl Manifest {
         check_names("prompt", self.prompts.iter().map(|prompt| &prompt.name))?;
         check_names("setting", self.settings.keys())?;
         check_names("slot", self.dirs.keys())?;
+        self.check_databases()?;
         self.check_programs()?;
         semver::Version::parse(&self.version)
             .map_err(|_| format!("version {:?} must have the form 1.2.3", self.version))?;

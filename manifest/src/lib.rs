@@ -3,6 +3,7 @@
 
 mod capabilities;
 mod check;
+mod databases;
 mod gates;
 mod limits;
 pub mod programs;
@@ -16,6 +17,7 @@ use serde_json::{Map, Value};
 
 pub use capabilities::{Access, DirSlot, EndpointSlot, Method, Route};
 pub use check::{ManifestError, is_name};
+pub use databases::DatabaseSlot;
 pub use gates::Gate;
 pub use limits::Limits;
 pub use refusal::RefusalShape;
@@ -50,6 +52,8 @@ pub struct Manifest {
     pub settings: BTreeMap<String, Setting>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub dirs: BTreeMap<String, DirSlot>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub databases: BTreeMap<String, DatabaseSlot>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub endpoints: BTreeMap<String, EndpointSlot>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]

@@ -10,6 +10,7 @@ mod limits;
 mod packages;
 mod programs;
 mod protocol;
+mod sql;
 mod store;
 
 use bulkhead_tests::web::{Response, Server};

@@ -5,12 +5,14 @@ mod target;
 
 use std::fs::{File, TryLockError};
 use std::io;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use bulkhead_manifest::Access;
 
 use super::wit::files::{Entry, EntryKind, Host};
 use super::{Error, ErrorKind};
+use crate::plugin::Plugin;
 use crate::runtime::State;
 pub use grant::{DirGrant, Dirs, confine, roots};
 use grant::{Intent, LastLink};
@@ -47,6 +49,7 @@ impl State {
     ) -> Result<Target, Error> {
         let call = self.call();
         let target = call.granted().and_then(|plugin| grant::locate(plugin, slot, path, Access::Write, intent, last));
+        let target = target.and_then(|target| may_write_itself(&call.plugin, slot).map(|()| target));
         let target = call.audited("files", target.and_then(|target| call.may_write().map(|()| target)))?;
         call.files.changes += 1;
         call.files.written_bytes += bytes as u64;
@@ -174,6 +177,18 @@ impl Host for State {
         }
         locks.push((target, file));
         Ok(())
+    }
+}
+
+/// Where `name` is in a granted folder, whatever the slot's suffixes. A link there is not followed.
+pub fn entry_of_root(plugin: &Plugin, slot: &str, name: &str) -> Result<PathBuf, Error> {
+    Ok(grant::locate(plugin, slot, name, Access::Read, Intent::Name, LastLink::Keep)?.path().into())
+}
+
+fn may_write_itself(plugin: &Plugin, slot: &str) -> Result<(), Error> {
+    match plugin.package.manifest.dirs[slot].programs_write {
+        true => Err(Error::new(ErrorKind::Forbidden, format!("only the plugin's programs may write to `dirs.{slot}`"))),
+        false => Ok(()),
     }
 }
 

@@ -4,6 +4,7 @@ use bulkhead_manifest::Limits;
 use rustix::time::{ClockId, clock_gettime};
 
 /// The time that a call has left. It must be read on the thread that started it.
+#[derive(Clone, Copy)]
 pub struct Budget {
     deadline: Instant,
     processor_deadline: Duration,

@@ -29,6 +29,7 @@ pub mod jobs;
 mod plugin;
 pub mod programs;
 mod reply;
+pub mod sql;
 pub mod store;
 pub mod system;
 mod tool;

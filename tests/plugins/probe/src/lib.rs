@@ -5,6 +5,7 @@ mod files;
 mod http;
 mod misconduct;
 mod programs;
+mod sql;
 mod store;
 
 use bulkhead_sdk::Plugin;
@@ -14,6 +15,7 @@ bulkhead_sdk::plugin! {
         .tools(files::tools())
         .tools(http::tools())
         .tools(programs::tools())
+        .tools(sql::tools())
         .tools(store::tools())
         .tools(misconduct::tools())
 }
