@@ -11,6 +11,7 @@ fn main() -> Result<()> {
     let manifests = [
         changex::manifest(), //
         copperhead::manifest(),
+        papio::manifest(),
         parampilot::manifest(),
     ];
 

@@ -6,3 +6,4 @@ mod changex;
 mod copperhead;
 mod host;
 mod parampilot;
+mod papio;

@@ -5,6 +5,7 @@ mod client;
 pub mod docx;
 mod outside;
 pub mod parampilot;
+pub mod papio;
 mod sandbox;
 mod terminal;
 mod test_plugin;

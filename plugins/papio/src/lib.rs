@@ -1,0 +1,33 @@
+//! papio's MCP surface, built on its command line and its database.
+
+mod batch;
+mod changes;
+mod check;
+mod cli;
+mod extra;
+mod facade;
+mod fault;
+mod invocation;
+mod ledger;
+mod manifests;
+mod mirror;
+mod resources;
+mod settings;
+mod shapes;
+mod table;
+mod words;
+
+use bulkhead_sdk::{Plugin, Tool};
+
+bulkhead_sdk::plugin! {
+    resources::all().into_iter().fold(Plugin::new(include_str!("../plugin.toml")), Plugin::resource)
+        .settings::<settings::Settings>()
+        .shapes(cli::PAPIO.0, shapes::all)
+        .tool(Tool::new("papio_command_search", facade::search).read_only().when("surface", "facade"))
+        .tool(Tool::new("papio_command_run", facade::run).destructive().open_world().when("surface", "facade"))
+        .tool(Tool::new("papio_acquire_batch", batch::acquire).open_world())
+        .tool(Tool::new("papio_batch_wait", batch::wait).read_only())
+        .tool(Tool::new("papio_changes", changes::page).read_only())
+        .tools(mirror::tools())
+        .check(check::findings)
+}

@@ -1,0 +1,237 @@
+//! Against the real papio that `BULKHEAD_TEST_PAPIO` names, and beside its own `papio mcp`. It needs `pdftotext`.
+
+mod world;
+
+use bulkhead_tests::{Client, Outcome, Run, skip};
+use serde_json::{Value, json};
+
+use super::resources::RESOURCES;
+use super::{DATA, assert_says, column, read, reference, run, text};
+use world::{PAPERS, World};
+
+/// papio's server gives only text, and may put notices in it.
+#[track_caller]
+fn parsed(outcome: Outcome) -> Value {
+    assert!(!outcome.is_error, "{}", outcome.text);
+    serde_json::from_str(&outcome.text).unwrap_or_else(|_| panic!("not JSON: {}", outcome.text))
+}
+
+/// papio asks doi.org about a DOI that it cannot get, unless the work has a second identifier.
+fn works(dois: &[&str]) -> Vec<Value> {
+    dois.iter().zip(1..).map(|(doi, number)| json!({"doi": doi, "pmid": format!("9000{number}")})).collect()
+}
+
+fn batch_request() -> Value {
+    let dois = [PAPERS[0].0, PAPERS[1].0, PAPERS[2].0, "10.5555/owned"];
+    json!({"works": works(&dois), "auto_import": false, "label": "Lecture d'été"})
+}
+
+/// Acquires the papers, and returns the batch and what the wait gave.
+fn acquire(client: &Client) -> (Value, Value) {
+    let batch = client.call("papio_acquire_batch", batch_request()).ok();
+    let waited =
+        client.call("papio_batch_wait", json!({"batch_id": "latest", "poll_seconds": 1, "timeout_seconds": 150})).ok();
+    assert_eq!(waited["settled"], true, "{waited}");
+    (batch, waited)
+}
+
+fn all_changes(client: &Client, mut request: Value) -> Vec<Value> {
+    let mut changes = Vec::new();
+    loop {
+        let page = parsed(client.call("papio_changes", request.clone()));
+        changes.extend(page["changes"].as_array().unwrap().clone());
+        request["after_seq"] = page["next_seq"].clone();
+        if page["truncated"] == false {
+            return changes;
+        }
+    }
+}
+
+#[test]
+fn a_batch_goes_from_submission_to_zotero() {
+    let Some(world) = World::start() else { return };
+    let (ours, theirs) = (&world.ours, &world.theirs("facade"));
+    let (batch, waited) = acquire(ours);
+    let jobs = column(&batch["submitted"], "job_id");
+    assert_eq!(batch["existing_item"][0]["zotio_item_key"], "ITEM0001", "{batch}");
+    assert_eq!(batch["skipped_owned"][0]["identifiers"]["doi"], "10.5555/owned");
+    assert_eq!(column(&waited["report"]["works"], "outcome"), ["acquired", "acquired", "acquired", "skipped_owned"]);
+    assert_eq!(waited, parsed(theirs.call("papio_batch_wait", json!({"batch_id": "latest"}))));
+
+    let job = text(&jobs[0]);
+    run(ours, "bundle export", json!({"output": "bundle"}), job).ok();
+    assert!(world.sandbox.path("lists/bundle/bundle.json").is_file());
+    let plan = run(ours, "zotio plan", json!({}), job).ok()["plans"][0].clone();
+    world.sandbox.init_approver();
+    let approved = |digest: &Value| {
+        let apply = || run(ours, "zotio apply", json!({"confirm-sha256": digest}), text(&plan["id"]));
+        world.sandbox.approve(&reference(apply()));
+        apply()
+    };
+    assert_eq!(approved(&json!("0".repeat(64))).error()["error"]["error_class"], "plan_confirmation_mismatch");
+    assert_eq!(approved(&plan["confirmation_sha256"]).ok()["status"], "applied");
+    assert_eq!(run(ours, "jobs receipt", json!({}), job).ok()["state"], "imported");
+
+    for (uri, key) in RESOURCES {
+        let page = read(ours, uri);
+        assert_ne!(page[key], json!([]), "{uri}");
+        assert_eq!(page, read(theirs, uri), "{uri}");
+    }
+    let citations = run(ours, "export batch", json!({"format": "bibtex"}), text(&batch["batch_id"])).ok();
+    assert_says(text(&citations["text"]), PAPERS[1].0);
+    assert_says(text(&run(ours, "batch report", json!({"markdown": true}), "latest").ok()["text"]), PAPERS[1].0);
+}
+
+#[test]
+fn a_batch_is_answered_as_papios_own_server_answers_it() {
+    let Some(world) = World::start() else { return };
+    let without_job = |mut batch: Value| {
+        for row in batch["submitted"].as_array_mut().unwrap() {
+            (row["job_id"], row["state"]) = (row["job_id"].is_string().into(), row["state"].is_string().into());
+        }
+        batch
+    };
+    let ours = world.ours.call("papio_acquire_batch", batch_request()).ok();
+    let theirs = parsed(world.theirs("facade").call("papio_acquire_batch", batch_request()));
+    assert_eq!(without_job(ours), without_job(theirs));
+}
+
+#[test]
+fn a_search_hit_or_a_citation_file_can_be_acquired() {
+    let Some(world) = World::start() else { return };
+    let hits = run(&world.ours, "search", json!({"limit": 1}), "'sleep spindles'").ok();
+    let batch = world.ours.call("papio_acquire_batch", json!({"works": hits["works"]})).ok();
+    assert_eq!(batch["submitted"].as_array().unwrap().len(), 1);
+
+    world.sandbox.write("lists/a list.nbib", format!("PMID- 90002\r\nAID - {} [doi]\r\n", PAPERS[1].0));
+    assert_eq!(run(&world.ours, "acquire", json!({"batch": "a list.nbib"}), "").ok()["submitted"], 1);
+    let flags = json!({"author": ["Example, Ada"], "wait": true, "doi": PAPERS[2].0, "pmid": 90003});
+    assert_eq!(run(&world.ours, "acquire", flags, "").ok()["job"]["work"]["authors"], json!(["Example, Ada"]));
+
+    for works in [works(&["nonsense"]), vec![works(&[PAPERS[0].0]).remove(0); 2]] {
+        world.ours.call("papio_acquire_batch", json!({"works": works})).refused("invalid_argument");
+    }
+}
+
+#[test]
+fn changes_are_the_jobs_events_once_across_restarts() {
+    let Some(mut world) = World::start() else { return };
+    let (batch, _) = acquire(&world.ours);
+    let first = world.ours.call("papio_changes", json!({"batch_id": "latest", "limit": 4})).ok();
+    assert_eq!(first["truncated"], true);
+
+    world.stop_daemon();
+    let down = [
+        run(&world.ours, "jobs list", json!({}), ""),
+        world.ours.call("papio_acquire_batch", batch_request()),
+        run(&world.ours, "bundle export", json!({"output": "bundle"}), "job"),
+    ];
+    for outcome in down {
+        assert_says(&outcome.refused("daemon_unreachable"), "Run `papio daemon`");
+    }
+    assert!(!world.sandbox.path(DATA).join("daemon.log").exists());
+    assert_eq!(read(&world.ours, "papio://artifacts")["artifacts"].as_array().unwrap().len(), 3);
+    world.sandbox.run(["serve", "--check"]).fails_with("Run `papio daemon`");
+    world.start_daemon();
+    world.sandbox.run(["serve", "--check"]).ok();
+    world.ours = world.sandbox.serve(&[]);
+
+    let request = json!({"batch_id": batch["batch_id"], "limit": 4, "after_seq": first["next_seq"]});
+    let rest = all_changes(&world.ours, request.clone());
+    let mut expected = Vec::new();
+    for job in column(&batch["submitted"], "job_id") {
+        for event in run(&world.ours, "jobs get", json!({}), text(&job)).ok()["events"].as_array().unwrap() {
+            let mut change = json!({"seq": event["seq"], "job_id": job, "at": event["at"], "kind": event["kind"]});
+            if event["detail"].as_object().is_some_and(|detail| !detail.is_empty()) {
+                change["detail"] = event["detail"].clone();
+            }
+            expected.push(change);
+        }
+    }
+    expected.sort_by_key(|change| change["seq"].as_u64());
+    assert_eq!([first["changes"].as_array().unwrap().clone(), rest.clone()].concat(), expected);
+
+    let theirs = world.theirs("facade");
+    match theirs.tool_names().contains(&"papio_changes".into()) {
+        true => assert_eq!(all_changes(&theirs, request), rest),
+        false => _ = skip::<()>("the comparison of papio_changes, which this papio's own server lacks"),
+    }
+}
+
+#[test]
+fn reading_commands_answer_as_papios_own_server_does() {
+    let Some(world) = World::start() else { return };
+    let (ours, theirs) = (&world.ours, &world.theirs("facade"));
+    let job = acquire(ours).0["submitted"][0]["job_id"].clone();
+    let of_job = "jobs get,jobs show,jobs receipt,artifacts get,artifacts locate,artifacts validation,bundle document";
+    let plain = "version,jobs list,jobs failures,jobs incidents,activity,failures,actions list,inbox counts,watch list,\
+        stats,stats page-bulk,grabs binds,adapter captures,notify show,zotio preflight";
+    let calls = of_job.split(',').map(|name| (name, text(&job))).chain(plain.split(',').map(|name| (name, "")));
+    for (name, args) in calls {
+        let answers = [ours, theirs].map(|client| {
+            let mut answer = parsed(run(client, name, json!({}), args));
+            answer.as_object_mut().map(|fields| fields.remove("generated_at"));
+            answer
+        });
+        assert_eq!(answers[0], answers[1], "{name}");
+    }
+    for name in ["status", "pulse", "inbox", "browser sessions"] {
+        assert!(run(ours, name, json!({}), "").ok().is_object(), "{name}");
+    }
+    let message = run(ours, "jobs get", json!({}), "job_0").refused("not_found");
+    assert_says(&run(theirs, "jobs get", json!({}), "job_0").text, &message);
+    assert!(run(ours, "doctor", json!({}), "").text.contains("\"checks\""));
+
+    let page = run(ours, "artifacts text", json!({"max-bytes": 200}), text(&job));
+    if theirs.call("papio_command_search", json!({"name": "artifacts text"})).is_error {
+        assert_says(&page.refused("unsupported"), "has no command `artifacts text`");
+        skip::<()>("reading a paper, as this papio lacks `artifacts text`");
+    } else {
+        assert_eq!(page.ok(), parsed(run(theirs, "artifacts text", json!({"max-bytes": 200}), text(&job))));
+    }
+}
+
+#[test]
+fn a_positional_is_never_a_subcommand() {
+    let Some(world) = World::start() else { return };
+    let watch = run(&world.ours, "watch add", json!({"mode": "alert"}), "spindles").ok();
+    run(&world.ours, "watch digest", json!({}), &watch["id"].to_string()).ok();
+    let bare = Run::of(world.sandbox.program(&world.program).args(["watch", "digest", "clear"]));
+    assert_says(&bare.stderr, "accepts 1 arg(s), received 0");
+    assert_says(&run(&world.ours, "watch digest", json!({}), "clear").text, "must be a positive integer");
+}
+
+#[test]
+fn the_commands_and_tools_match_those_of_papios_own_server() {
+    let Some(world) = World::start() else { return };
+    let (ours, theirs) = (&world.ours, &world.theirs("facade"));
+    let search = |client: &Client, arguments: Value| parsed(client.call("papio_command_search", arguments));
+    let (our_names, their_names) =
+        (column(&search(ours, json!({})), "name"), column(&search(theirs, json!({})), "name"));
+    // Withheld here, or hidden by later versions.
+    let withheld = ["adapter repair", "jobs add-component", "zotio tags reconcile"];
+    for name in their_names.iter().filter(|name| !withheld.contains(&text(name))) {
+        let [our, their] = [ours, theirs].map(|client| search(client, json!({"name": name})));
+        assert_eq!((&our["read_only"], &our["takes_args"]), (&their["read_only"], &their["takes_args"]), "{name}");
+        // Later versions have dropped `watch add --related-to`.
+        for flag in their["flags"].as_array().unwrap().iter().filter(|flag| flag["name"] != "related-to") {
+            let same = our["flags"].as_array().unwrap().iter().find(|known| known["name"] == flag["name"]);
+            assert_eq!(same.map(|same| &same["type"]), Some(&flag["type"]), "{name} {flag}");
+        }
+    }
+
+    world.sandbox.run(["grant", "papio", "approval.waive=papio.*"]).ok();
+    for name in our_names.iter().filter(|name| !their_names.contains(name)) {
+        let usage = search(ours, json!({"name": name}))["args"].clone();
+        let args: String = usage.as_str().iter().flat_map(|usage| usage.split(' ')).map(|_| "1 ").collect();
+        assert_says(&run(ours, text(name), json!({}), &args).refused("unsupported"), "has no command");
+    }
+
+    world.sandbox.run(["grant", "papio", "settings.surface=mirror"]).ok();
+    let mirrored = world.sandbox.serve(&[]).tool_names();
+    let is_withheld =
+        |tool: &String| withheld.iter().any(|name| *tool == format!("papio_{}", name.replace([' ', '-'], "_")));
+    for tool in world.theirs("mirror").tool_names().iter().filter(|tool| !is_withheld(tool)) {
+        assert!(mirrored.contains(tool), "{tool}");
+    }
+}
