@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use bulkhead_manifest::{JsonObject, Manifest};
+use bulkhead_manifest::{JsonObject, Manifest, Tool};
 use bulkhead_signing::PublicKey;
 use bulkhead_signing::package::{Code, PackageError, Verified};
 use jsonschema::Validator;
@@ -29,14 +29,27 @@ pub struct Package {
     stamp: Option<Stamp>,
     pub held: Held,
     /// One for each of the manifest's tools.
-    pub schemas: Vec<ToolSchemas>,
+    schemas: Vec<ToolSchemas>,
     pub compiled: Compiled,
 }
 
-pub struct ToolSchemas {
-    pub published_input: Arc<JsonObject>,
-    pub published_output: Option<Arc<JsonObject>>,
+#[derive(Default)]
+struct ToolSchemas {
+    published: OnceLock<Published>,
     validators: OnceLock<Result<Validators, String>>,
+}
+
+/// A tool's schemas as clients see them.
+pub struct Published {
+    pub input: Arc<JsonObject>,
+    pub output: Option<Arc<JsonObject>>,
+}
+
+impl Published {
+    fn of(tool: &Tool) -> Result<Self> {
+        let (input, output) = tool.published_schemas()?;
+        Ok(Self { input: input.into(), output: output.map(Arc::new) })
+    }
 }
 
 pub struct Validators {
@@ -106,15 +119,13 @@ impl Package {
     }
 
     pub fn verify(bytes: Cow<'static, [u8]>, is_trusted: impl FnOnce(&PublicKey) -> bool) -> Result<Self> {
+        let is_built_in = bulkhead_bundle::PACKAGES.iter().any(|(_, built_in)| std::ptr::eq(*built_in, &*bytes));
         let verified = Verified::new(bytes, is_trusted)?;
         let manifest = Manifest::from_json(verified.manifest())?;
-        let schemas = manifest.tools.iter().map(|tool| {
-            let (input, output) = tool.published_schemas()?;
-            Ok(ToolSchemas {
-                published_input: input.into(),
-                published_output: output.map(Arc::new),
-                validators: OnceLock::new(),
-            })
+        // The build has checked a built-in's schemas, so those of tools that are never listed cost nothing.
+        let schemas = manifest.tools.iter().map(|tool| match is_built_in {
+            true => Ok(ToolSchemas::default()),
+            false => Ok(ToolSchemas { published: Published::of(tool)?.into(), ..ToolSchemas::default() }),
         });
         let schemas = schemas.collect::<Result<_>>()?;
         Ok(Self {
@@ -158,6 +169,11 @@ impl Package {
                 && is_trusted(&self.verified.publisher(), config)
                 && self.check_publisher(config).is_ok()
         })
+    }
+
+    pub fn published(&self, tool: usize) -> &Published {
+        let publish = || Published::of(&self.manifest.tools[tool]).expect("the build checks a built-in's schemas");
+        self.schemas[tool].published.get_or_init(publish)
     }
 
     pub fn validators(&self, tool: usize) -> Result<&Validators, String> {

@@ -27,6 +27,12 @@ pub enum Right {
         access: Access,
         suffix: Option<String>,
     },
+    /// Only the plugin's programs write, where their shapes say.
+    ProgramsWrite,
+    Query {
+        file: String,
+        statement: String,
+    },
     Route(Route),
     /// The shape has its profiles merged in, and the slot only the value types.
     Command {
@@ -47,7 +53,8 @@ pub fn of(manifest: &Manifest) -> Vec<Request> {
     };
     for (name, slot) in &manifest.dirs {
         let verb = if slot.access == Access::Write { "read and write" } else { "read" };
-        add(format!("dirs.{name}"), format!("{verb} a folder: {}", slot.description), "FOLDER", files(slot));
+        let rights = files(slot).into_iter().chain(queries(manifest, name)).collect();
+        add(format!("dirs.{name}"), format!("{verb} a folder: {}", slot.description), "FOLDER", rights);
     }
     for (name, slot) in &manifest.endpoints {
         let routes = slot.routes.values().cloned().map(Right::Route).collect();
@@ -77,11 +84,19 @@ pub fn of(manifest: &Manifest) -> Vec<Request> {
 }
 
 fn files(slot: &DirSlot) -> Vec<Right> {
+    let access = if slot.programs_write { Access::Read } else { slot.access };
     let suffixes = slot.suffixes.iter().map(|suffix| Some(suffix.to_lowercase()));
     suffixes
         .chain(slot.suffixes.is_empty().then_some(None))
-        .map(|suffix| Right::Files { access: slot.access, suffix })
+        .map(|suffix| Right::Files { access, suffix })
+        .chain((access < slot.access).then_some(Right::ProgramsWrite))
         .collect()
+}
+
+fn queries(manifest: &Manifest, dir: &str) -> impl Iterator<Item = Right> {
+    manifest.databases.values().filter(move |database| database.dir == dir).flat_map(|database| {
+        database.statements.values().map(|sql| Right::Query { file: database.file.clone(), statement: sql.clone() })
+    })
 }
 
 fn command(slot: &ProgramSlot, shape: &Shape) -> Right {
@@ -122,6 +137,8 @@ impl fmt::Display for Right {
                     suffix.as_ref().map_or("any file".into(), |suffix| format!("{suffix} files"))
                 )
             }
+            Self::ProgramsWrite => formatter.write_str("let its programs write where their command lines say"),
+            Self::Query { file, statement } => write!(formatter, "query {file}: {statement}"),
             Self::Route(route) => {
                 write!(formatter, "{} {}{}", route.method.as_str(), route.path, gated(&route.approval))
             }

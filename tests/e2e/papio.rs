@@ -11,7 +11,7 @@ mod shapes;
 
 use std::path::PathBuf;
 
-use bulkhead_tests::{Client, Outcome, Sandbox, binary};
+use bulkhead_tests::{Client, Outcome, Sandbox, assert_says, binary};
 use serde_json::{Value, json};
 
 use daemon::Daemon;
@@ -87,9 +87,4 @@ fn text(value: &Value) -> &str {
 fn reference(outcome: Outcome) -> String {
     outcome.clone().refused("policy_denied");
     text(&outcome.structured["error"]["reference"]).into()
-}
-
-#[track_caller]
-fn assert_says(text: &str, words: &str) {
-    assert!(text.contains(words), "expected {words:?} in: {text}");
 }

@@ -13,16 +13,16 @@ use crate::registry::ServedTool;
 use crate::runtime::Progress;
 
 pub fn tool(served: &ServedTool) -> Tool {
-    let (declared, schemas) = (served.declared(), &served.plugin.package.schemas[served.index]);
+    let (declared, schemas) = (served.declared(), served.plugin.package.published(served.index));
     // Every hint is spelled out, as MCP's defaults assume the worst.
     let hints = ToolAnnotations::new()
         .read_only(declared.read_only)
         .destructive(declared.destructive)
         .idempotent(declared.idempotent)
         .open_world(declared.open_world);
-    let mut tool = Tool::new(served.name.clone(), declared.description.clone(), schemas.published_input.clone())
-        .with_annotations(hints);
-    tool.output_schema = schemas.published_output.clone();
+    let mut tool =
+        Tool::new(served.name.clone(), declared.description.clone(), schemas.input.clone()).with_annotations(hints);
+    tool.output_schema = schemas.output.clone();
     tool.meta = (!declared.meta.is_empty()).then(|| MetaObject(declared.meta.clone()));
     tool
 }

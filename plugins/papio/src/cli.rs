@@ -53,7 +53,8 @@ pub fn unexpected(name: &str, fault: &str) -> Error {
 pub fn require_installed(name: &str) -> Result<(), Fault> {
     let help = PAPIO.command("help").args(["help", "--"]).args(name.split(' ')).run()?;
     let usage = format!("papio {name} ");
-    if help.stdout_text().lines().any(|line| format!("{} ", line.trim()).starts_with(&usage)) {
+    // Help that fails proves nothing.
+    if !help.is_success() || help.stdout_text().lines().any(|line| format!("{} ", line.trim()).starts_with(&usage)) {
         return Ok(());
     }
     Err(unsupported(&format!("no command `{name}`")))
@@ -91,7 +92,8 @@ fn diagnose(name: &str, output: &Output) -> Fault {
         (exit, _) => return Error::failed(format!("`papio {name}` {exit}: {}", start_of(&stderr))).into(),
     };
     let message = error.message.as_str();
-    if error.code == DAEMON_UNREACHABLE || message.contains("autostart lock") || message.contains("dial unix") {
+    let says = |words: &str| error.code == "error" && message.contains(words);
+    if error.code == DAEMON_UNREACHABLE || says("autostart lock") || says("dial unix") {
         error = daemon_is_down(message);
     } else if message.starts_with("unknown ") || message.starts_with("accepts ") {
         if let Err(fault) = require_installed(name) {
@@ -100,7 +102,7 @@ fn diagnose(name: &str, output: &Output) -> Fault {
         if let Some(flag) = message.strip_prefix("unknown flag: --") {
             return unsupported(&format!("no flag `{flag}` for `{name}`"));
         }
-    } else if message.contains("permission denied") && error.code == "error" {
+    } else if says("permission denied") {
         error.hint = Some("papio is confined to dirs.data, dirs.files and paths.config".into());
     }
     let result = result(name, &output.stdout_text()).ok().and_then(|json| serde_json::from_str(json).ok());

@@ -107,6 +107,20 @@ fn new_routes_lost_gates_and_repurposed_variables_count_as_wider() {
 }
 
 #[test]
+fn a_new_statement_or_writing_by_itself_counts_as_wider() {
+    let sandbox = user_with_grants();
+    let by_programs = version("1.1.0", |manifest| manifest.dirs.get_mut("work").unwrap().programs_write = true);
+    install(&sandbox, &by_programs, &[]).ok();
+    let wider = version("2.0.0", |manifest| {
+        let statements = &mut manifest.databases.get_mut("catalog").unwrap().statements;
+        statements.insert("readers".into(), "SELECT * FROM readers".into());
+    });
+    let shown = install(&sandbox, &wider, &[]).ok();
+    assert_says(&shown, "+ dirs.library: query catalog.db: SELECT * FROM readers");
+    assert_says(&shown, "+ dirs.work: write any file");
+}
+
+#[test]
 fn an_older_version_or_another_publisher_needs_the_admins_word() {
     let sandbox = user_with_grants();
     install(&sandbox, &version("1.0.0-rc.1", |_| ()), &[]).fails_with("--allow-downgrade");

@@ -114,6 +114,7 @@ fn only_declared_statements_run() {
     assert_says(&query(&client, "SELECT 1", json!([])).refused("forbidden"), "databases.catalog.statements");
     client.call("query", json!({"slot": "other", "statement": "titles", "parameters": []})).refused("forbidden");
     assert_says(&sandbox.run(["audit", "--json"]).ok(), "\"sql\"");
+    assert_says(&sandbox.run(["plugin", "inspect", "probe"]).ok(), "SELECT title FROM books");
 }
 
 #[test]

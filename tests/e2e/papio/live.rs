@@ -55,7 +55,10 @@ fn a_batch_goes_from_submission_to_zotero() {
     let jobs = column(&batch["submitted"], "job_id");
     assert_eq!(batch["existing_item"][0]["zotio_item_key"], "ITEM0001", "{batch}");
     assert_eq!(batch["skipped_owned"][0]["identifiers"]["doi"], "10.5555/owned");
-    assert_eq!(column(&waited["report"]["works"], "outcome"), ["acquired", "acquired", "acquired", "skipped_owned"]);
+    assert_eq!(
+        column(&waited["report"]["works"], "outcome"),
+        ["acquired", "acquired", "existing_item_attached", "skipped_owned"]
+    );
     assert_eq!(waited, parsed(theirs.call("papio_batch_wait", json!({"batch_id": "latest"}))));
 
     let job = text(&jobs[0]);
@@ -77,6 +80,8 @@ fn a_batch_goes_from_submission_to_zotero() {
         assert_ne!(page[key], json!([]), "{uri}");
         assert_eq!(page, read(theirs, uri), "{uri}");
     }
+    assert!(run(theirs, "export batch", json!({}), text(&batch["batch_id"])).is_error);
+    assert!(run(theirs, "batch report", json!({"markdown": true}), "latest").is_error);
     let citations = run(ours, "export batch", json!({"format": "bibtex"}), text(&batch["batch_id"])).ok();
     assert_says(text(&citations["text"]), PAPERS[1].0);
     assert_says(text(&run(ours, "batch report", json!({"markdown": true}), "latest").ok()["text"]), PAPERS[1].0);
@@ -180,7 +185,7 @@ fn reading_commands_answer_as_papios_own_server_does() {
     }
     let message = run(ours, "jobs get", json!({}), "job_0").refused("not_found");
     assert_says(&run(theirs, "jobs get", json!({}), "job_0").text, &message);
-    assert!(run(ours, "doctor", json!({}), "").text.contains("\"checks\""));
+    assert_says(&run(ours, "doctor", json!({}), "").text, "\"checks\"");
 
     let page = run(ours, "artifacts text", json!({"max-bytes": 200}), text(&job));
     if theirs.call("papio_command_search", json!({"name": "artifacts text"})).is_error {

@@ -66,6 +66,7 @@ impl World {
             r#"access_mode = "conservative"
             email = "reader@example.org"
             browser.download_adoption_root = {downloads:?}
+            discovery.sources = ["semanticscholar"]
             fetch.allow_http_loopback = true
             notify.enabled = false
             pdf.ocr_enabled = false
@@ -137,7 +138,7 @@ fn answer(request: &Request) -> Response {
             "best_oa_location": {"url_for_pdf": format!("{origin}/pdf/{doi}"), "version": "publishedVersion", "license": "cc-by"},
         })),
         (Some("pdf"), Some((doi, title))) => Response::new(200).header("Content-Type", "application/pdf").body(pdf(doi, title)),
-        (Some("openalex"), _) => Response::new(200).json(json!({"results": [search_hit()]})),
+        (Some("semanticscholar"), _) => Response::new(200).json(json!({"data": [search_hit()]})),
         _ => Response::new(404),
     }
 }
@@ -145,8 +146,8 @@ fn answer(request: &Request) -> Response {
 fn search_hit() -> Value {
     let (doi, title) = PAPERS[0];
     json!({
-        "id": "https://openalex.org/W1234567", "doi": doi, "title": title, "publication_year": 2024,
-        "authorships": [{"author": {"display_name": "Ada Example"}}], "open_access": {"is_oa": true},
+        "externalIds": {"DOI": doi, "ArXiv": "2401.00001"}, "title": title, "year": 2024,
+        "authors": [{"name": "Ada Example"}], "isOpenAccess": true,
     })
 }
 
