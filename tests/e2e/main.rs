@@ -5,5 +5,5 @@ mod authors;
 mod changex;
 mod copperhead;
 mod host;
-mod parampilot;
 mod papio;
+mod parampilot;

@@ -4,8 +4,8 @@
 mod client;
 pub mod docx;
 mod outside;
-pub mod parampilot;
 pub mod papio;
+pub mod parampilot;
 mod sandbox;
 mod terminal;
 mod test_plugin;

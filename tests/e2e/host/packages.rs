@@ -81,7 +81,7 @@ fn faulty_manifests_are_refused_with_the_fix() {
     faulty(TestPlugin::probe().with(|manifest| manifest.format = 9), "format 9");
     faulty(TestPlugin::probe().named("other"), "must be named other.wasm");
     faulty(
-        TestPlugin::probe().with(|manifest| manifest.dirs.clear()),
+        TestPlugin::probe().with(|manifest| (manifest.dirs, manifest.databases) = Default::default()),
         "imports `files`, but its manifest declares no `dirs`",
     );
     faulty(TestPlugin::probe().with_tool("echo", |tool| tool.name = "e.cho".into()), "use only a-z, 0-9 and _");
