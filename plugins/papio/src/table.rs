@@ -9,7 +9,7 @@ mod watches;
 const TERMINAL_ONLY: &str = "papio keeps it for the terminal";
 
 /// These, and all commands below them, are never offered. plugin.toml's `extra_command` repeats them for the host.
-const WITHHELD: [(&str, &str); 14] = [
+const WITHHELD: [(&str, &str); 15] = [
     ("init", TERMINAL_ONLY),
     ("config", TERMINAL_ONLY),
     ("daemon", TERMINAL_ONLY),
@@ -23,6 +23,7 @@ const WITHHELD: [(&str, &str); 14] = [
     ("zotio tags retractions", TERMINAL_ONLY),
     ("jobs supply-pdf", TERMINAL_ONLY),
     ("jobs add-component", TERMINAL_ONLY),
+    ("bench", "it serves its fixtures on ports that the sandbox refuses, so it belongs in the terminal"),
     ("adapter repair", "it edits a source checkout and runs other programs, so it belongs in the terminal"),
 ];
 

@@ -26,7 +26,7 @@ fn search_lists_matches_and_describes() {
     let papio = Papio::start();
     let all = search(&papio, json!({}));
     let names = column(&all, "name");
-    assert_eq!(names.len(), 101);
+    assert_eq!(names.len(), 100);
     assert!(names.iter().map(text).is_sorted());
     assert_eq!(all[0].as_object().unwrap().keys().collect::<Vec<_>>(), ["name", "summary", "read_only"]);
 
@@ -55,7 +55,7 @@ fn the_table_agrees_with_the_recorded_command_tree() {
     let mut offered = Vec::new();
     for command in tree["commands"].as_array().unwrap() {
         let name = text(&command["name"]);
-        if command["hidden"] == true || name == "adapter repair" {
+        if command["hidden"] == true || ["adapter repair", "bench"].contains(&name) {
             assert_says(&papio.run(name, json!({}), "").refused("not_found"), "terminal");
             continue;
         }

@@ -154,7 +154,6 @@ fn paths_are_pinned_to_granted_folders() {
     for path in [secret.to_str().unwrap(), "../private/a.ris", "link/a.ris", "~/.config/papio/config.toml"] {
         papio.run("acquire", json!({"batch": path}), "").refused("not_granted");
         papio.run("bundle export", json!({"output": path}), "j").refused("not_granted");
-        papio.run("bench", json!({"cohort": path}), "").refused("not_granted");
         papio.run("campaign import", json!({}), path).refused("not_granted");
         papio.run("search acquire", json!({}), path).refused("not_granted");
         papio.run("search save", json!({}), &format!("{path} query")).refused("not_granted");

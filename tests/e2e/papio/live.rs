@@ -214,7 +214,7 @@ fn the_commands_and_tools_match_those_of_papios_own_server() {
     let (our_names, their_names) =
         (column(&search(ours, json!({})), "name"), column(&search(theirs, json!({})), "name"));
     // Withheld here, or hidden by later versions.
-    let withheld = ["adapter repair", "jobs add-component", "zotio tags reconcile"];
+    let withheld = ["adapter repair", "bench", "jobs add-component", "zotio tags reconcile"];
     for name in their_names.iter().filter(|name| !withheld.contains(&text(name))) {
         let [our, their] = [ours, theirs].map(|client| search(client, json!({"name": name})));
         assert_eq!((&our["read_only"], &our["takes_args"]), (&their["read_only"], &their["takes_args"]), "{name}");

@@ -71,6 +71,7 @@ fn listing_a_hidden_command_does_not_open_it() {
         "jobs supply-pdf",
         "jobs add-component",
         "adapter repair",
+        "bench",
     ];
     let listed = json!([&hidden[..], &["jobs audit"]].concat());
     let papio = impostor(&format!("settings.extra_commands = {listed}\napproval.waive = \"papio.extra\""));

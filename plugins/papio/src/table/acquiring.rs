@@ -57,10 +57,6 @@ pub(super) static COMMANDS: &[Command] = &[
         .args(&[one("batch-id-or-latest")])
         .flags(&[switch("markdown", "As a Markdown document")])
         .forms(&[TEXT.named("_markdown").needs("markdown", "true"), OPEN.without(&["markdown"])]),
-    reads("bench", "Measure papio's coverage on a cohort file with recorded fixtures").flags(&[
-        flag("cohort", Kind::Input, "The cohort file, in a granted folder"),
-        flag("fixtures", Kind::Input, "The folder of fixtures, in a granted folder"),
-    ]),
     changes("campaign import", "Stage up to 200 citations from a file as a campaign, without starting jobs")
         .args(&[path("file", Kind::Input)])
         .flags(&[COLLECTION, RESOLVER])
