@@ -136,6 +136,9 @@ pub struct PromptArgument {
     pub description: String,
     #[serde(default)]
     pub required: bool,
+    /// What a client may suggest while the user types the argument.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub choices: Vec<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -105,6 +105,7 @@ pub(crate) fn prompt<A: JsonSchema>(name: &str) -> manifest::Prompt {
     let arguments = properties(&schema).into_iter().map(|(name, mut argument)| manifest::PromptArgument {
         description: take_text(&mut argument, "description").unwrap_or_default(),
         required: required.iter().any(|required| *required == name),
+        choices: choices(&argument),
         name,
     });
     manifest::Prompt {
@@ -112,6 +113,13 @@ pub(crate) fn prompt<A: JsonSchema>(name: &str) -> manifest::Prompt {
         arguments: arguments.collect(),
         description: take_text(&mut schema, "description").unwrap_or_default(),
     }
+}
+
+/// The variants of an enum. With doc comments or inside an `Option`, they are spread over alternatives.
+fn choices(schema: &JsonObject) -> Vec<String> {
+    let listed = |key| schema.get(key).and_then(Value::as_array).into_iter().flatten();
+    let own = listed("enum").chain(schema.get("const")).filter_map(Value::as_str).map(Into::into);
+    own.chain(listed("oneOf").chain(listed("anyOf")).filter_map(Value::as_object).flat_map(choices)).collect()
 }
 
 fn schema_of<T: JsonSchema>() -> JsonObject {
