@@ -7,6 +7,7 @@ use anyhow::{Error, Result};
 fn main() -> Result<()> {
     println!("cargo::rerun-if-env-changed=CLIPPY_ARGS");
     let manifests = [
+        conformance::manifest(),
         probe::manifest(), //
     ];
     for manifest in manifests {

@@ -14,6 +14,8 @@ pub struct Home {
     root: PathBuf,
     /// Given with `--config`.
     other_config: Option<PathBuf>,
+    /// Given with `--token-file`.
+    token_file: Option<PathBuf>,
 }
 
 impl Home {
@@ -24,7 +26,12 @@ impl Home {
             Some(root) => absolute(&root)?,
             None => std::env::home_dir().context("cannot find your home folder; set BULKHEAD_HOME")?.join(".bulkhead"),
         };
-        Ok(Self { root, other_config: config.as_deref().map(absolute).transpose()? })
+        Ok(Self { root, other_config: config.as_deref().map(absolute).transpose()?, token_file: None })
+    }
+
+    /// Puts the HTTP transport's token out of every grant's reach.
+    pub fn protect_token_file(&mut self, file: PathBuf) {
+        self.token_file = Some(file);
     }
 
     /// The home, unless it is the usual one.
@@ -97,7 +104,11 @@ impl Home {
             self.stores(),
             self.approver_key(),
         ];
-        own.into_iter().chain(std::env::current_exe()).map(|path| real_path(&path)).collect()
+        own.into_iter()
+            .chain(self.token_file.clone())
+            .chain(std::env::current_exe())
+            .map(|path| real_path(&path))
+            .collect()
     }
 
     /// A command for the admin to paste, which acts on this home and config.

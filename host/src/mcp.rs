@@ -1,17 +1,22 @@
 //! The MCP edge. Nothing is set up per connection, so both lifecycles behave alike.
 
+mod completion;
 pub mod convert;
+pub mod http;
 pub mod stdio;
 
+use std::pin::pin;
+
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, GetPromptRequestParams, GetPromptResponse, GetPromptResult,
-    Implementation, ListPromptsResult, ListResourceTemplatesResult, ListResourcesResult, ListToolsResult,
-    PaginatedRequestParams, ReadResourceRequestParams, ReadResourceResponse, ReadResourceResult, ServerCapabilities,
-    ServerConfig,
+    CallToolRequestParams, CallToolResponse, CompleteRequestParams, CompleteResult, GetPromptRequestParams,
+    GetPromptResponse, GetPromptResult, Implementation, ListPromptsResult, ListResourceTemplatesResult,
+    ListResourcesResult, ListToolsResult, PaginatedRequestParams, ReadResourceRequestParams, ReadResourceResponse,
+    ReadResourceResult, ServerCapabilities, ServerConfig,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
 
 use crate::capabilities::ErrorKind;
 use crate::capabilities::wit::call::Origin;
@@ -27,13 +32,21 @@ type Context = RequestContext<RoleServer>;
 type Page = Option<PaginatedRequestParams>;
 
 #[derive(Clone)]
-pub struct Server(pub Pipeline);
+pub struct Server {
+    pub pipeline: Pipeline,
+    pub shutdown: CancellationToken,
+}
 
 // Every list is one page, as Gemini CLI ignores a second.
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
-        let capabilities = ServerCapabilities::builder().enable_tools().enable_resources().enable_prompts().build();
-        let served = self.0.registry.served();
+        let capabilities = ServerCapabilities::builder()
+            .enable_tools()
+            .enable_resources()
+            .enable_prompts()
+            .enable_completions()
+            .build();
+        let served = self.pipeline.registry.served();
         let advice = served.plugins.iter().filter_map(|plugin| {
             Some(format!("{}: {}", plugin.name(), plugin.package.manifest.instructions.as_ref()?.trim()))
         });
@@ -44,19 +57,19 @@ impl ServerHandler for Server {
     }
 
     async fn list_tools(&self, _: Page, _: Context) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(self.0.registry.served().tools.iter().map(convert::tool).collect()))
+        Ok(ListToolsResult::with_all_items(self.pipeline.registry.served().tools.iter().map(convert::tool).collect()))
     }
 
     async fn call_tool(&self, call: CallToolRequestParams, context: Context) -> Result<CallToolResponse, ErrorData> {
         let arguments = call.arguments.unwrap_or_default();
-        match with_progress(&context, |request| self.0.call_tool(&call.name, arguments, request)).await {
+        match self.run(&context, |request| self.pipeline.call_tool(&call.name, arguments, request)).await {
             Ok(result) => Ok(convert::tool_result(result).into()),
             Err(unknown) => Err(ErrorData::invalid_params(unknown.message, None)),
         }
     }
 
     async fn list_resources(&self, _: Page, _: Context) -> Result<ListResourcesResult, ErrorData> {
-        let served = self.0.registry.served();
+        let served = self.pipeline.registry.served();
         let resources = served.plugins.iter().flat_map(|plugin| &plugin.package.manifest.resources);
         Ok(ListResourcesResult::with_all_items(
             resources.filter(|resource| !resource.is_template()).map(convert::resource).collect(),
@@ -64,7 +77,7 @@ impl ServerHandler for Server {
     }
 
     async fn list_resource_templates(&self, _: Page, _: Context) -> Result<ListResourceTemplatesResult, ErrorData> {
-        let served = self.0.registry.served();
+        let served = self.pipeline.registry.served();
         let resources = served.plugins.iter().flat_map(|plugin| &plugin.package.manifest.resources);
         let templates = resources.filter(|resource| resource.is_template()).map(convert::resource_template);
         Ok(ListResourceTemplatesResult::with_all_items(templates.collect()))
@@ -75,7 +88,7 @@ impl ServerHandler for Server {
         read: ReadResourceRequestParams,
         context: Context,
     ) -> Result<ReadResourceResponse, ErrorData> {
-        match with_progress(&context, |request| self.0.read_resource(read.uri.clone(), request)).await {
+        match self.run(&context, |request| self.pipeline.read_resource(read.uri.clone(), request)).await {
             Ok(documents) => Ok(ReadResourceResult::new(documents.into_iter().map(convert::document).collect()).into()),
             Err(Refusal { code: Code::Kind(ErrorKind::NotFound), message, .. }) => {
                 Err(ErrorData::resource_not_found(message, Some(serde_json::json!({"uri": read.uri}))))
@@ -85,7 +98,7 @@ impl ServerHandler for Server {
     }
 
     async fn list_prompts(&self, _: Page, _: Context) -> Result<ListPromptsResult, ErrorData> {
-        let served = self.0.registry.served();
+        let served = self.pipeline.registry.served();
         let prompts = served.plugins.iter().flat_map(|plugin| {
             plugin
                 .package
@@ -99,8 +112,25 @@ impl ServerHandler for Server {
 
     async fn get_prompt(&self, get: GetPromptRequestParams, context: Context) -> Result<GetPromptResponse, ErrorData> {
         let arguments = get.arguments.unwrap_or_default();
-        let messages = with_progress(&context, |request| self.0.get_prompt(&get.name, arguments, request)).await;
+        let messages = self.run(&context, |request| self.pipeline.get_prompt(&get.name, arguments, request)).await;
         Ok(GetPromptResult::new(messages.map_err(protocol_error)?.into_iter().map(convert::message).collect()).into())
+    }
+
+    async fn complete(&self, request: CompleteRequestParams, _: Context) -> Result<CompleteResult, ErrorData> {
+        completion::complete(&self.pipeline.registry.served(), &request)
+            .map_err(|unknown| ErrorData::invalid_params(unknown, None))
+    }
+}
+
+impl Server {
+    /// Runs `work` until it ends or the server does. A call that the server's end cancels still gets its answer.
+    async fn run<F: Future>(&self, context: &Context, work: impl FnOnce(Request) -> F) -> F::Output {
+        let mut call = pin!(with_progress(context, work));
+        if let Some(outcome) = self.shutdown.run_until_cancelled(&mut call).await {
+            return outcome;
+        }
+        context.ct.cancel();
+        call.await
     }
 }
 

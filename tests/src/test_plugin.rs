@@ -25,6 +25,10 @@ macro_rules! built {
 }
 
 impl TestPlugin {
+    pub fn conformance() -> Self {
+        built!("conformance")
+    }
+
     pub fn probe() -> Self {
         built!("probe")
     }

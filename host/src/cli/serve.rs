@@ -1,3 +1,6 @@
+mod aliases;
+mod transport;
+
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
@@ -6,12 +9,14 @@ use clap::Args;
 use super::{Selected, block_on, make_default_folders};
 use crate::capabilities::handler::Health;
 use crate::home::Home;
+use crate::mcp::http::{Listener, Options, Protocol};
 use crate::mcp::{self, Server};
 use crate::pipeline::Pipeline;
 use crate::registry::{Purpose, Registry};
 use crate::text::{report, shell_word};
+use transport::Transport;
 
-/// Serve the plugins to an MCP client over stdin and stdout
+/// Serve the plugins to MCP clients, over stdin and stdout or over HTTP
 #[derive(Args)]
 pub struct Serve {
     #[command(flatten)]
@@ -22,23 +27,49 @@ pub struct Serve {
     /// Also write the audit log's records to stderr
     #[arg(long)]
     audit_stderr: bool,
+    #[command(flatten)]
+    transport: Transport,
 }
 
 impl Serve {
-    pub fn run(self, home: Home) -> Result<ExitCode> {
+    pub fn run(self, mut home: Home) -> Result<ExitCode> {
+        let http = self.transport.resolve(&mut home)?;
         let pipeline = Pipeline::new(self.selected.open(home, Purpose::Calls { audit_to_stderr: self.audit_stderr })?);
-        introduce(&pipeline.registry)?;
+        introduce(&pipeline.registry, http.is_none())?;
         block_on(async |shutdown| {
             if self.check {
                 shutdown.run_until_cancelled(check(&pipeline)).await.transpose()?;
             }
-            mcp::stdio::serve(Server(pipeline), shutdown).await
+            let server = Server { pipeline, shutdown };
+            match http {
+                Some(options) => Box::pin(listen(server, options)).await,
+                None => mcp::stdio::serve(server).await,
+            }
         })?;
         Ok(ExitCode::SUCCESS)
     }
 }
 
-fn introduce(registry: &Registry) -> Result<()> {
+async fn listen(server: Server, options: Options) -> Result<()> {
+    let protocol = match options.protocol {
+        Protocol::Streamable => "Streamable HTTP",
+        Protocol::Sse => "HTTP+SSE",
+    };
+    let access = match options.gate.has_token() {
+        true => "token required",
+        false => "no token, so any program on this machine can connect; set BULKHEAD_HTTP_TOKEN to require one",
+    };
+    let is_public = !options.gate.bound_host().is_loopback();
+    let listener = Listener::bind(options).await?;
+    report(format!("listening on {} ({protocol}, {access})", listener.url()));
+    if is_public {
+        report("other machines can connect, and nothing is encrypted, not even the token. Put a TLS proxy in front");
+    }
+    listener.serve(server).await;
+    Ok(())
+}
+
+fn introduce(registry: &Registry, is_stdio: bool) -> Result<()> {
     let (served, home) = (registry.served(), &registry.home);
     let names: Vec<&str> = served.plugins.iter().map(|plugin| plugin.name()).collect();
     match names[..] {
@@ -54,13 +85,16 @@ fn introduce(registry: &Registry) -> Result<()> {
     }
     for (plugin, folder) in make_default_folders(registry)?.into_iter().filter(|_| served.is_default) {
         let program = shell_word(&std::env::current_exe()?.to_string_lossy());
+        let connecting = is_stdio.then(|| {
+            format!("To connect a client, have it start `{program} serve`. For instance, run: {program} connect claude-code --write")
+        });
         report(format!(
             "there is no config at {}, so {plugin} works on the folder {} and nothing else.\n\
-             To see what else it can be granted, run: {}\n\
-             To connect a client, have it start `{program} serve`. For instance, run: {program} connect claude-code --write",
+             To see what else it can be granted, run: {}\n{}",
             home.config_file().display(),
             folder.display(),
             home.command(&format!("plugin inspect {plugin}")),
+            connecting.unwrap_or_default(),
         ));
     }
     Ok(())

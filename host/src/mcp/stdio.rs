@@ -1,12 +1,12 @@
 use anyhow::Result;
 use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
-use tokio_util::sync::CancellationToken;
 
 use super::Server;
 
-/// Serves one client until it closes stdin or `shutdown` is cancelled.
-pub async fn serve(server: Server, shutdown: CancellationToken) -> Result<()> {
+/// Serves one client until it closes stdin or the server's `shutdown` is cancelled.
+pub async fn serve(server: Server) -> Result<()> {
+    let shutdown = server.shutdown.clone();
     match server.serve_with_ct(rmcp::transport::io::stdio_pipes(), shutdown).await {
         Ok(service) => _ = service.waiting().await?,
         // A client may leave before its first request, or after no more than a `server/discover`.

@@ -1,0 +1,71 @@
+//! Accepts a bounded number of connections, and ends them in good order.
+
+use std::convert::Infallible;
+use std::io::Write;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::serve::Listener;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+
+use super::Endpoint;
+
+/// Half of the usual limit on open files, which leaves the rest to the plugins.
+pub const MAX_CONNECTIONS: usize = 512;
+const MAX_HEAD_BYTES: usize = 64 << 10;
+/// Also how long an idle connection is kept.
+const HEAD_PATIENCE: Duration = Duration::from_secs(30);
+/// How long the last replies get to go out.
+const CLOSING_PATIENCE: Duration = Duration::from_secs(3);
+
+pub async fn serve(mut socket: TcpListener, endpoint: Arc<Endpoint>, shutdown: CancellationToken) {
+    let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+    while let Some((stream, _)) = shutdown.run_until_cancelled(Listener::accept(&mut socket)).await {
+        let Ok(place) = places.clone().try_acquire_owned() else {
+            turn_away(stream);
+            continue;
+        };
+        let conversation = converse(stream, endpoint.clone(), shutdown.clone());
+        tokio::spawn(async move {
+            conversation.await;
+            drop(place);
+        });
+    }
+    drop(socket);
+    _ = tokio::time::timeout(CLOSING_PATIENCE, places.acquire_many(MAX_CONNECTIONS as u32)).await;
+}
+
+async fn converse(stream: TcpStream, endpoint: Arc<Endpoint>, shutdown: CancellationToken) {
+    // An event stream is many small writes, and each would wait for the last one's acknowledgement.
+    _ = stream.set_nodelay(true);
+    let service = service_fn(move |request: hyper::Request<_>| {
+        let endpoint = endpoint.clone();
+        async move { Ok::<_, Infallible>(endpoint.answer(request.map(Body::new)).await) }
+    });
+    let mut connection = pin!(
+        http1::Builder::new()
+            .timer(TokioTimer::new())
+            .header_read_timeout(HEAD_PATIENCE)
+            .max_buf_size(MAX_HEAD_BYTES)
+            .serve_connection(TokioIo::new(stream), service)
+    );
+    if shutdown.run_until_cancelled(connection.as_mut()).await.is_none() {
+        connection.as_mut().graceful_shutdown();
+        _ = connection.await;
+    }
+}
+
+/// One write that does not wait, so that a refused connection holds nothing.
+fn turn_away(stream: TcpStream) {
+    let cause = format!("the server has its limit of {MAX_CONNECTIONS} connections open; try again shortly\n");
+    let head = "HTTP/1.1 503 Service Unavailable\r\nretry-after: 1\r\nconnection: close\r\ncontent-type: text/plain";
+    let reply = format!("{head}\r\ncontent-length: {}\r\n\r\n{cause}", cause.len());
+    _ = stream.into_std().and_then(|mut stream| stream.write_all(reply.as_bytes()));
+}
