@@ -12,6 +12,7 @@ mod programs;
 mod protocol;
 mod sql;
 mod store;
+mod transport;
 
 use bulkhead_tests::web::{Response, Server};
 use bulkhead_tests::{Client, Sandbox, TestPlugin, assert_says};
