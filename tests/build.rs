@@ -8,6 +8,7 @@ fn main() -> Result<()> {
     println!("cargo::rerun-if-env-changed=CLIPPY_ARGS");
     let manifests = [
         conformance::manifest(),
+        echo::manifest(),
         probe::manifest(), //
     ];
     for manifest in manifests {

@@ -29,6 +29,10 @@ impl TestPlugin {
         built!("conformance")
     }
 
+    pub fn echo() -> Self {
+        built!("echo")
+    }
+
     pub fn probe() -> Self {
         built!("probe")
     }

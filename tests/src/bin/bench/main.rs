@@ -1,15 +1,20 @@
 //! The benchmarks. Each prints a Markdown table. An argument picks those whose names contain it.
 
 mod changex;
+mod host;
 mod measure;
 mod parampilot;
 mod programs;
+mod wire;
 
 use anyhow::{Result, ensure};
 
 type Benchmark = (&'static str, fn() -> Result<()>);
 
 const BENCHMARKS: &[Benchmark] = &[
+    ("host-start", host::start),
+    ("host-many", host::start_among_many),
+    ("host-echo", host::echo),
     ("changex-edit", changex::edit),
     ("changex-open-save", changex::open_and_save),
     ("changex-large", changex::open_and_save_large),

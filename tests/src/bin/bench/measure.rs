@@ -28,7 +28,12 @@ pub fn cpu_time(server: &Client) -> Result<f64> {
 
 /// The most that the server has held in memory, in MiB.
 pub fn peak_memory(server: &Client) -> Result<f64> {
-    let status = fs::read_to_string(format!("/proc/{}/status", server.pid()))?;
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).context("no peak memory")?;
-    Ok(peak.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)
+    memory(server.pid(), "VmHWM")
+}
+
+/// A size in the process's status, in MiB. `VmRSS` is what it holds now.
+pub fn memory(pid: u32, key: &str) -> Result<f64> {
+    let status = fs::read_to_string(format!("/proc/{pid}/status"))?;
+    let size = status.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(':')).context("no such size")?;
+    Ok(size.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)
 }
