@@ -48,7 +48,11 @@ impl Author {
         assert_says(&client.call("hello_fetch", json!({"path": "/"})).refused("not_granted"), "endpoints.site");
         assert_says(&client.call("hello_greet", json!({"name": " "})).refused("invalid_argument"), "the name is empty");
 
-        client.call("hello_greet", json!({"name": "crash"})).refused("plugin_crashed");
+        client.call("hello_greet", json!({"name": "crash"})).refused(if language == "js" {
+            "failed"
+        } else {
+            "plugin_crashed"
+        });
         assert_says(&client.stderr(), "hello: about to crash");
         assert_says(&client.stderr(), "boom");
         Run::of(author.command(tester, test).current_dir(folder)).ok();

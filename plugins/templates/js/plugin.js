@@ -17,14 +17,24 @@ const tools = {
   },
 };
 
+/**
+ * A capability's error passes through. The runtime would lose the message of any other.
+ * @type {(error: unknown) => unknown}
+ */
+function refusal(error) {
+  if (!(error instanceof Error) || "payload" in error) return error;
+  if (error instanceof RangeError) return { kind: "invalid-argument", message: error.message };
+  console.error(`${error}\n${error.stack}`);
+  return { kind: "failed", message: String(error) };
+}
+
 /** @type {typeof import("bulkhead:plugin/handler@1.0.0")} */
 export const handler = {
   callTool(name, input) {
-    // A capability's error passes through as a refusal. Any other `Error` ends the call as a crash.
     try {
       return { body: { tag: "json", val: JSON.stringify(tools[name](JSON.parse(input))) }, isError: false };
     } catch (error) {
-      throw error instanceof RangeError ? { kind: "invalid-argument", message: error.message } : error;
+      throw refusal(error);
     }
   },
   readResource(_declared, uri) {
