@@ -12,6 +12,7 @@ fn main() -> Result<()> {
         changex::manifest(), //
         copperhead::manifest(),
         papio::manifest(),
+        muppy::manifest(),
         parampilot::manifest(),
     ];
 

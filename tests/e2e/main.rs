@@ -5,5 +5,6 @@ mod authors;
 mod changex;
 mod copperhead;
 mod host;
+mod muppy;
 mod papio;
 mod parampilot;

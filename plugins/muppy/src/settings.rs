@@ -1,0 +1,58 @@
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::helm::PackageSettings;
+use crate::server::{JournalNames, McpNames, PartsNames, ReleaseNames, TransportName};
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Settings {
+    /// `helm` runs Helm and kubectl here. `muppy` asks a Muppy server.
+    pub backend: Option<BackendName>,
+    /// How long one request to Muppy, or one read from the cluster, may take.
+    #[serde(default = "default_request_seconds")]
+    #[schemars(range(min = 1, max = 3600))]
+    request_seconds: u64,
+
+    /// Backend `helm`: the packages, by namespace and then by name.
+    #[serde(default)]
+    pub packages: BTreeMap<String, BTreeMap<String, PackageSettings>>,
+    /// Backend `helm`: the kubeconfig's context. If empty, its current one.
+    #[serde(default)]
+    #[expect(dead_code, reason = "the host puts it into the command lines")]
+    context: String,
+
+    /// Backend `muppy`: how to call it. By default `web` if the only login is a cookie, or else `mcp`.
+    pub transport: Option<TransportName>,
+    /// Backend `muppy`: its names for an installed package.
+    #[serde(default)]
+    pub release: ReleaseNames,
+    /// Backend `muppy`: where it keeps the parts config.
+    #[serde(default)]
+    pub parts: PartsNames,
+    /// Backend `muppy`: its names for the config journal.
+    #[serde(default)]
+    pub journal: JournalNames,
+    /// Backend `muppy`: the path and the argument names of its own MCP endpoint.
+    #[serde(default)]
+    pub mcp: McpNames,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum BackendName {
+    Helm,
+    Muppy,
+}
+
+impl Settings {
+    pub fn request_timeout(&self) -> Duration {
+        Duration::from_secs(self.request_seconds)
+    }
+}
+
+fn default_request_seconds() -> u64 {
+    30
+}

@@ -1,0 +1,34 @@
+//! Muppy's seven tools through the real binary. The backend `helm` is tested on a real API server,
+//! and the backend `muppy` on a stand-in.
+
+/// Makes a test for Helm 3 and one for Helm 4 out of each function, which is given a fresh `Site`.
+macro_rules! with_each_helm {
+    ($($test:ident),* $(,)?) => {
+        with_each_helm!(helm3: $($test),*);
+        with_each_helm!(helm4: $($test),*);
+    };
+    ($helm:ident: $($test:ident),*) => {
+        mod $helm {
+            $(
+                #[test]
+                fn $test() {
+                    if let Some(site) = crate::muppy::site::Site::new(stringify!($helm)) {
+                        super::$test(site);
+                    }
+                }
+            )*
+        }
+    };
+}
+
+mod cluster;
+mod helm_errors;
+mod helm_installs;
+mod helm_interruptions;
+mod helm_secrets;
+mod parts;
+mod server;
+mod server_errors;
+mod shop;
+mod site;
+mod stand_in;
