@@ -1,6 +1,7 @@
 //! ChangeX through the real binary. Saved files are judged by `oracle`, which shares no code with the plugin.
 
 mod bad_files;
+mod batches;
 mod corpus;
 mod demo;
 mod edits;
@@ -11,9 +12,13 @@ mod oracle;
 mod oracle_checks;
 mod outline;
 mod pandoc;
+mod paragraphs;
 mod property;
+mod property_structure;
+mod reading;
 mod recovery;
 mod review;
+mod rows;
 mod saving;
 mod session;
 mod upstream;

@@ -77,6 +77,21 @@ impl Docx {
         self.part("endnotes", "endnotes", &format!(r#"<w:endnote w:id="1">{blocks}</w:endnote>"#))
     }
 
+    /// The list that [`item`] belongs to. Its levels read "1.", "1.1" and "(a)".
+    pub fn clauses(self) -> Self {
+        let levels =
+            [list_level(0, "decimal", "%1."), list_level(1, "decimal", "%1.%2"), list_level(2, "lowerLetter", "(%3)")];
+        let list = r#"<w:num w:numId="1"><w:abstractNumId w:val="0"/></w:num>"#;
+        let definition = format!(r#"<w:abstractNum w:abstractNumId="0">{}</w:abstractNum>"#, levels.concat());
+        self.part("numbering", "numbering", &(definition + list))
+    }
+
+    /// Adds more `w:style` elements.
+    pub fn styles(mut self, styles: &str) -> Self {
+        self.parts[0].xml = self.parts[0].xml.replace("</w:styles>", &format!("{styles}</w:styles>"));
+        self
+    }
+
     /// Adds `word/KIND.xml`.
     pub fn part(mut self, kind: &'static str, root: &str, content: &str) -> Self {
         self.parts.push(Part { kind, xml: format!("<w:{root} {NAMESPACES}>{content}</w:{root}>") });
@@ -142,6 +157,18 @@ pub fn paragraph(content: &[&str]) -> String {
 
 pub fn styled(style_id: &str, text: &str) -> String {
     paragraph(&[&format!(r#"<w:pPr><w:pStyle w:val="{style_id}"/></w:pPr>"#), &run(text)])
+}
+
+/// A paragraph in list number `list`, at a depth counted from 0.
+pub fn item(list: u32, depth: u32, text: &str) -> String {
+    let numbering = format!(r#"<w:numPr><w:ilvl w:val="{depth}"/><w:numId w:val="{list}"/></w:numPr>"#);
+    paragraph(&[&format!("<w:pPr>{numbering}</w:pPr>"), &run(text)])
+}
+
+pub fn list_level(depth: u32, format: &str, pattern: &str) -> String {
+    format!(
+        r#"<w:lvl w:ilvl="{depth}"><w:start w:val="1"/><w:numFmt w:val="{format}"/><w:lvlText w:val="{pattern}"/></w:lvl>"#
+    )
 }
 
 pub fn run(text: &str) -> String {

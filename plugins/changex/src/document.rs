@@ -84,10 +84,11 @@ impl Document {
         Ok(true)
     }
 
-    /// Returns once the record is on disk. The caller has taken the [`lock`] and caught up since.
-    pub fn append(&mut self, record: &Record) -> Result<(), Fault> {
+    /// Returns once the records are on disk. The caller has taken the [`lock`] and caught up since.
+    pub fn append(&mut self, records: &[Record]) -> Result<(), Fault> {
         let known = self.session.journal.bytes();
-        let line = if known.ends_with(b"\n") { "" } else { "\n" }.to_owned() + &journal::line(record);
+        let line = if known.ends_with(b"\n") { "" } else { "\n" }.to_owned()
+            + &records.iter().map(journal::line).collect::<String>();
         if (known.len() + line.len()) as u64 > MAX_JOURNAL_BYTES {
             let advice = "is full. Save the document, then open the saved file to go on";
             return Err(Code::InvalidArgument.because(format!("{} {advice}", self.journal_path)).into());

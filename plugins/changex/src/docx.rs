@@ -1,14 +1,18 @@
 //! A Word file as it was opened. Nothing here ever changes: edits are laid over it by `redline`.
 
 mod nodes;
+mod numbering;
+mod numerals;
 mod package;
 mod styles;
 mod tag;
 mod xml;
 
+use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 
 pub use nodes::{Location, Node};
+pub use numbering::{Counters, Lists, Number};
 pub use package::MAX_FILE_BYTES;
 use package::Package;
 pub use styles::{Style, Styles};
@@ -24,8 +28,8 @@ const STORIES: [(&str, Location); 4] = [
     ("footnotes", Location::Footnote),
     ("endnotes", Location::Endnote),
 ];
-/// The other parts in which Word keeps annotations.
-const ANNOTATED: [&str; 3] = ["comments", "numbering", "glossaryDocument"];
+/// The parts that are read only for the ids of their annotations.
+const ANNOTATED: [&str; 2] = ["comments", "glossaryDocument"];
 
 pub struct Docx {
     pub package: Package,
@@ -36,12 +40,16 @@ pub struct Docx {
     pub nodes: Vec<Node>,
     pub node_by_id: HashMap<String, usize>,
     pub annotation_ids: HashSet<u32>,
+    numbering: Option<Xml>,
+    lists: OnceCell<Lists>,
 }
 
 pub struct Part {
     pub entry: usize,
     pub xml: Xml,
-    location: Location,
+    pub location: Location,
+    /// Where its links lead, by relationship id.
+    links: OnceCell<HashMap<String, String>>,
 }
 
 struct Relationship {
@@ -52,19 +60,19 @@ struct Relationship {
 impl Docx {
     pub fn open(bytes: Vec<u8>) -> Result<Self, Refusal> {
         let not_word = || Code::OpenFailed.because("it is a zip file, but holds no Word document");
-        let mut package = Package::open(bytes)?;
-        let main = relationships(&mut package, "")?.into_iter().find(|related| related.kind == "officeDocument");
+        let package = Package::open(bytes)?;
+        let main = relationships(&package, "")?.into_iter().find(|related| related.kind == "officeDocument");
         let main = main.ok_or_else(not_word)?;
         let missing = || {
             Code::OpenFailed
                 .because(format!("the Word document in it, {}, is missing. Get a complete copy", main.target))
         };
         let entry = package.find(&main.target).ok_or_else(missing)?;
-        let xml = parse(&mut package, entry, &main.target)?;
+        let xml = parse(&package, entry, &main.target)?;
         let body = xml.root().child(Tag::Body).ok_or_else(not_word)?.id;
-        let mut parts = vec![Part { entry, xml, location: Location::Body }];
+        let mut parts = vec![Part { entry, xml, location: Location::Body, links: OnceCell::new() }];
 
-        let related = relationships(&mut package, &main.target)?.into_iter();
+        let related = relationships(&package, &main.target)?.into_iter();
         let mut related: Vec<_> =
             related.filter_map(|related| Some((package.find(&related.target)?, related))).collect();
         let mut seen = HashSet::from([entry]);
@@ -73,29 +81,58 @@ impl Docx {
         let of_kind = |kind: &'static str| related.iter().filter(move |(_, related)| related.kind == kind);
         let mut annotation_ids = HashSet::from_iter(annotations(&parts[0].xml));
         let mut load = |(entry, related): &(usize, Relationship)| {
-            parse(&mut package, *entry, &related.target).inspect(|xml| annotation_ids.extend(annotations(xml)))
+            parse(&package, *entry, &related.target).inspect(|xml| annotation_ids.extend(annotations(xml)))
         };
         for (kind, location) in STORIES {
             for related @ (entry, _) in of_kind(kind) {
-                parts.push(Part { entry: *entry, xml: load(related)?, location });
+                parts.push(Part { entry: *entry, xml: load(related)?, location, links: OnceCell::new() });
             }
         }
         for related in ANNOTATED.into_iter().flat_map(of_kind) {
             load(related)?;
         }
-        let styles = Styles::read(of_kind("styles").next().map(load).transpose()?.as_ref());
+        let numbering = of_kind("numbering").next().map(&mut load).transpose()?;
+        let styles = Styles::read(of_kind("styles").next().map(load).transpose()?);
         let (nodes, node_by_id) = nodes::index(&parts, parts[0].xml.get(body));
-        Ok(Self { package, parts, body, styles, nodes, node_by_id, annotation_ids })
+        Ok(Self { package, parts, body, styles, nodes, node_by_id, annotation_ids, numbering, lists: OnceCell::new() })
+    }
+
+    /// A node's part and offset, by which the nodes are sorted.
+    pub fn start_of(&self, node: &Node) -> (usize, usize) {
+        (node.part, self.parts[node.part].xml.get(node.element).span().start)
+    }
+
+    /// A node's element, then its twins.
+    pub fn copies_of(&self, node: usize) -> impl Iterator<Item = Element<'_>> {
+        let Node { part, element, twins, .. } = &self.nodes[node];
+        [element].into_iter().chain(twins).map(|id| self.parts[*part].xml.get(*id))
+    }
+
+    pub fn lists(&self) -> &Lists {
+        self.lists.get_or_init(|| self.numbering.as_ref().map(Lists::read).unwrap_or_default())
+    }
+
+    /// The address behind a link's `r:id`.
+    pub fn link_target(&self, part: usize, id: &str) -> Option<&str> {
+        let Part { entry, links, .. } = &self.parts[part];
+        let read = || {
+            let name = relationships_name(&self.package.name(*entry));
+            let xml = parse(&self.package, self.package.find(&name)?, &name).ok()?;
+            let pair = |link: Element| Some((link.attribute("Id")?.into(), link.attribute("Target")?.into()));
+            Some(xml.root().children().filter_map(pair).collect())
+        };
+        links.get_or_init(|| read().unwrap_or_default()).get(id).map(String::as_str)
     }
 
     /// Roughly the bytes that this holds.
     pub fn memory(&self) -> usize {
         let parts: usize = self.parts.iter().map(|part| part.xml.memory()).sum();
-        self.package.memory() + parts + 2 * size_of_val(self.nodes.as_slice())
+        let definitions = self.styles.memory() + self.numbering.as_ref().map_or(0, Xml::memory);
+        self.package.memory() + parts + definitions + 2 * size_of_val(self.nodes.as_slice())
     }
 }
 
-fn parse(package: &mut Package, entry: usize, name: &str) -> Result<Xml, Refusal> {
+fn parse(package: &Package, entry: usize, name: &str) -> Result<Xml, Refusal> {
     package.unpack(entry).and_then(Xml::parse).map_err(|refusal| refusal.about(name))
 }
 
@@ -105,9 +142,8 @@ fn annotations(xml: &Xml) -> impl Iterator<Item = u32> {
 }
 
 /// The parts that `source` refers to. The package itself has the empty name.
-fn relationships(package: &mut Package, source: &str) -> Result<Vec<Relationship>, Refusal> {
-    let (folder, file) = source.rsplit_once('/').unwrap_or(("", source));
-    let name = join(folder, &format!("_rels/{file}.rels"));
+fn relationships(package: &Package, source: &str) -> Result<Vec<Relationship>, Refusal> {
+    let (folder, name) = (source.rsplit_once('/').map_or("", |(folder, _)| folder), relationships_name(source));
     let Some(entry) = package.find(&name) else { return Ok(Vec::new()) };
     let xml = parse(package, entry, &name)?;
     let internal = xml.root().children().filter(|link| link.attribute("TargetMode").as_deref() != Some("External"));
@@ -118,6 +154,11 @@ fn relationships(package: &mut Package, source: &str) -> Result<Vec<Relationship
         Some(Relationship { kind, target })
     });
     Ok(related.collect())
+}
+
+fn relationships_name(source: &str) -> String {
+    let (folder, file) = source.rsplit_once('/').unwrap_or(("", source));
+    join(folder, &format!("_rels/{file}.rels"))
 }
 
 fn join(folder: &str, target: &str) -> String {

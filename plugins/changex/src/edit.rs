@@ -3,73 +3,83 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::journal::Target;
-use crate::op::Op;
-use crate::redline::{Redline, check_characters};
+use crate::op::{Beside, Destination, Emphasis, Op, ParagraphValue, Side};
+use crate::redline::{Paragraph, Redline, check_characters};
 use crate::refusal::{Code, Refusal, quoted};
 
 /// A change to one word of at most this many characters may be most of its paragraph.
 const SHORT_WORD: usize = 24;
 const LISTED_STYLES: usize = 60;
 
-/// Makes one small tracked change in a paragraph, and records it in the journal. Pass only the fields of the op:
-/// - replace_text: before, after
-/// - delete_text: before
-/// - insert_text_after: anchor, text (without an anchor, the text goes at the end)
-/// - set_paragraph_style: before (the current style's name), style
-///
-/// Quote the current text exactly, and as little of it as you need. An edit may cover at most half of its paragraph,
-/// unless it is a single word.
-#[derive(Default, Deserialize, JsonSchema)]
+#[derive(Deserialize, JsonSchema)]
 pub struct Edit {
-    /// From open_tracked.
-    pub handle: String,
-    /// One of replace_text, delete_text, insert_text_after and set_paragraph_style.
-    pub op: String,
-    /// The paragraph, from get_outline.
+    /// One of replace_text, delete_text, insert_text_after, format_text, set_paragraph_style, insert_paragraph,
+    /// delete_paragraph, move_paragraph, insert_row and delete_row.
+    op: String,
+    /// The paragraph, from get_outline or find_text.
     pub node_id: String,
-    /// The exact text to replace or delete, or the name of the current style.
-    pub before: Option<String>,
+    /// The exact text to replace, delete or format, or the name of the current style.
+    before: Option<String>,
     /// The text that replaces `before`.
-    pub after: Option<String>,
+    after: Option<String>,
     /// The exact text after which `text` goes.
-    pub anchor: Option<String>,
+    anchor: Option<String>,
     /// The text to insert, with any space that it needs around it.
-    pub text: Option<String>,
+    text: Option<String>,
     /// The name of a paragraph style that the document defines, such as "Heading 1".
-    pub style: Option<String>,
+    style: Option<String>,
     /// Which match is meant when `before` or `anchor` occurs more than once. The first is 1.
-    pub occurrence: Option<i64>,
-    /// Why the change is made. Reviewers see it.
+    occurrence: Option<i64>,
+    /// True switches bold on, and false switches it off.
+    bold: Option<bool>,
+    /// True switches italics on, and false switches them off.
+    italic: Option<bool>,
+    /// True underlines, and false removes the underline.
+    underline: Option<bool>,
+    /// The paragraph beside which a moved one goes.
+    pub target_id: Option<String>,
+    /// On which side the new or moved paragraph, or the new row, goes. The default is after.
+    position: Option<Side>,
+    /// The new row's texts, from the first cell on.
+    cells: Option<Vec<String>>,
+    /// Why the change is made. It goes in the journal and the review, not in the document.
     pub rationale: Option<String>,
-    /// The request that led to the change. Only its SHA-256 is kept.
-    pub prompt: Option<String>,
-    /// Groups the edits of one turn in the conversation.
-    pub turn_id: Option<String>,
 }
 
 impl Edit {
-    /// The op for the journal, which is certain to apply to the redline as it is now.
-    pub fn plan(&self, redline: &Redline) -> Result<(Op, Target), Refusal> {
+    /// The op for the journal.
+    pub fn plan(&self, redline: &Redline) -> Result<Op, Refusal> {
         let mut op = self.requested()?;
-        let occurrence = self.occurrence()?;
-        let node = redline.find(&self.node_id)?;
-        check_characters("the new text", op.added_text())?;
-        let paragraph = redline.paragraph(node);
-        check_size(&op, paragraph.text().chars().count())?;
-        if let Some((needle, _)) = op.target() {
-            let meant = paragraph.select_in_text(needle, occurrence)?;
-            // changex-core cannot replay an op with this key, so it is recorded only where it is needed.
-            if paragraph.select(needle, None).ok() != Some(meant) {
-                op.set_occurrence(occurrence.unwrap_or(1));
+        let occurrence = counted_from_one(self.occurrence)?;
+        if op.node_id().is_some() {
+            let node = redline.find(&self.node_id)?;
+            check_characters("the new text", op.added_text())?;
+            let paragraph = redline.paragraph(node);
+            check_size(&op, paragraph.text().chars().count())?;
+            pin(&mut op, &paragraph, occurrence)?;
+            let quote = self.before.as_deref().filter(|quote| !quote.is_empty());
+            if let (Op::DeleteParagraph { .. } | Op::MoveParagraph { .. } | Op::DeleteRow { .. }, Some(quote)) =
+                (&op, quote)
+            {
+                paragraph.select_in_text(quote, Some(1))?;
+            }
+            match &mut op {
+                Op::DeleteParagraph { value, .. } => {
+                    *value = ParagraphValue { text: paragraph.text(), style: Some(redline.style_name(node).into()) };
+                }
+                // A wrong current style is reported first, when the op is applied.
+                Op::Restyle { style, before, .. }
+                    if before == redline.style_name(node) || paragraph.missing_style.is_some() =>
+                {
+                    check_style(style, redline)?;
+                }
+                _ => {}
             }
         }
-        redline.place(node, &op)?;
-        if let Op::Restyle { style, .. } = &op {
+        if let Op::InsertParagraph { value: ParagraphValue { style: Some(style), .. }, .. } = &op {
             check_style(style, redline)?;
         }
-        let path = redline.position(node).map(|index| format!("/body/p[{}]", index + 1)).unwrap_or_default();
-        Ok((op, Target { node_id: self.node_id.clone(), node_kind: "paragraph".into(), path }))
+        Ok(op)
     }
 
     fn requested(&self) -> Result<Op, Refusal> {
@@ -80,7 +90,8 @@ impl Edit {
             })
         };
         let before = || required("before", &self.before);
-        let new_text = |name, value| required(name, value).map(|text| text.replace("\r\n", "\n").replace('\r', "\n"));
+        let new_text = |name, value| required(name, value).map(|text| with_plain_newlines(&text));
+        let beside = |node_id| Beside { node_id, side: self.position.unwrap_or(Side::After) };
         let (node_id, occurrence) = (self.node_id.clone(), None);
         Ok(match self.op.as_str() {
             "replace_text" => {
@@ -92,21 +103,65 @@ impl Edit {
                 Op::Insert { node_id, before_anchor, text: new_text("text", &self.text)?, occurrence }
             }
             "set_paragraph_style" => Op::Restyle { node_id, style: required("style", &self.style)?, before: before()? },
+            "format_text" => {
+                let props = Emphasis { bold: self.bold, italic: self.italic, underline: self.underline };
+                if props == Emphasis::default() {
+                    return Err(Code::MissingField.because("format_text needs `bold`, `italic` or `underline`"));
+                }
+                Op::Format { node_id, props, text: self.before.is_some().then(before).transpose()?, occurrence }
+            }
+            "insert_paragraph" => {
+                let missing = || Code::MissingField.because("insert_paragraph needs `text`, which may be empty");
+                let text = with_plain_newlines(self.text.as_ref().ok_or_else(missing)?);
+                let value = ParagraphValue { text, style: self.style.clone().filter(|style| !style.is_empty()) };
+                Op::InsertParagraph { to: Destination::Beside { beside: beside(node_id) }, value }
+            }
+            "delete_paragraph" => Op::DeleteParagraph { node_id, value: ParagraphValue::default() },
+            "move_paragraph" => {
+                let to = Destination::Beside { beside: beside(required("target_id", &self.target_id)?) };
+                Op::MoveParagraph { node_id, to }
+            }
+            "insert_row" => {
+                let cells =
+                    self.cells.as_ref().ok_or_else(|| Code::MissingField.because("insert_row needs `cells`"))?;
+                Op::InsertRow {
+                    beside: beside(node_id),
+                    cells: cells.iter().map(|it| with_plain_newlines(it)).collect(),
+                }
+            }
+            "delete_row" => Op::DeleteRow { node_id },
             other => {
                 return Err(Code::UnknownOp.because(format!(
-                    "{} is not an op. Use replace_text, delete_text, insert_text_after or set_paragraph_style",
+                    "{} is not an op. Use replace_text, delete_text, insert_text_after, format_text, \
+                     set_paragraph_style, insert_paragraph, delete_paragraph, move_paragraph, insert_row or delete_row",
                     quoted(other)
                 )));
             }
         })
     }
+}
 
-    fn occurrence(&self) -> Result<Option<usize>, Refusal> {
-        match self.occurrence {
-            Some(..=0) => Err(Code::InvalidArgument.because("`occurrence` counts from 1")),
-            picked => Ok(picked.map(|picked| usize::try_from(picked).unwrap_or(usize::MAX))),
+/// Checks that the op's quote has one meaning, and records which where a replay could take another.
+pub fn pin(op: &mut Op, paragraph: &Paragraph, occurrence: Option<usize>) -> Result<(), Refusal> {
+    if let Some((needle, _)) = op.target() {
+        let meant = paragraph.select_in_text(needle, occurrence)?;
+        // changex-core cannot replay an op with this key, so it is recorded only where it is needed.
+        if paragraph.select(needle, None).ok() != Some(meant) {
+            op.set_occurrence(occurrence.unwrap_or(1));
         }
     }
+    Ok(())
+}
+
+pub fn counted_from_one(occurrence: Option<i64>) -> Result<Option<usize>, Refusal> {
+    match occurrence {
+        Some(..=0) => Err(Code::InvalidArgument.because("`occurrence` counts from 1")),
+        picked => Ok(picked.map(|picked| usize::try_from(picked).unwrap_or(usize::MAX))),
+    }
+}
+
+pub fn with_plain_newlines(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n")
 }
 
 fn check_size(op: &Op, length: usize) -> Result<(), Refusal> {
@@ -118,7 +173,8 @@ fn check_size(op: &Op, length: usize) -> Result<(), Refusal> {
     }
     Err(Code::SplitRequired.because(format!(
         "this edit covers {size} characters, more than half of the paragraph's {length}. Split it into edits of at \
-         most {} characters, or of one word each, that touch only what changes",
+         most {} characters, or of one word each, that touch only what changes. To rewrite it all, use \
+         delete_paragraph and insert_paragraph",
         length / 2
     )))
 }

@@ -45,45 +45,42 @@ impl Journal {
     /// Takes in what follows [`bytes`](Self::bytes) in the file. Says whether a review was among it.
     pub fn read(&mut self, more: &[u8]) -> Result<bool, Refusal> {
         let mut reviewed = false;
+        // Lines are held back until their batch is whole: a crash may have cut it off between two of them.
+        let mut held = Vec::new();
+        let mut number = self.lines + usize::from(self.bytes.ends_with(b"\n"));
         for line in more.split_inclusive(|byte| *byte == b'\n') {
-            let number = self.lines + usize::from(self.bytes.ends_with(b"\n"));
-            if !line.trim_ascii().is_empty() {
-                match serde_json::from_slice(line) {
-                    Ok(Record::Op(event)) => self.link(*event).map_err(|cause| corrupt(number, cause))?,
-                    Ok(Record::Revert(review)) => reviewed |= self.review(&review, true),
-                    Ok(Record::Unrevert(review)) => reviewed |= self.review(&review, false),
-                    // Its writer died before the newline, so the edit was never acknowledged.
-                    Err(error) if !line.ends_with(b"\n") && !error.is_data() => break,
-                    Err(error) => return Err(corrupt(number, &format!("is not a journal record ({error})"))),
-                }
+            let record = match (!line.trim_ascii().is_empty()).then(|| serde_json::from_slice(line)).transpose() {
+                Ok(record) => record,
+                // Its writer died before the newline, so the edit was never acknowledged.
+                Err(error) if !line.ends_with(b"\n") && !error.is_data() => break,
+                Err(error) => return Err(corrupt(number, &format!("is not a journal record ({error})"))),
+            };
+            let goes_on = match &record {
+                Some(Record::Op(event)) => event.batch_remaining.is_some(),
+                Some(_) => false,
+                None => !held.is_empty(),
+            };
+            held.push((number, line, record));
+            number += 1;
+            if goes_on {
+                continue;
             }
-            self.bytes.extend_from_slice(line);
-            self.lines = number;
+            for (number, line, record) in held.drain(..) {
+                match record {
+                    Some(Record::Op(event)) => self.link(*event).map_err(|cause| corrupt(number, cause))?,
+                    Some(Record::Revert(review)) => reviewed |= self.review(&review, true),
+                    Some(Record::Unrevert(review)) => reviewed |= self.review(&review, false),
+                    None => {}
+                }
+                self.bytes.extend_from_slice(line);
+                self.lines = number;
+            }
         }
         Ok(reviewed)
     }
 
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
-    }
-
-    /// The event that would come next in the chain.
-    pub fn next_event(&self, op_id: String, op: &Op, target: Target, provenance: Provenance, author: &str) -> Event {
-        let last = self.entries.last().map(|entry| &entry.event);
-        let mut event = Event {
-            op_id,
-            seq: last.map_or(1, |last| last.seq + 1),
-            ts: provenance.ts.clone().unwrap_or_default(),
-            op_schema_version: records::OP_SCHEMA_VERSION.into(),
-            provenance,
-            target,
-            op: serde_json::to_value(op).expect("an op is plain JSON"),
-            hash: String::new(),
-            prev_hash: last.map(|last| last.hash.clone()),
-            author: Some(author.into()),
-        };
-        event.hash = chain::event_hash(&event);
-        event
     }
 
     pub fn find(&self, op_id: &str) -> Result<usize, Refusal> {
@@ -112,6 +109,34 @@ impl Journal {
     fn review(&mut self, review: &Review, reverted: bool) -> bool {
         let events = self.entries.len();
         self.by_op_id.get(&review.op_id).map(|index| self.entries[*index].reviews.push((events, reverted))).is_some()
+    }
+}
+
+impl Event {
+    /// The event that comes next in the chain.
+    pub fn after(
+        last: Option<&Self>,
+        op_id: String,
+        op: &Op,
+        target: Target,
+        provenance: Provenance,
+        author: &str,
+    ) -> Self {
+        let mut event = Self {
+            op_id,
+            seq: last.map_or(1, |last| last.seq + 1),
+            ts: provenance.ts.clone().unwrap_or_default(),
+            op_schema_version: records::OP_SCHEMA_VERSION.into(),
+            provenance,
+            target,
+            op: serde_json::to_value(op).expect("an op is plain JSON"),
+            hash: String::new(),
+            prev_hash: last.map(|last| last.hash.clone()),
+            author: Some(author.into()),
+            batch_remaining: None,
+        };
+        event.hash = chain::event_hash(&event);
+        event
     }
 }
 

@@ -1,20 +1,24 @@
 //! Tracked edits in Word documents, with a provenance journal.
 //!
-//! Only `tools`, `desk`, `document` and `handles` talk to the host. Below them, a `session` replays
+//! Only `tools`, `recorder`, `desk`, `document` and `handles` talk to the host. Below them, a `session` replays
 //! a `journal` of `op`s into a `redline`, which lies over an unchanging `docx`.
 
 mod desk;
 mod document;
 mod docx;
 mod edit;
+mod folding;
 mod handles;
 mod journal;
 mod op;
 mod outline;
+mod page;
+mod recorder;
 mod redline;
 mod refusal;
 mod replay;
 mod review;
+mod search;
 mod session;
 mod tools;
 

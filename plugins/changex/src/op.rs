@@ -1,3 +1,4 @@
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// A change, as the journal's `op` object holds it.
@@ -31,17 +32,69 @@ pub enum Op {
     #[serde(rename = "style.change")]
     Restyle { node_id: String, style: String, before: String },
     #[serde(rename = "node.insert")]
-    InsertParagraph { position: i64, value: NewParagraph },
+    InsertParagraph {
+        #[serde(flatten)]
+        to: Destination,
+        value: ParagraphValue,
+    },
     #[serde(rename = "node.delete")]
-    DeleteParagraph { node_id: String },
+    DeleteParagraph {
+        node_id: String,
+        /// Only for people who read the journal.
+        #[serde(default)]
+        value: ParagraphValue,
+    },
     #[serde(rename = "format.run")]
-    Format { node_id: String, props: Emphasis },
+    Format {
+        node_id: String,
+        props: Emphasis,
+        /// The stretch to format. changex-core formats whole paragraphs only.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        text: Option<String>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        occurrence: Option<usize>,
+    },
     #[serde(rename = "node.move")]
-    MoveParagraph { node_id: String, to_index: i64 },
+    MoveParagraph {
+        node_id: String,
+        #[serde(flatten)]
+        to: Destination,
+    },
+    #[serde(rename = "table.row.insert")]
+    InsertRow { beside: Beside, cells: Vec<String> },
+    #[serde(rename = "table.row.delete")]
+    DeleteRow { node_id: String },
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct NewParagraph {
+#[serde(untagged)]
+pub enum Destination {
+    Beside {
+        beside: Beside,
+    },
+    /// changex-core counts the body's own paragraphs, so its positions shift when a change is rejected.
+    Index {
+        #[serde(alias = "to_index")]
+        position: i64,
+    },
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Beside {
+    pub node_id: String,
+    pub side: Side,
+}
+
+// What follows one element comes before what precedes the next, hence the order.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Side {
+    After,
+    Before,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct ParagraphValue {
     #[serde(default)]
     pub text: String,
     pub style: Option<String>,
@@ -50,8 +103,11 @@ pub struct NewParagraph {
 /// Each is switched on, switched off, or left as it is.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Emphasis {
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub bold: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub italic: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub underline: Option<bool>,
 }
 
@@ -62,10 +118,11 @@ impl Op {
             | Self::Delete { node_id, .. }
             | Self::Insert { node_id, .. }
             | Self::Restyle { node_id, .. }
-            | Self::DeleteParagraph { node_id }
+            | Self::DeleteParagraph { node_id, .. }
+            | Self::DeleteRow { node_id }
             | Self::Format { node_id, .. }
             | Self::MoveParagraph { node_id, .. } => Some(node_id),
-            Self::InsertParagraph { .. } => None,
+            Self::InsertParagraph { .. } | Self::InsertRow { .. } => None,
         }
     }
 
@@ -74,6 +131,7 @@ impl Op {
         match self {
             Self::Replace { before, occurrence, .. }
             | Self::Delete { before, occurrence, .. }
+            | Self::Format { text: Some(before), occurrence, .. }
             | Self::Insert { before_anchor: Some(before), occurrence, .. } => Some((before, *occurrence)),
             _ => None,
         }
@@ -95,8 +153,10 @@ impl Op {
     }
 
     pub fn set_occurrence(&mut self, picked: usize) {
-        if let Self::Replace { occurrence, .. } | Self::Delete { occurrence, .. } | Self::Insert { occurrence, .. } =
-            self
+        if let Self::Replace { occurrence, .. }
+        | Self::Delete { occurrence, .. }
+        | Self::Insert { occurrence, .. }
+        | Self::Format { occurrence, .. } = self
         {
             *occurrence = Some(picked);
         }

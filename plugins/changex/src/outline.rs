@@ -1,9 +1,9 @@
 use serde::Serialize;
 
-use crate::docx::Location;
+use crate::docx::{Location, Number};
+use crate::page::Page;
 use crate::redline::Redline;
 
-const MAX_PAGE: i64 = 500;
 const PREVIEW_LENGTH: usize = 120;
 /// A preview is cut back to a space only if that leaves at least this much.
 const SHORTEST_CUT: usize = 60;
@@ -11,8 +11,8 @@ const SHORTEST_CUT: usize = 60;
 #[derive(Serialize)]
 pub struct Outline {
     pub nodes: Vec<OutlineNode>,
-    next_cursor: Option<String>,
-    total: usize,
+    #[serde(flatten)]
+    page: Page,
     #[serde(skip_serializing_if = "Option::is_none")]
     note: Option<&'static str>,
 }
@@ -25,51 +25,62 @@ pub struct OutlineNode {
     style: String,
     truncated: bool,
     chars: usize,
+    #[serde(flatten)]
+    setting: Setting,
+}
+
+/// Where a paragraph stands.
+#[derive(Serialize)]
+pub struct Setting {
     location: Location,
+    #[serde(flatten)]
+    number: Option<Number>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    heading_level: Option<u8>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    column: Option<usize>,
+}
+
+impl Setting {
+    pub fn of(redline: &Redline, node: usize) -> Self {
+        let (location, number) = (redline.location(node), redline.number(node).cloned());
+        Self { location, number, heading_level: redline.heading_level(node), column: redline.column(node) }
+    }
 }
 
 impl Outline {
-    pub fn page(redline: &Redline, cursor: Option<&str>, limit: i64) -> Self {
-        let all = redline.nodes();
-        let start = cursor.map_or(0, offset).min(all.len());
-        let end = all.len().min(start + limit.clamp(1, MAX_PAGE) as usize);
-        let nodes: Vec<_> = all[start..end].iter().map(|node| OutlineNode::new(redline, *node)).collect();
-        let note = "Some previews are cut short. Call read_node for a paragraph's exact text before you edit it.";
-        Self {
-            next_cursor: (end < all.len()).then(|| end.to_string()),
-            total: all.len(),
-            note: nodes.iter().any(|node| node.truncated).then_some(note),
-            nodes,
+    pub fn page(redline: &Redline, cursor: Option<&str>, limit: i64, headings_only: bool) -> Self {
+        let mut all = redline.nodes();
+        if headings_only {
+            all.retain(|node| {
+                redline.heading_level(*node).is_some() && !redline.paragraph(*node).text().trim().is_empty()
+            });
         }
+        let page = Page::new(cursor, limit, all.len());
+        let nodes: Vec<_> = all[page.range.clone()].iter().map(|node| OutlineNode::new(redline, *node)).collect();
+        let note = "Some previews are cut short. Call read_node for a paragraph's exact text before you edit it.";
+        Self { page, note: nodes.iter().any(|node| node.truncated).then_some(note), nodes }
     }
 }
 
 impl OutlineNode {
     fn new(redline: &Redline, node: usize) -> Self {
-        let paragraph = redline.paragraph(node);
-        let text = paragraph.text();
+        let text = redline.paragraph(node).text();
         let (preview, truncated) = preview(&text);
         Self {
-            node_id: redline.node_id(node),
+            node_id: redline.node_id(node).into(),
             kind: "paragraph",
             preview,
-            style: redline.style_name(node, &paragraph),
+            style: redline.style_name(node).into(),
             truncated,
             chars: text.chars().count(),
-            location: redline.location(node),
+            setting: Setting::of(redline, node),
         }
     }
 }
 
-fn offset(cursor: &str) -> usize {
-    match cursor.trim().parse::<usize>() {
-        Err(error) if *error.kind() == std::num::IntErrorKind::PosOverflow => usize::MAX,
-        parsed => parsed.unwrap_or(0),
-    }
-}
-
 /// The preview, and whether it was cut.
-fn preview(text: &str) -> (String, bool) {
+pub fn preview(text: &str) -> (String, bool) {
     let collapsed = text.split_whitespace().collect::<Vec<_>>().join(" ");
     if collapsed.chars().nth(PREVIEW_LENGTH).is_none() {
         return (collapsed, false);

@@ -5,6 +5,9 @@ use serde::Serialize;
 pub struct Refusal {
     pub error: Code,
     pub detail: String,
+    /// Which edit of a batch it was, counted from 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failed_edit: Option<usize>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -27,11 +30,12 @@ pub enum Code {
     UnknownOp,
     UnknownOpId,
     UnknownStyle,
+    UnsupportedEdit,
 }
 
 impl Code {
     pub fn because(self, detail: impl Into<String>) -> Refusal {
-        Refusal { error: self, detail: detail.into() }
+        Refusal { error: self, detail: detail.into(), failed_edit: None }
     }
 }
 

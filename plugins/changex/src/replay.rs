@@ -21,15 +21,26 @@ impl Replayer {
     /// `reviewing` is an event that is about to be rejected or accepted.
     pub fn new(docx: &Rc<Docx>, journal: &Journal, reviewing: Option<Revision>) -> Self {
         let mut by_node = HashMap::<&str, Vec<_>>::new();
+        let mut creations = Vec::new();
         for (revision, entry) in journal.entries.iter().enumerate() {
-            if let Some(node_id) = entry.event.op["node_id"].as_str().filter(|id| docx.node_by_id.contains_key(*id)) {
+            let op = &entry.event.op;
+            let is_copy = op.get("to_index").is_some();
+            if is_copy || matches!(op["kind"].as_str(), Some("node.insert" | "table.row.insert")) {
+                creations.push((revision, entry));
+            }
+            if let Some(node_id) = op["node_id"].as_str() {
                 by_node.entry(node_id).or_default().push((revision, entry));
             }
         }
         let mut replayer = Self { docx: Rc::clone(docx), made_at: HashMap::new() };
-        for history in by_node.values() {
-            if history.iter().any(|(revision, entry)| entry.was_reviewed() || Some(*revision) == reviewing) {
-                replayer.retrace(history);
+        let is_reviewed = |(revision, entry): &(Revision, &Entry)| entry.was_reviewed() || Some(*revision) == reviewing;
+        for (node_id, mut history) in by_node {
+            if history.iter().any(is_reviewed) {
+                if !docx.node_by_id.contains_key(node_id) {
+                    let first = history[0].0;
+                    history.splice(..0, creations.iter().copied().take_while(|(revision, _)| *revision < first));
+                }
+                replayer.retrace(node_id, &history);
             }
         }
         replayer
@@ -42,7 +53,7 @@ impl Replayer {
     }
 
     /// Goes through one paragraph's events and reviews in the order in which they happened.
-    fn retrace(&mut self, history: &[(Revision, &Entry)]) {
+    fn retrace(&mut self, node_id: &str, history: &[(Revision, &Entry)]) {
         let mut redline = Redline::new(Rc::clone(&self.docx));
         let mut applied = Vec::new();
         for (count, &(revision, entry)) in history.iter().enumerate() {
@@ -52,7 +63,8 @@ impl Replayer {
                 (redline, applied) = (self.replay(active).0, revisions);
             }
             let place = self.apply(&mut redline, revision, entry).ok();
-            self.made_at.extend(place.filter(|_| entry.event.author.is_some()).map(|place| (revision, place)));
+            let is_ours = entry.event.author.is_some() && entry.event.op["node_id"] == node_id;
+            self.made_at.extend(place.filter(|_| is_ours).map(|place| (revision, place)));
             applied.push(revision);
         }
     }

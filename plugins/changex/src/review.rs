@@ -5,9 +5,10 @@ use std::rc::Rc;
 use quick_xml::escape::{escape, partial_escape};
 
 use crate::journal::{Entry, ProvenanceSource};
-use crate::op::{Emphasis, Op};
+use crate::op::{Beside, Destination, Emphasis, Op, Side};
 use crate::redline::Redline;
 use crate::refusal::Refusal;
+use crate::search::around;
 use crate::session::{Session, author_of};
 
 /// Characters shown on each side of a change.
@@ -98,7 +99,10 @@ impl Report {
 
 impl Passage {
     fn new(redline: &Redline, op: &Op) -> Result<Self, Refusal> {
-        let added = op.added_text().to_owned();
+        let added = match op {
+            Op::InsertRow { cells, .. } => cells.join(" | "),
+            _ => op.added_text().to_owned(),
+        };
         let Some(node_id) = op.node_id() else { return Ok(Self { added, ..Self::default() }) };
         let paragraph = redline.paragraph(redline.find(node_id)?);
         let text = paragraph.text();
@@ -107,19 +111,12 @@ impl Passage {
             None => 0..text.len(),
         };
         let removed = match op {
-            Op::Replace { .. } | Op::Delete { .. } | Op::DeleteParagraph { .. } => matched,
+            Op::Replace { .. } | Op::Delete { .. } | Op::DeleteParagraph { .. } | Op::DeleteRow { .. } => matched,
             Op::Insert { .. } => matched.end..matched.end,
             _ => 0..0,
         };
-        let (before, after) = (&text[..removed.start], &text[removed.end..]);
-        let before_cut = before.char_indices().nth_back(CONTEXT).map(|(cut, _)| format!("…{}", &before[cut..]));
-        let after_cut = after.char_indices().nth(CONTEXT).map(|(cut, _)| format!("{}…", &after[..cut]));
-        Ok(Self {
-            before: before_cut.unwrap_or_else(|| before.into()),
-            after: after_cut.unwrap_or_else(|| after.into()),
-            removed: text[removed].into(),
-            added,
-        })
+        let (before, after) = around(&text, removed.clone(), CONTEXT);
+        Ok(Self { before, after, removed: text[removed].into(), added })
     }
 
     /// Markdown gets these tags too: its own marks fail beside spaces and punctuation.
@@ -151,14 +148,20 @@ fn describe(op: &Op) -> Option<String> {
         Op::Restyle { style, before, .. } => Some(format!("Style: {before} → {style}")),
         Op::InsertParagraph { .. } => Some("New paragraph".into()),
         Op::DeleteParagraph { .. } => Some("Paragraph deleted".into()),
-        Op::MoveParagraph { to_index, .. } => {
-            Some(format!("Paragraph moved to position {}", to_index.saturating_add(1)))
+        Op::MoveParagraph { to: Destination::Index { position }, .. } => {
+            Some(format!("Paragraph moved to position {}", position.saturating_add(1)))
         }
-        Op::Format { props: Emphasis { bold, italic, underline }, .. } => {
+        Op::MoveParagraph { to: Destination::Beside { beside: Beside { node_id, side } }, .. } => {
+            Some(format!("Paragraph moved {} {node_id}", if *side == Side::After { "after" } else { "before" }))
+        }
+        Op::InsertRow { .. } => Some("New table row".into()),
+        Op::DeleteRow { .. } => Some("Table row deleted".into()),
+        Op::Format { props: Emphasis { bold, italic, underline }, text, .. } => {
+            let stretch = text.as_ref().map(|text| format!(" of “{text}”")).unwrap_or_default();
             let switches = [("bold", bold), ("italic", italic), ("underline", underline)].into_iter();
             let set =
                 switches.filter_map(|(name, on)| on.map(|on| format!("{name} {}", if on { "on" } else { "off" })));
-            Some(format!("Format: {}", set.collect::<Vec<_>>().join(", ")))
+            Some(format!("Format{stretch}: {}", set.collect::<Vec<_>>().join(", ")))
         }
         Op::Replace { .. } | Op::Delete { .. } | Op::Insert { .. } => None,
     }

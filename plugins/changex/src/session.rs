@@ -6,6 +6,7 @@ use jiff::Timestamp;
 
 use crate::docx::Docx;
 use crate::journal::{Entry, Event, Journal};
+use crate::op::Op;
 use crate::redline::{Attribution, Place, Redline, Revision};
 use crate::refusal::{Code, Refusal};
 use crate::replay::{Outcomes, Replayer};
@@ -31,13 +32,24 @@ impl Session {
         let reviewed = self.journal.read(lines);
         if matches!(reviewed, Ok(false)) {
             for (revision, entry) in (known..).zip(&self.journal.entries[known..]) {
-                self.outcomes.insert(revision, entry.op().and_then(|op| self.redline.apply(&op, revision)));
+                let apply = || entry.op().and_then(|op| self.redline.apply(&op, revision));
+                self.outcomes.entry(revision).or_insert_with(apply);
             }
         } else {
-            (self.redline, self.outcomes) =
-                Replayer::new(&self.redline.docx, &self.journal, None).replay(self.journal.active());
+            self.replay();
         }
         reviewed.map(drop)
+    }
+
+    /// Applies an op ahead of its event. If the event then does not reach the journal, call [`replay`](Self::replay).
+    pub fn stage(&mut self, op: &Op, revision: Revision) -> Result<(), Refusal> {
+        self.outcomes.insert(revision, Ok(self.redline.apply(op, revision)?));
+        Ok(())
+    }
+
+    pub fn replay(&mut self) {
+        (self.redline, self.outcomes) =
+            Replayer::new(&self.redline.docx, &self.journal, None).replay(self.journal.active());
     }
 
     /// Checks that rejecting or accepting an event leaves every event on the words it was made for.
@@ -94,6 +106,7 @@ impl Session {
         let attributions = self.journal.entries.iter().map(|Entry { event, .. }| Attribution {
             author: author_of(event, author),
             date: event.ts.parse::<Timestamp>().ok().map(|time| format!("{time:.0}")),
+            token: u32::from_str_radix(&event.hash[..8], 16).unwrap_or_default() % 0x7FFF_FFFE + 1,
         });
         Ok(self.redline.save(&attributions.collect::<Vec<_>>()))
     }

@@ -1,31 +1,32 @@
-//! The tools, with changex-mcp's arguments and results.
+//! The tools. Those that changex-mcp has keep its arguments and results.
 
-use bulkhead_sdk::{Tool, call, system};
+mod editing;
+mod reading;
+
+use bulkhead_sdk::Tool;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Fault;
 use crate::desk::{self, Access, Open};
 use crate::document::{Check, now};
-use crate::docx::Location;
-use crate::edit::Edit;
 use crate::handles::Opener;
-use crate::journal::{Provenance, ProvenanceSource, Record, Review, file_name, sha256};
-use crate::outline::Outline;
+use crate::journal::{Record, Review, file_name};
 use crate::redline::check_characters;
 use crate::refusal::{Code, Refusal, quoted};
 use crate::review::Report;
-use crate::session::DEFAULT_AUTHOR;
 
 /// Word's own limit for an author's name.
 const MAX_NAME_LENGTH: usize = 255;
 
-pub fn all() -> [Tool; 9] {
-    [
+pub fn all() -> Vec<Tool> {
+    vec![
         Tool::new("open_tracked", open_tracked),
-        Tool::new("get_outline", get_outline).read_only().idempotent(),
-        Tool::new("read_node", read_node).read_only().idempotent(),
-        Tool::new("edit", edit),
+        Tool::new("get_outline", reading::get_outline).read_only().idempotent(),
+        Tool::new("read_node", reading::read_node).read_only().idempotent(),
+        Tool::new("find_text", reading::find_text).read_only().idempotent(),
+        Tool::new("edit", editing::edit),
+        Tool::new("edit_batch", editing::edit_batch),
         Tool::new("reject", |change| review(change, false)).description(
             "Withdraws one of this journal's changes, so that the text, saves and reviews no longer have it. accept \
              brings it back. Revisions that were already in the document are not affected.",
@@ -118,104 +119,6 @@ fn first_name<const N: usize>(what: &str, names: [Option<String>; N]) -> Result<
     check_characters(what, &name).map(|()| Some(name))
 }
 
-/// Lists the document's paragraphs a page at a time, with each one's node_id, style, location and the start of its
-/// text. Tables, text boxes, content controls, headers, footers and notes are included.
-#[derive(Deserialize, JsonSchema)]
-struct GetOutline {
-    /// From open_tracked.
-    handle: String,
-    /// The next_cursor of the page before.
-    cursor: Option<String>,
-    /// Paragraphs on a page, from 1 to 500. The default is 100.
-    limit: Option<i64>,
-}
-
-fn get_outline(GetOutline { handle, cursor, limit }: GetOutline) -> Result<Outline, Fault> {
-    desk::with(&handle, Access::Read(Check::Tail), |open| {
-        Ok(Outline::page(&open.document.session.redline, cursor.as_deref(), limit.unwrap_or(100)))
-    })
-}
-
-/// Returns one paragraph's full and exact text, with all pending changes applied. Quote from this when you edit.
-#[derive(Deserialize, JsonSchema)]
-struct ReadNode {
-    /// From open_tracked.
-    handle: String,
-    /// The paragraph, from get_outline.
-    node_id: String,
-}
-
-#[derive(Serialize)]
-struct NodeText {
-    node_id: String,
-    kind: &'static str,
-    style: Option<String>,
-    text: String,
-    length: usize,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    location: Option<Location>,
-}
-
-fn read_node(ReadNode { handle, node_id }: ReadNode) -> Result<NodeText, Fault> {
-    desk::with(&handle, Access::Read(Check::Tail), |open| {
-        if node_id == "root" {
-            return Ok(NodeText {
-                node_id,
-                kind: "document",
-                style: None,
-                text: String::new(),
-                length: 0,
-                location: None,
-            });
-        }
-        let redline = &open.document.session.redline;
-        let node = redline.find(&node_id)?;
-        let paragraph = redline.paragraph(node);
-        let (text, style) = (paragraph.text(), Some(redline.style_name(node, &paragraph)));
-        let location = Some(redline.location(node));
-        Ok(NodeText { node_id, kind: "paragraph", style, length: text.chars().count(), text, location })
-    })
-}
-
-#[derive(Serialize)]
-struct Edited {
-    op_id: String,
-    seq: u64,
-    node_id: String,
-    provenance_source: ProvenanceSource,
-}
-
-fn edit(request: Edit) -> Result<Edited, Fault> {
-    desk::with(&request.handle, Access::Write(Check::Tail), |Open { handle, document, in_progress }| {
-        let (op, target) = request.plan(&document.session.redline)?;
-        let (origin, opener) = (call::origin(), &handle.opener);
-        let provenance = Provenance {
-            ts: Some(now()),
-            session_id: Some(handle.session_id.clone()),
-            tool_call_id: origin.request_id,
-            client_name: origin.client_name,
-            client_version: origin.client_version,
-            agent: opener.agent.clone(),
-            vendor: opener.vendor.clone(),
-            turn_id: request.turn_id.clone(),
-            prompt_sha256: request
-                .prompt
-                .as_deref()
-                .filter(|text| !text.is_empty())
-                .map(|text| sha256(text.as_bytes())),
-            rationale: request.rationale.clone(),
-            provenance_source: ProvenanceSource::Observed,
-        };
-        let author = opener.author.as_deref().or(opener.agent.as_deref()).unwrap_or(DEFAULT_AUTHOR);
-        let op_id = system::random_uuid().to_string();
-        let event = document.session.journal.next_event(op_id.clone(), &op, target, provenance.settled(), author);
-        let (seq, provenance_source) = (event.seq, event.provenance.provenance_source);
-        document.append(&Record::Op(Box::new(event)))?;
-        *in_progress = true;
-        Ok(Edited { op_id, seq, node_id: request.node_id.clone(), provenance_source })
-    })
-}
-
 #[derive(Deserialize, JsonSchema)]
 struct Change {
     /// From open_tracked.
@@ -248,9 +151,9 @@ fn review(Change { handle, op_id }: Change, accept: bool) -> Result<Reviewed, Fa
         document.session.check_review(revision, accept)?;
         let review = Review { op_id: op_id.clone(), ts: Some(now()) };
         if !accept {
-            document.append(&Record::Revert(review))?;
+            document.append(&[Record::Revert(review)])?;
         } else if !document.session.journal.entries[revision].is_active() {
-            document.append(&Record::Unrevert(review))?;
+            document.append(&[Record::Unrevert(review)])?;
         }
         let status = if accept { "accepted" } else { "rejected" };
         Ok(Reviewed {

@@ -51,6 +51,18 @@ impl Package {
         self.all("w:p").into_iter().map(|paragraph| text::redline(paragraph, author)).collect()
     }
 
+    /// Each paragraph's text, and the `attribute` of the first `name` among its own properties.
+    pub fn looks(&self, name: &str, attribute: &str) -> Vec<(String, Option<&str>)> {
+        let text = |paragraph: &Element| text::paragraphs(paragraph, Branch::Choice).swap_remove(0);
+        let mut looks = Vec::new();
+        for paragraph in self.all("w:p") {
+            let properties = paragraph.child("w:pPr").into_iter().flat_map(|properties| &properties.children);
+            let mut current = properties.filter(|it| !it.is_property_change()).flat_map(Element::descendants);
+            looks.push((text(paragraph), current.find(|it| it.name == name).and_then(|it| it.attribute(attribute))));
+        }
+        looks
+    }
+
     /// All elements of this name, such as `w:ins`.
     pub fn all(&self, name: &str) -> Vec<&Element> {
         self.elements().filter(|element| element.name == name).collect()

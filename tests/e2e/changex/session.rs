@@ -7,7 +7,7 @@ use bulkhead_tests::{Client, Lifecycle, Outcome, Sandbox};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::oracle::Package;
+use super::oracle::{Package, Verdict};
 
 pub const AUTHOR: &str = "Test reviewer";
 pub const FOX: &str = "The quick brown fox jumps over the lazy dog.";
@@ -118,6 +118,45 @@ impl Session {
 
     pub fn restyle(&self, node: &str, before: &str, style: &str) -> Outcome {
         self.call("edit", json!({"op": "set_paragraph_style", "node_id": node, "before": before, "style": style}))
+    }
+
+    /// Any op, with its other fields.
+    pub fn edit(&self, op: &str, node: &str, mut fields: Value) -> Outcome {
+        (fields["op"], fields["node_id"]) = (json!(op), json!(node));
+        self.call("edit", fields)
+    }
+
+    /// Returns the new paragraph's id.
+    #[track_caller]
+    pub fn add(&self, position: &str, node: &str, text: &str) -> String {
+        string(&self.edit("insert_paragraph", node, json!({"text": text, "position": position})).ok()["node_id"])
+    }
+
+    pub fn remove(&self, node: &str) -> Outcome {
+        self.edit("delete_paragraph", node, json!({}))
+    }
+
+    pub fn relocate(&self, node: &str, position: &str, target: &str) -> Outcome {
+        self.edit("move_paragraph", node, json!({"target_id": target, "position": position}))
+    }
+
+    /// The paragraph of the first match.
+    #[track_caller]
+    pub fn find(&self, query: &str) -> String {
+        string(&self.call("find_text", json!({"query": query})).ok()["matches"][0]["node_id"])
+    }
+
+    /// Each paragraph's preview, after its number if it has one.
+    pub fn lines(&self) -> Vec<String> {
+        let line =
+            |node: &Value| format!("{} {}", node["number"].as_str().unwrap_or_default(), string(&node["preview"]));
+        self.nodes().iter().map(|node| line(node).trim().into()).collect()
+    }
+
+    /// Saves an intact redline, and accepts [`AUTHOR`]'s revisions in it.
+    #[track_caller]
+    pub fn accepted(&self) -> Package {
+        self.save_intact().resolved(AUTHOR, Verdict::Accept)
     }
 
     /// Takes the result of `edit`.

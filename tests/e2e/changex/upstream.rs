@@ -8,7 +8,7 @@ use bulkhead_tests::{Client, Lifecycle, Run, binary, program};
 use serde_json::json;
 
 use super::journal::assert_chain;
-use super::oracle::Package;
+use super::oracle::{Branch, Package, Verdict};
 use super::session::*;
 
 fn verify(changex: &Path, session: &Session) -> Run {
@@ -72,6 +72,46 @@ fn we_resume_a_journal_that_changex_mcp_wrote() {
     assert_eq!(redlines[2], "(+A fee. +)One [-fee-]{+sum+} and another fee are due.");
     assert!(redlines[3].ends_with("bc, then ab and c, then [-abc-] again"), "{}", redlines[3]);
     assert_chain(&session.records());
+    verify(&changex, &session).ok();
+}
+
+#[test]
+fn we_resume_the_paragraph_ops_of_upstreams_command_line() {
+    let Some(changex) = program("changex") else { return };
+    let with_id = |(number, text)| plain(text).replace("<w:p>", &format!(r#"<w:p w14:paraId="0A00000{number}">"#));
+    let body: String = (1..).zip(["one", "two", "three", "four"]).map(with_id).collect();
+    let mut session = Session::unopened(&Docx::new(body).bytes());
+    let ops = json!([
+        {"kind": "node.insert", "node_kind": "paragraph", "position": 0, "value": {"text": "first", "style": "Heading 1"}},
+        {"kind": "node.delete", "node_id": "p:0A000002", "value": {"text": "two", "style": "Normal"}},
+        {"kind": "node.move", "node_id": "p:0A000001", "from_index": 1, "to_index": 4},
+        {"kind": "format.run", "node_id": "p:0A000003", "props": {"bold": true}, "before": {"bold": false}},
+        {"kind": "node.insert", "node_kind": "paragraph", "position": 99, "value": {"text": "the very last"}},
+        {"kind": "text.replace", "node_id": "p:000003", "before": "last", "after": "end"},
+    ]);
+    let (ops, theirs) = (session.sandbox.write("ops.json", ops.to_string()), session.sandbox.path("theirs.docx"));
+    let mut track = session.sandbox.program(&changex);
+    track.arg("track").args([&session.source, &ops]).args(["--author", AUTHOR, "--out"]).arg(&theirs);
+    Run::of(track.arg("--changex").arg(session.journal_path())).ok();
+
+    session.reopen();
+    let expected = ["first", "three", "one", "four", "the very end"];
+    assert_eq!(session.lines(), expected);
+    let (ours, theirs) =
+        (session.accepted(), Package::read(&fs::read(theirs).unwrap()).resolved(AUTHOR, Verdict::Accept));
+    assert_eq!(ours.texts(Branch::Choice), expected);
+    // Upstream's own file has the same paragraphs, but it puts each new one at the end whatever its position.
+    for accepted in [&ours, &theirs] {
+        let mut looks = accepted.looks("w:pStyle", "w:val");
+        looks.sort();
+        assert_eq!(
+            looks.iter().map(|(text, _)| text).collect::<Vec<_>>(),
+            ["first", "four", "one", "the very end", "three"]
+        );
+    }
+    assert_eq!((ours.all("w:b").len(), ours.looks("w:pStyle", "w:val")[0].1), (1, Some("Heading1")));
+    session.relocate("p:000001", "after", "p:000002").ok();
+    assert_eq!(session.accepted().texts(Branch::Choice), ["three", "one", "first", "four", "the very end"]);
     verify(&changex, &session).ok();
 }
 

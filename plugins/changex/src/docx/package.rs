@@ -1,5 +1,6 @@
 //! The zip file around a document. Entries that nobody edits are never unpacked.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::io::{Read, Write};
 use std::ops::Range;
@@ -24,7 +25,7 @@ pub struct Package {
     bytes: Vec<u8>,
     entries: Vec<Entry>,
     by_name: HashMap<String, usize>,
-    unpacked: u64,
+    unpacked: Cell<u64>,
 }
 
 #[derive(Clone)]
@@ -37,23 +38,31 @@ struct Entry {
     crc: u32,
     size: u64,
     data: Range<usize>,
+    /// Whether its size is in the total, which a part that is read again must not raise.
+    counted: Cell<bool>,
 }
 
 impl Package {
     pub fn open(bytes: Vec<u8>) -> Result<Self, Refusal> {
         let entries = read_entries(&bytes)?;
         let names = entries.iter().map(|entry| normal_name(&String::from_utf8_lossy(&entry.name)));
-        Ok(Self { by_name: names.zip(0..).collect(), bytes, entries, unpacked: 0 })
+        Ok(Self { by_name: names.zip(0..).collect(), bytes, entries, unpacked: Cell::new(0) })
     }
 
     pub fn find(&self, name: &str) -> Option<usize> {
         self.by_name.get(&normal_name(name)).copied()
     }
 
-    pub fn unpack(&mut self, index: usize) -> Result<Vec<u8>, Refusal> {
+    pub fn name(&self, index: usize) -> String {
+        String::from_utf8_lossy(&self.entries[index].name).replace('\\', "/")
+    }
+
+    pub fn unpack(&self, index: usize) -> Result<Vec<u8>, Refusal> {
         let entry = &self.entries[index];
-        self.unpacked += entry.size;
-        if self.unpacked > MAX_XML_BYTES {
+        if !entry.counted.replace(true) {
+            self.unpacked.set(self.unpacked.get() + entry.size);
+        }
+        if self.unpacked.get() > MAX_XML_BYTES {
             return Err(bomb(&format!("the document's XML unpacks to more than {} MiB", MAX_XML_BYTES >> 20)));
         }
         if entry.size > SUSPECT_BYTES && entry.size > MAX_RATIO * entry.data.len() as u64 {
@@ -156,6 +165,7 @@ fn read_entries(bytes: &[u8]) -> Result<Vec<Entry>, Refusal> {
             crc: record.crc32(),
             size: record.uncompressed_size_hint(),
             data: start as usize..end as usize,
+            counted: Cell::new(false),
         });
     }
     Ok(entries)

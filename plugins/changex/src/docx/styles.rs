@@ -1,9 +1,13 @@
 use std::collections::HashMap;
 
-use super::{Tag, Xml};
+use super::{Element, ElementId, Tag, Xml};
+
+/// Stops a loop of styles that are based on each other.
+const MAX_ANCESTORS: usize = 32;
 
 /// A document's paragraph styles.
 pub struct Styles {
+    part: Option<Xml>,
     defined: Vec<Style>,
     by_id: HashMap<String, usize>,
     default: Style,
@@ -14,12 +18,13 @@ pub struct Style {
     /// Absent only for the default style of a document that defines none.
     pub id: Option<String>,
     pub name: String,
+    element: Option<ElementId>,
 }
 
 impl Styles {
-    pub fn read(part: Option<&Xml>) -> Self {
-        let mut styles =
-            Self { defined: Vec::new(), by_id: HashMap::new(), default: Style { id: None, name: "Normal".into() } };
+    pub fn read(part: Option<Xml>) -> Self {
+        let default = Style { id: None, name: "Normal".into(), element: None };
+        let mut styles = Self { part: None, defined: Vec::new(), by_id: HashMap::new(), default };
         for element in part.iter().flat_map(|part| part.root().children()) {
             let for_paragraphs = element.attribute("type").is_none_or(|kind| kind == "paragraph");
             let Some(id) = element.attribute("styleId").filter(|_| element.tag() == Tag::Style && for_paragraphs)
@@ -27,14 +32,38 @@ impl Styles {
                 continue;
             };
             let name = element.child(Tag::Name).and_then(|name| name.attribute("val"));
-            let style = Style { name: shown_name(name.as_ref().unwrap_or(&id)), id: Some(id.to_string()) };
+            let style = Style {
+                name: shown_name(name.as_ref().unwrap_or(&id)),
+                id: Some(id.to_string()),
+                element: Some(element.id),
+            };
             if matches!(element.attribute("default").as_deref(), Some("1" | "true" | "on")) {
                 styles.default = style.clone();
             }
             styles.by_id.entry(id.into()).or_insert(styles.defined.len());
             styles.defined.push(style);
         }
-        styles
+        Self { part, ..styles }
+    }
+
+    /// The style, then those that it is based on, each with its `w:pPr`.
+    pub fn lineage<'a>(&'a self, style: &'a Style) -> impl Iterator<Item = (&'a Style, Element<'a>)> {
+        let element = |style: &Style| Some(self.part.as_ref()?.get(style.element?));
+        let base = move |style: &&Style| Some(&self.defined[*self.by_id.get(&*element(style)?.value("basedOn")?)?]);
+        let styles = std::iter::successors(Some(style), base).take(MAX_ANCESTORS);
+        styles.filter_map(move |style| Some((style, element(style)?.child(Tag::ParagraphProperties)?)))
+    }
+
+    /// From 1 to 9, for a paragraph with these properties and this style that is a heading.
+    pub fn heading_level(&self, properties: Option<Element>, style: &Style) -> Option<u8> {
+        let level = |properties: Element| properties.value("outlineLvl")?.parse::<u8>().ok();
+        let by_name = || style.name.strip_prefix("Heading ")?.parse::<u8>().ok()?.checked_sub(1);
+        let inherited = || self.lineage(style).find_map(|(_, properties)| level(properties));
+        properties.and_then(level).or_else(by_name).or_else(inherited).filter(|level| *level < 9).map(|level| level + 1)
+    }
+
+    pub fn memory(&self) -> usize {
+        self.part.as_ref().map_or(0, Xml::memory)
     }
 
     /// The style that a paragraph with this `w:pStyle` has.

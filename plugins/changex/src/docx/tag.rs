@@ -8,6 +8,8 @@ const COMPATIBILITY: &str = "http://schemas.openxmlformats.org/markup-compatibil
 pub enum Tag {
     Body,
     Table,
+    Row,
+    Cell,
     TextBox,
     Note,
     Paragraph,
@@ -86,6 +88,8 @@ impl Tag {
             "pPr" => Self::ParagraphProperties,
             "body" => Self::Body,
             "tbl" => Self::Table,
+            "tr" => Self::Row,
+            "tc" => Self::Cell,
             "txbxContent" => Self::TextBox,
             "footnote" | "endnote" => Self::Note,
             "pPrChange" => Self::ParagraphPropertiesChange,

@@ -1,6 +1,7 @@
 //! A read-only XML tree of byte spans, so that whatever is not edited can be copied back verbatim.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use quick_xml::events::attributes::{Attribute, Attributes};
@@ -22,7 +23,7 @@ pub struct Xml {
     strict: bool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ElementId(u32);
 
 #[derive(Clone, Copy)]
@@ -39,6 +40,7 @@ struct Record {
     end: u32,
     /// The index of the first record that is not a descendant.
     after: u32,
+    parent: u32,
 }
 
 impl Xml {
@@ -130,6 +132,54 @@ impl<'a> Element<'a> {
         self.children().find(|child| child.tag() == tag)
     }
 
+    /// The child with this local name, for elements that have no [`Tag`].
+    pub fn named(self, local_name: &str) -> Option<Element<'a>> {
+        self.children().find(|child| child.local_name() == local_name)
+    }
+
+    /// The `w:val` of a child.
+    pub fn value(self, local_name: &str) -> Option<Cow<'a, str>> {
+        self.named(local_name)?.attribute("val")
+    }
+
+    pub fn parent(self) -> Option<Element<'a>> {
+        (self.id.0 > 0).then(|| self.xml.get(ElementId(self.record().parent)))
+    }
+
+    /// From the parent outwards.
+    pub fn ancestors(self) -> impl Iterator<Item = Element<'a>> {
+        std::iter::successors(self.parent(), |element| element.parent())
+    }
+
+    /// The siblings on one side, nearest first.
+    pub fn siblings(self, later: bool) -> impl Iterator<Item = Element<'a>> {
+        let step = move |from: &Element<'a>| {
+            let parent = from.parent()?;
+            if later {
+                return (from.record().after < parent.record().after)
+                    .then(|| self.xml.get(ElementId(from.record().after)));
+            }
+            let previous = self.xml.get(ElementId(from.id.0 - 1));
+            let mut around = [previous].into_iter().chain(previous.ancestors()).take_while(|it| it.id != parent.id);
+            around.find(|element| element.record().parent == parent.id.0)
+        };
+        std::iter::successors(step(&self), step)
+    }
+
+    /// The namespace declarations between the root and this element, which a copy of it needs elsewhere.
+    pub fn inherited_namespaces(self) -> String {
+        let mut declared = BTreeMap::new();
+        for ancestor in self.ancestors().filter(|it| it.id.0 > 0 && it.head().contains("xmlns")) {
+            let mut attributes = Attributes::new(ancestor.head(), ancestor.name().len());
+            for Attribute { key, value } in attributes.with_checks(false).map_while(Result::ok) {
+                if key.as_namespace_binding().is_some() {
+                    declared.entry(key.into_inner()).or_insert(value);
+                }
+            }
+        }
+        declared.iter().map(|(name, uri)| format!(" {name}=\"{}\"", uri.replace('"', "&quot;"))).collect()
+    }
+
     /// This element, then all below it.
     pub fn subtree(self) -> impl Iterator<Item = Element<'a>> {
         (self.id.0..self.record().after).map(move |index| self.xml.get(ElementId(index)))
@@ -197,12 +247,13 @@ fn read_records(text: &str) -> Result<(Vec<Record>, bool), Refusal> {
                 let namespace = bindings.resolve(prefix.map_or("", |prefix| prefix.into_inner()));
                 strict |= records.is_empty() && namespace == Namespace::Strict;
                 let has_content = matches!(event, Event::Start(_));
+                let parent = open.last().map_or(0, |parent| *parent as u32);
                 if has_content {
                     open.push(records.len());
                 }
                 let start = (end - head.len() - if has_content { "<>".len() } else { "</>".len() }) as u32;
                 let (tag, end, after) = (Tag::of(namespace, name.into_inner()), end as u32, records.len() as u32 + 1);
-                records.push(Record { tag, start, content_start: end, content_end: end, end, after });
+                records.push(Record { tag, start, content_start: end, content_end: end, end, after, parent });
             }
             Event::End(_) => {
                 let after = records.len() as u32;

@@ -63,6 +63,9 @@ pub struct Event {
     /// leaves such keys out of the hash.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub author: Option<String>,
+    /// Our addition: how many more events belong to this one's batch.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub batch_remaining: Option<usize>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]

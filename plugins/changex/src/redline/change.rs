@@ -1,11 +1,12 @@
 //! What each op does to one paragraph.
 
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use super::Revision;
 use super::matching::Selection;
-use super::paragraph::{Format, Item, Kind, Origin, Paragraph, Piece, PropertyChange};
-use crate::docx::{Style, Styles, Tag, Xml};
+use super::paragraph::{Change, Format, Item, Kind, Origin, Paragraph, Piece, PropertyChange};
+use crate::docx::{ElementId, Style, Styles, Tag, Xml};
 use crate::op::Emphasis;
 
 /// The items of a complex field, from its begin to its end.
@@ -70,9 +71,14 @@ impl Paragraph {
             (differs && self.element.is_some()).then_some(PropertyChange { revision, old: self.properties });
     }
 
-    pub fn emphasise(&mut self, emphasis: Emphasis, revision: Revision) {
-        for item in self.items.iter_mut().filter(|item| item.is_visible()) {
-            if let Item::Piece(Piece { format, origin, .. }) = item {
+    /// Formats the selection, or else all text.
+    pub fn emphasise(&mut self, selection: Option<&Selection>, emphasis: Emphasis, revision: Revision) {
+        let selected = match selection {
+            Some(selection) => self.isolate(selection),
+            None => self.visible().map(|(index, _)| index).collect(),
+        };
+        for index in selected {
+            if let Item::Piece(Piece { format, origin, .. }) = &mut self.items[index] {
                 format.emphasis = emphasis.or(format.emphasis);
                 format.changed = matches!(origin, Origin::Source(_)).then_some(revision);
             }
@@ -83,7 +89,8 @@ impl Paragraph {
     pub fn remove(&mut self, revision: Revision, keep_objects: bool, xml: &Xml) {
         let fields = self.fields();
         let stays = |index: usize, piece: &Piece| match piece.kind {
-            Kind::Object => keep_objects,
+            // A note's own number passes to its next paragraph.
+            Kind::Object => keep_objects || matches!(piece.element_name(xml), "footnoteRef" | "endnoteRef"),
             _ => piece.is_field_part() && !fields.iter().any(|field| field.contains(&index)),
         };
         let doomed: Vec<_> =
@@ -91,10 +98,36 @@ impl Paragraph {
         for index in doomed {
             self.delete_item(index, revision);
         }
-        let ends_section = self.properties.is_some_and(|id| xml.get(id).child(Tag::Section).is_some());
-        let holds_objects = self.live().any(|(_, piece)| piece.kind == Kind::Object);
-        self.mark_deleted = (!ends_section && !holds_objects).then_some(revision);
+        let mut holds_objects = self.live().any(|(_, piece)| piece.kind == Kind::Object);
+        for item in &mut self.items {
+            if let Item::Equation { deleted, .. } = item {
+                holds_objects = true;
+                *deleted = deleted.or((!keep_objects).then_some(revision));
+            }
+        }
+        if self.element.is_some() && !(keep_objects && holds_objects) {
+            self.mark.get_or_insert(Change::Delete(revision));
+        }
         self.removed = true;
+    }
+
+    /// A new paragraph that looks like this one, with `text` in the format that most of this one's has.
+    pub fn imitation(&self, text: &str, revision: Revision, xml: &Xml) -> Self {
+        let look = |holder: Option<ElementId>| Some(xml.get(holder?).child(Tag::RunProperties)?.content());
+        let mut shares = BTreeMap::new();
+        for (_, Piece { format, text, .. }) in self.visible() {
+            shares.entry(look(format.holder)).or_insert((0, format.holder)).0 += text.len();
+        }
+        let holder = shares.into_values().max().map_or(self.properties, |(_, holder)| holder);
+        let mut paragraph = Self { property_change: None, ..self.shell(Change::Insert(revision)) };
+        paragraph.insert_at(0, Piece::inserted(text, revision, Format { holder, ..Format::default() }));
+        paragraph
+    }
+
+    /// A new, empty paragraph with this one's look.
+    pub fn shell(&self, mark: Change) -> Self {
+        let Self { properties, property_change, .. } = *self;
+        Self { properties, property_change, new_style: self.new_style.clone(), mark: Some(mark), ..Self::default() }
     }
 
     /// A new paragraph with this one's text and formatting.
@@ -105,13 +138,7 @@ impl Paragraph {
             offset += piece.text.len();
             Item::Piece(copy)
         });
-        Self {
-            properties: self.properties,
-            items: pieces.collect(),
-            new_style: self.new_style.clone(),
-            mark_inserted: Some(revision),
-            ..Self::default()
-        }
+        Self { items: pieces.collect(), property_change: None, ..self.shell(Change::Insert(revision)) }
     }
 
     /// Moves `at` past the ends of links and controls that begin after `first`, so that text which
@@ -132,7 +159,7 @@ impl Paragraph {
     }
 
     /// Makes the selection whole items, with a cut at each end, and returns their indexes in order.
-    fn isolate(&mut self, selection: &Selection) -> Vec<usize> {
+    pub fn isolate(&mut self, selection: &Selection) -> Vec<usize> {
         let (Some((first, head)), Some((last, tail))) = (selection.0.first(), selection.0.last()) else {
             unreachable!("a selection is never empty")
         };
@@ -177,7 +204,7 @@ impl Paragraph {
     }
 
     /// The fields that both begin and end in this paragraph, inner ones first.
-    fn fields(&self) -> Vec<Field> {
+    pub fn fields(&self) -> Vec<Field> {
         let (mut begins, mut fields) = (Vec::new(), Vec::new());
         for (index, piece) in self.live() {
             match piece.kind {

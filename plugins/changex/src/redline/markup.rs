@@ -1,12 +1,12 @@
 //! Copies a part's source, and writes new elements in that part's own spelling.
 
-use std::borrow::Cow;
 use std::collections::HashSet;
 use std::ops::Range;
 
 use quick_xml::escape::escape;
 
-use super::paragraph::Paragraph;
+use super::blocks::{Block, Content};
+use super::paragraph::Change;
 use super::{Attribution, Revision};
 use crate::docx::{self, Element, Xml};
 
@@ -21,12 +21,8 @@ pub struct Writer<'a, 'ids> {
     blocks: &'a [Block<'a>],
     attributions: &'a [Attribution<'a>],
     ids: &'a mut RevisionIds<'ids>,
-}
-
-/// Paragraphs that take the place of a span of the source, which may be empty.
-pub struct Block<'a> {
-    pub span: Range<usize>,
-    pub paragraphs: Vec<Cow<'a, Paragraph>>,
+    /// The ids of the move ranges that have not ended yet.
+    open_moves: Vec<String>,
 }
 
 pub struct RevisionIds<'a> {
@@ -43,7 +39,8 @@ impl<'a, 'ids> Writer<'a, 'ids> {
         ids: &'a mut RevisionIds<'ids>,
     ) -> String {
         let out = String::with_capacity(xml.text().len() + 1024 * blocks.len());
-        let mut writer = Self { xml, out, prefix: xml.root().prefix(), blocks, attributions, ids };
+        let mut writer =
+            Self { xml, out, prefix: xml.root().prefix(), blocks, attributions, ids, open_moves: Vec::new() };
         writer.copy(0..xml.text().len());
         writer.out
     }
@@ -54,12 +51,24 @@ impl<'a, 'ids> Writer<'a, 'ids> {
         let first = blocks.partition_point(|block| block.span.start < span.start);
         for block in blocks[first..].iter().take_while(|block| block.span.start < span.end) {
             if block.span.start >= position {
-                self.out += &self.xml.text()[position..block.span.start];
-                block.paragraphs.iter().for_each(|paragraph| self.paragraph(paragraph));
+                self.verbatim(position..block.span.start);
+                match &block.content {
+                    Content::Paragraphs(paragraphs) => {
+                        paragraphs.iter().for_each(|paragraph| self.paragraph(paragraph))
+                    }
+                    Content::Row(row, cells) => self.new_row(row, cells),
+                    Content::RowProperties(old, revision) => {
+                        self.deleted_row_properties(old.map(|id| self.xml.get(id)), *revision);
+                    }
+                }
                 position = block.span.end;
             }
         }
-        self.out += &self.xml.text()[position..span.end];
+        self.verbatim(position..span.end);
+    }
+
+    pub fn verbatim(&mut self, span: Range<usize>) {
+        self.out += &self.xml.text()[span];
     }
 
     /// Copies a span of `element` for a second time, so the revisions in it need new ids.
@@ -67,16 +76,17 @@ impl<'a, 'ids> Writer<'a, 'ids> {
         let mut position = span.start;
         let inside = element.subtree().take_while(|inner| inner.span().start < span.end);
         for id in inside.filter(|inner| inner.tag().is_annotation()).filter_map(|inner| inner.attribute_span("id")) {
-            self.out += &self.xml.text()[position..id.start];
+            self.verbatim(position..id.start);
             self.out += &self.ids.allocate();
             position = id.end;
         }
-        self.out += &self.xml.text()[position..span.end];
+        self.verbatim(position..span.end);
     }
 
     /// Starts a source element again, even one that was written as empty.
     pub fn reopen(&mut self, element: Element) {
-        self.out.extend(["<", element.head(), ">"]);
+        self.verbatim(element.span().start..element.span().start + "<".len() + element.head().len());
+        self.out += ">";
     }
 
     pub fn reclose(&mut self, element: Element) {
@@ -85,6 +95,11 @@ impl<'a, 'ids> Writer<'a, 'ids> {
 
     pub fn open(&mut self, name: &str) {
         self.tag(name, &[], ">");
+    }
+
+    /// Opens an element that will hold a copy of `copied`, with the prefixes that were declared around that.
+    pub fn open_like(&mut self, name: &str, copied: Option<Element>) {
+        self.tag(name, &[], &(copied.map(Element::inherited_namespaces).unwrap_or_default() + ">"));
     }
 
     pub fn close(&mut self, name: &str) {
@@ -96,11 +111,23 @@ impl<'a, 'ids> Writer<'a, 'ids> {
     }
 
     pub fn open_revision(&mut self, name: &str, revision: Revision) {
-        self.revision_tag(name, revision, ">");
+        self.revision_tag(name, revision, None, ">");
     }
 
     pub fn empty_revision(&mut self, name: &str, revision: Revision) {
-        self.revision_tag(name, revision, "/>");
+        self.revision_tag(name, revision, None, "/>");
+    }
+
+    /// Word pairs the two sides of a move by the name of their ranges.
+    pub fn start_move(&mut self, side: Change) {
+        let name = format!("move{}", self.attributions[side.revision()].token);
+        let id = self.revision_tag(&format!("{}RangeStart", side.element_name()), side.revision(), Some(&name), "/>");
+        self.open_moves.push(id);
+    }
+
+    pub fn end_move(&mut self, side: Change) {
+        let id = self.open_moves.pop().unwrap_or_default();
+        self.tag(&format!("{}RangeEnd", side.element_name()), &[("id", &id)], "/>");
     }
 
     pub fn text_element(&mut self, name: &str, text: &str) {
@@ -109,15 +136,18 @@ impl<'a, 'ids> Writer<'a, 'ids> {
         self.close(name);
     }
 
-    fn revision_tag(&mut self, name: &str, revision: Revision, end: &str) {
-        let Attribution { author, date } = &self.attributions[revision];
+    /// Returns the id.
+    fn revision_tag(&mut self, name: &str, revision: Revision, label: Option<&str>, end: &str) -> String {
+        let Attribution { author, date, .. } = &self.attributions[revision];
         let (id, author) = (self.ids.allocate(), author.replace(|character| !docx::can_hold(character), ""));
         let mut attributes = vec![("id", id.as_str()), ("author", &author)];
         attributes.extend(date.as_deref().map(|date| ("date", date)));
+        attributes.extend(label.map(|label| ("name", label)));
         self.tag(name, &attributes, end);
+        id
     }
 
-    fn tag(&mut self, name: &str, attributes: &[(&str, &str)], end: &str) {
+    pub fn tag(&mut self, name: &str, attributes: &[(&str, &str)], end: &str) {
         self.out.extend(["<", self.prefix, name]);
         let mut prefix = self.prefix;
         if prefix.is_empty() && !attributes.is_empty() {

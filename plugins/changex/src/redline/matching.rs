@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::paragraph::{Item, Origin, Paragraph, Piece};
+use crate::folding::near_miss;
 use crate::refusal::{Code, Refusal, quoted};
 
 /// More matches than this are reported as this many "or more".
@@ -37,10 +38,9 @@ impl Paragraph {
             _ => format!("{count} times"),
         };
         if count == 0 {
-            return Err(Code::BeforeMismatch.because(format!(
-                "{} is not in this paragraph. Copy it exactly from read_node: case, quotes and spaces all count",
-                quoted(needle)
-            )));
+            let advice = near_miss(&text, needle)
+                .unwrap_or_else(|| "Copy it exactly from read_node: case, quotes and spaces all count".into());
+            return Err(Code::BeforeMismatch.because(format!("{} is not in this paragraph. {advice}", quoted(needle))));
         }
         if count > 1 && occurrence.is_none() {
             return Err(Code::AmbiguousMatch.because(format!(
@@ -91,7 +91,7 @@ impl Paragraph {
 }
 
 /// Overlapping matches count, since "aa" in "aaa" is as ambiguous as any.
-fn match_starts<'a>(text: &'a str, needle: &'a str) -> impl Iterator<Item = usize> + 'a {
+pub fn match_starts<'a>(text: &'a str, needle: &'a str) -> impl Iterator<Item = usize> + 'a {
     let step = needle.chars().next().map_or(1, char::len_utf8);
     std::iter::successors(text.find(needle), move |last| Some(last + step + text[last + step..].find(needle)?))
 }

@@ -10,17 +10,31 @@ use crate::op::Emphasis;
 pub struct Paragraph {
     /// Absent for a paragraph that an op made.
     pub element: Option<ElementId>,
-    /// The `w:pPr` that it has or was modelled on.
+    /// The `w:pPr` that gives it its look: its own, or that of the paragraph it was modelled on.
     pub properties: Option<ElementId>,
     pub items: Vec<Item>,
     pub new_style: Option<Style>,
     /// A style name that changex-core accepted although the document lacks it. Its later ops quote it.
     pub missing_style: Option<String>,
     pub property_change: Option<PropertyChange>,
-    pub mark_inserted: Option<Revision>,
-    pub mark_deleted: Option<Revision>,
-    /// Deleted or moved away, even if its mark has to stay.
+    /// Emptied, but its mark has to stay, and would show a number.
+    pub unnumbered: bool,
+    /// What happens to the paragraph mark.
+    pub mark: Option<Change>,
+    /// A moved paragraph stays one node. It is written twice only when saving.
+    pub moved: Option<Revision>,
+    /// Deleted, even if its mark has to stay.
     pub removed: bool,
+    /// Deleted with the row or the text box that it is in.
+    pub enclosed: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Change {
+    Insert(Revision),
+    Delete(Revision),
+    MoveFrom(Revision),
+    MoveTo(Revision),
 }
 
 #[derive(Clone, Copy)]
@@ -32,12 +46,22 @@ pub struct PropertyChange {
 
 #[derive(Clone)]
 pub enum Item {
-    /// Source outside any live run: bookmarks, equations, other authors' deletions.
+    /// Source outside any live run: bookmarks, other authors' deletions.
     Markup(Range<usize>),
     /// The start of an element that holds runs, such as a link or another author's insertion.
     Open(ElementId),
     Close(ElementId),
     Piece(Piece),
+    Equation {
+        element: ElementId,
+        deleted: Option<Revision>,
+    },
+    /// The ends of one side of a move.
+    MoveStart(Change),
+    MoveEnd(Change),
+    /// A link in moved text, with its instruction. Unlike `w:hyperlink`, a field can be inside a revision.
+    FieldStart(String, Change),
+    FieldEnd(Change),
     /// An end of an earlier match. changex-core never matches across one.
     Cut,
 }
@@ -54,6 +78,7 @@ pub struct Piece {
     pub format: Format,
     pub seen_by_core: bool,
     pub deleted: Option<Revision>,
+    pub moved: Option<Change>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -133,6 +158,9 @@ impl Paragraph {
                     self.read_children(child, xml, parent.tag() == Tag::Paragraph && child.tag() == Tag::Hyperlink);
                     self.items.push(Item::Close(child.id));
                 }
+                Tag::Other if child.local_name().starts_with("oMath") => {
+                    self.items.push(Item::Equation { element: child.id, deleted: None });
+                }
                 _ => self.items.push(Item::Markup(child.span())),
             }
         }
@@ -159,8 +187,30 @@ impl Paragraph {
                 format: Format { holder: Some(run.id), ..Format::default() },
                 seen_by_core: seen_by_core && content.tag() != Tag::AlternateContent,
                 deleted: None,
+                moved: None,
             }));
         }
+    }
+}
+
+impl Change {
+    pub fn element_name(self) -> &'static str {
+        match self {
+            Self::Insert(_) => "ins",
+            Self::Delete(_) => "del",
+            Self::MoveFrom(_) => "moveFrom",
+            Self::MoveTo(_) => "moveTo",
+        }
+    }
+
+    pub fn revision(self) -> Revision {
+        let (Self::Insert(revision) | Self::Delete(revision) | Self::MoveFrom(revision) | Self::MoveTo(revision)) =
+            self;
+        revision
+    }
+
+    pub fn adds(self) -> bool {
+        matches!(self, Self::Insert(_) | Self::MoveTo(_))
     }
 }
 
@@ -187,6 +237,15 @@ impl Piece {
             format: Format { changed: None, ..format },
             seen_by_core: true,
             deleted: None,
+            moved: None,
+        }
+    }
+
+    /// The local name of the source element, if there is one.
+    pub fn element_name<'a>(&self, xml: &'a Xml) -> &'a str {
+        match self.origin {
+            Origin::Source(id) => xml.get(id).local_name(),
+            Origin::Inserted(_) => "",
         }
     }
 

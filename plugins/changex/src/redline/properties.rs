@@ -1,7 +1,7 @@
 //! Writes changed `w:pPr` and `w:rPr` elements, in the order that the schema demands.
 
 use super::markup::Writer;
-use super::paragraph::{Format, Paragraph, PropertyChange};
+use super::paragraph::{Change, Format, Paragraph, PropertyChange};
 use crate::docx::{Element, Tag};
 use crate::op::Emphasis;
 
@@ -9,40 +9,52 @@ const RUN_PROPERTY_ORDER: &str = "rStyle rFonts b bCs i iCs caps smallCaps strik
     imprint noProof snapToGrid vanish webHidden color spacing w kern position sz szCs highlight u effect bdr shd \
     fitText vertAlign rtl cs em lang eastAsianLayout specVanish oMath";
 
+const BEFORE_NUMBERING: [&str; 6] = ["pStyle", "keepNext", "keepLines", "pageBreakBefore", "framePr", "widowControl"];
+
 impl Writer<'_, '_> {
     pub fn paragraph_properties(&mut self, paragraph: &Paragraph) {
         let model = paragraph.properties.map(|id| self.xml.get(id));
-        // A copied paragraph takes its model's look, but not its mark, section or revisions.
-        let own = model.filter(|_| paragraph.element.is_some());
-        let marked = paragraph.mark_inserted.is_some() || paragraph.mark_deleted.is_some();
-        if paragraph.element.is_some() && paragraph.new_style.is_none() && !marked {
-            self.out.extend(own.map(Element::source));
-            return;
+        // A new paragraph takes its model's look, but not its section or revisions.
+        let own = paragraph.element.and_then(|id| self.xml.get(id).child(Tag::ParagraphProperties));
+        if paragraph.element.is_some() && paragraph.property_change.is_none() && paragraph.mark.is_none() {
+            return self.keep(own);
         }
-        match model {
-            Some(model) => self.reopen(model),
+        match own.or(model) {
+            Some(properties) => self.reopen(properties),
             None => self.open("pPr"),
         }
         if let Some(id) = paragraph.new_style.as_ref().and_then(|style| style.id.as_deref()) {
             self.empty("pStyle", Some(id));
         }
-        for property in layout(model) {
-            if paragraph.new_style.is_none() || property.tag() != Tag::ParagraphStyle {
-                self.repeat_unless(own.is_some(), property);
-            }
+        let is_replaced = |property: &Element| match property.local_name() {
+            "pStyle" => paragraph.new_style.is_some(),
+            "numPr" => paragraph.unnumbered,
+            _ => false,
+        };
+        let is_original = own.map(|own| own.id) == paragraph.properties;
+        let mut kept = layout(model).filter(|property| !is_replaced(property)).peekable();
+        while let Some(property) = kept.next_if(|property| BEFORE_NUMBERING.contains(&property.local_name())) {
+            self.verbatim(property.span());
         }
+        if paragraph.unnumbered {
+            self.open("numPr");
+            self.empty("numId", Some("0"));
+            self.close("numPr");
+        }
+        kept.for_each(|property| self.repeat_unless(is_original, property));
         let own_child = |tag| own.and_then(|own| own.child(tag));
-        match marked {
-            true => self.mark(paragraph, own_child(Tag::RunProperties)),
-            false => self.out.extend(own_child(Tag::RunProperties).map(Element::source)),
+        match (paragraph.mark, paragraph.element) {
+            (Some(change), Some(_)) => self.mark(change, own_child(Tag::RunProperties), true),
+            (Some(change), None) => self.mark(change, model.and_then(|it| it.child(Tag::RunProperties)), false),
+            (None, _) => self.keep(own_child(Tag::RunProperties)),
         }
-        self.out.extend(own_child(Tag::Section).map(Element::source));
+        self.keep(own_child(Tag::Section));
         match paragraph.property_change {
             Some(change) => self.paragraph_change(change),
-            None => self.out.extend(own_child(Tag::ParagraphPropertiesChange).map(Element::source)),
+            None => self.keep(own_child(Tag::ParagraphPropertiesChange)),
         }
-        match model {
-            Some(model) => self.reclose(model),
+        match own.or(model) {
+            Some(properties) => self.reclose(properties),
             None => self.close("pPr"),
         }
     }
@@ -82,20 +94,33 @@ impl Writer<'_, '_> {
         }
     }
 
-    fn mark(&mut self, paragraph: &Paragraph, old: Option<Element>) {
-        let old_children = || old.into_iter().flat_map(Element::children);
-        let old_revision = |name: &str| old_children().find(|child| child.local_name() == name);
-        self.open("rPr");
-        for (name, revision) in [("ins", paragraph.mark_inserted), ("del", paragraph.mark_deleted)] {
-            match (old_revision(name), revision) {
-                (Some(theirs), _) => self.out += theirs.source(),
-                (None, Some(revision)) => self.empty_revision(name, revision),
-                (None, None) => {}
+    /// Writes a mark's `w:rPr`, with our change among its other properties.
+    fn mark(&mut self, change: Change, old: Option<Element>, is_own: bool) {
+        const REVISIONS: [&str; 4] = ["ins", "del", "moveFrom", "moveTo"];
+        let properties = old.into_iter().flat_map(Element::children).filter(|it| is_own || !it.tag().is_annotation());
+        let properties: Vec<_> = properties.collect();
+        match old {
+            Some(old) => self.reopen(old),
+            None => self.open("rPr"),
+        }
+        for name in REVISIONS {
+            match properties.iter().find(|property| property.local_name() == name) {
+                Some(theirs) => self.verbatim(theirs.span()),
+                None if name == change.element_name() => self.empty_revision(name, change.revision()),
+                None => {}
             }
         }
-        self.out
-            .extend(old_children().filter(|child| !matches!(child.local_name(), "ins" | "del")).map(Element::source));
-        self.close("rPr");
+        for property in properties.iter().filter(|property| !REVISIONS.contains(&property.local_name())) {
+            self.verbatim(property.span());
+        }
+        match old {
+            Some(old) => self.reclose(old),
+            None => self.close("rPr"),
+        }
+    }
+
+    fn keep(&mut self, element: Option<Element>) {
+        self.verbatim(element.map_or(0..0, Element::span));
     }
 
     /// A paragraph holds one change, so ours takes over an earlier one's record of the oldest properties.
@@ -113,14 +138,14 @@ impl Writer<'_, '_> {
 
     fn repeat_unless(&mut self, is_original: bool, element: Element) {
         match is_original {
-            true => self.out += element.source(),
+            true => self.verbatim(element.span()),
             false => self.repeat(element, element.span()),
         }
     }
 }
 
 /// The children of a `w:pPr` that describe the paragraph itself.
-fn layout(properties: Option<Element>) -> impl Iterator<Item = Element> {
+pub fn layout(properties: Option<Element>) -> impl Iterator<Item = Element> {
     let children = properties.into_iter().flat_map(Element::children);
     children.filter(|child| !matches!(child.tag(), Tag::RunProperties | Tag::Section | Tag::ParagraphPropertiesChange))
 }
@@ -134,7 +159,10 @@ fn look(properties: Option<Element>) -> impl Iterator<Item = Element> {
 fn switches(emphasis: Emphasis) -> Vec<(&'static str, Option<&'static str>)> {
     let underline = emphasis.underline.map(|on| ("u", Some(if on { "single" } else { "none" })));
     let toggle = |name, state: Option<bool>| state.map(|on| (name, (!on).then_some("0")));
-    [underline, toggle("i", emphasis.italic), toggle("b", emphasis.bold)].into_iter().flatten().collect()
+    // Arabic, Hebrew and other complex scripts have switches of their own.
+    let Emphasis { bold, italic, .. } = emphasis;
+    let toggles = [toggle("iCs", italic), toggle("i", italic), toggle("bCs", bold), toggle("b", bold)];
+    [underline].into_iter().chain(toggles).flatten().collect()
 }
 
 /// Extensions come after all that the schema knows.

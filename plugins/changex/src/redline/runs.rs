@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::Revision;
 use super::markup::Writer;
-use super::paragraph::{Format, Item, Kind, Origin, Paragraph, Piece};
+use super::paragraph::{Change, Format, Item, Kind, Origin, Paragraph, Piece};
 use crate::docx::{Element, ElementId, Tag};
 
 impl Writer<'_, '_> {
@@ -15,10 +15,20 @@ impl Writer<'_, '_> {
                 self.prefix = element.prefix();
                 self.reopen(element);
             }
-            None => self.open("p"),
+            None => {
+                let holder = paragraph.live().find_map(|(_, piece)| piece.format.holder);
+                self.open_like("p", paragraph.properties.or(holder).map(|id| self.xml.get(id)));
+            }
         }
         self.paragraph_properties(paragraph);
-        let mut runs = Runs { writer: self, containers: Vec::new(), change: None, run: None, written: HashSet::new() };
+        let mut runs = Runs {
+            writer: self,
+            containers: Vec::new(),
+            change: None,
+            inner_deletion: None,
+            run: None,
+            written: HashSet::new(),
+        };
         for item in &joined(&paragraph.items) {
             runs.item(item);
         }
@@ -33,6 +43,8 @@ struct Runs<'w, 'a, 'ids> {
     writer: &'w mut Writer<'a, 'ids>,
     containers: Vec<Container<'a>>,
     change: Option<Change>,
+    /// A deletion from moved text.
+    inner_deletion: Option<Revision>,
     run: Option<(Format, Option<Element<'a>>)>,
     /// The source runs that have appeared once already.
     written: HashSet<ElementId>,
@@ -42,12 +54,6 @@ struct Container<'a> {
     element: Element<'a>,
     /// Another author's insertion is closed around ours, and resumes if more of it follows.
     interrupted: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Change {
-    Insert(Revision),
-    Delete(Revision),
 }
 
 impl Runs<'_, '_, '_> {
@@ -72,6 +78,31 @@ impl Runs<'_, '_, '_> {
                     self.writer.reclose(container.element);
                 }
             }
+            Item::Equation { element, deleted } => {
+                self.start_change(deleted.map(Change::Delete), None);
+                self.writer.copy(self.writer.xml.get(*element).span());
+                self.end_change();
+            }
+            Item::MoveStart(side) => {
+                self.end_change();
+                self.writer.start_move(*side);
+            }
+            Item::MoveEnd(side) => {
+                self.end_change();
+                self.writer.end_move(*side);
+            }
+            Item::FieldStart(instruction, change) => {
+                self.start_change(Some(*change), None);
+                self.writer.field_character("begin");
+                self.writer.open("r");
+                self.writer.text_element("instrText", instruction);
+                self.writer.close("r");
+                self.writer.field_character("separate");
+            }
+            Item::FieldEnd(change) => {
+                self.start_change(Some(*change), None);
+                self.writer.field_character("end");
+            }
             Item::Cut => {}
         }
     }
@@ -79,10 +110,11 @@ impl Runs<'_, '_, '_> {
     fn piece(&mut self, piece: &Piece) {
         let change = match piece.origin {
             Origin::Inserted(revision) => Some(Change::Insert(revision)),
-            Origin::Source(_) => piece.deleted.map(Change::Delete),
+            Origin::Source(_) => piece.moved.or(piece.deleted.map(Change::Delete)),
         };
-        if change != self.change || change.is_none() && self.run.is_none() {
-            self.start_change(change);
+        let inner_deletion = piece.moved.and(piece.deleted);
+        if (change, inner_deletion) != (self.change, self.inner_deletion) || change.is_none() && self.run.is_none() {
+            self.start_change(change, inner_deletion);
         }
         if self.run.is_none_or(|(format, _)| format != piece.format) {
             self.start_run(piece);
@@ -97,34 +129,28 @@ impl Runs<'_, '_, '_> {
         }
     }
 
-    fn start_change(&mut self, change: Option<Change>) {
+    fn start_change(&mut self, change: Option<Change>, inner_deletion: Option<Revision>) {
         self.end_change();
-        match change {
-            Some(Change::Insert(revision)) => {
-                self.interrupt_insertions();
-                self.writer.open_revision("ins", revision);
-            }
-            Some(Change::Delete(revision)) => {
-                self.resume_containers();
-                self.writer.open_revision("del", revision);
-            }
-            None => self.resume_containers(),
+        match change.is_some_and(Change::adds) {
+            true => self.interrupt_insertions(),
+            false => self.resume_containers(),
         }
-        self.change = change;
+        for change in change.into_iter().chain(inner_deletion.map(Change::Delete)) {
+            self.writer.open_revision(change.element_name(), change.revision());
+        }
+        (self.change, self.inner_deletion) = (change, inner_deletion);
     }
 
     fn end_change(&mut self) {
         self.end_run();
-        match self.change.take() {
-            Some(Change::Insert(_)) => self.writer.close("ins"),
-            Some(Change::Delete(_)) => self.writer.close("del"),
-            None => {}
+        for change in self.inner_deletion.take().map(Change::Delete).into_iter().chain(self.change.take()) {
+            self.writer.close(change.element_name());
         }
     }
 
     fn start_run(&mut self, piece: &Piece) {
         self.end_run();
-        let is_new = matches!(piece.origin, Origin::Inserted(_));
+        let is_new = self.change.is_some_and(Change::adds);
         let holder = piece.format.holder.map(|id| self.writer.xml.get(id));
         // New text needs the old start tag only for prefixes that the copied properties may use.
         let run = holder.filter(|holder| holder.tag() == Tag::Run && (!is_new || holder.head().contains("xmlns")));
@@ -137,7 +163,7 @@ impl Runs<'_, '_, '_> {
             self.writer.run_properties(properties, piece.format);
         } else if let Some(properties) = properties {
             match self.written.insert(properties.id) {
-                true => self.writer.out += properties.source(),
+                true => self.writer.verbatim(properties.span()),
                 false => self.writer.repeat(properties, properties.span()),
             }
         }
@@ -171,7 +197,13 @@ impl Runs<'_, '_, '_> {
 }
 
 impl Writer<'_, '_> {
-    fn new_text(&mut self, text: &str) {
+    fn field_character(&mut self, kind: &str) {
+        self.open("r");
+        self.tag("fldChar", &[("fldCharType", kind)], "/>");
+        self.close("r");
+    }
+
+    pub fn new_text(&mut self, text: &str) {
         for stretch in text.split_inclusive(['\t', '\n']) {
             let words = stretch.trim_end_matches(['\t', '\n']);
             if !words.is_empty() {

@@ -44,10 +44,25 @@ pub fn faults<'a>(elements: impl Iterator<Item = &'a Element>) -> Vec<String> {
             "w:pPr" => check(is_first("w:pStyle") && is_last("w:pPrChange"), "the children are out of order"),
             "w:rPr" => check(is_last("w:rPrChange"), "the children are out of order"),
             "w:tc" => check(names.iter().any(|name| *name != "w:tcPr"), "is empty"),
+            "w:tr" if !element.child("w:trPr").is_some_and(is_revised) => {
+                check(!element.children.iter().any(loses_last_mark), "a cell's last mark is revised");
+            }
+            "w:body" | "w:hdr" | "w:ftr" | "w:footnote" | "w:endnote" => {
+                check(!loses_last_mark(element), "the last mark is revised");
+            }
             _ => {}
         }
     }
     faults
+}
+
+fn is_revised(properties: &Element) -> bool {
+    properties.children.iter().any(|child| child.adds() || child.removes())
+}
+
+fn loses_last_mark(container: &Element) -> bool {
+    let last = container.children.iter().rfind(|child| child.is_any(&["w:p", "w:tbl", "w:sdt"]));
+    last.and_then(|last| last.child("w:pPr")?.child("w:rPr")).is_some_and(is_revised)
 }
 
 const ANNOTATIONS: &[&str] = &["w:bookmarkStart", "w:commentRangeStart", "w:moveFromRangeStart", "w:moveToRangeStart"];

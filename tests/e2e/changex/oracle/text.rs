@@ -8,6 +8,11 @@ pub enum Branch {
 }
 
 pub fn paragraphs(element: &Element, branch: Branch) -> Vec<String> {
+    // The line above the notes is stored as one, and may be drawn with underscores. It is not the document's text.
+    if element.is_any(&["w:footnote", "w:endnote"]) && element.attribute("w:type").is_some_and(|kind| kind != "normal")
+    {
+        return Vec::new();
+    }
     let has_two_copies = element.name == "mc:AlternateContent" && element.children.iter().all(holds_paragraphs);
     let copy = if branch == Branch::Choice { "mc:Choice" } else { "mc:Fallback" };
     if let Some(copy) = element.child(copy).filter(|_| has_two_copies) {

@@ -1,0 +1,146 @@
+//! Works out which stretches of a part give way to what, when saving.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use super::ending::{is_final, neighbour};
+use super::layout::{Entry, Gap, NewRow};
+use super::paragraph::Paragraph;
+use super::{Redline, Revision};
+use crate::docx::{Element, ElementId, Tag};
+use crate::op::Side;
+
+/// What takes the place of a span of the source, which may be empty.
+pub struct Block<'a> {
+    pub span: Range<usize>,
+    /// Orders blocks that are inserted at one point.
+    side: Side,
+    pub content: Content<'a>,
+}
+
+pub enum Content<'a> {
+    Paragraphs(Vec<Paragraph>),
+    Row(&'a NewRow, Vec<Vec<Paragraph>>),
+    /// The properties of a deleted row.
+    RowProperties(Option<ElementId>, Revision),
+}
+
+/// A source paragraph with the new ones around it.
+#[derive(Default)]
+struct Spot {
+    before: Vec<Paragraph>,
+    /// Absent while the source's can be copied.
+    own: Option<Vec<Paragraph>>,
+    after: Vec<Paragraph>,
+}
+
+impl Redline {
+    /// Sorted by their spans.
+    pub(super) fn blocks(&self, part: usize) -> Vec<Block<'_>> {
+        let xml = &self.docx.parts[part].xml;
+        let (mut blocks, mut spots) = (Vec::new(), BTreeMap::<ElementId, Spot>::new());
+        let inserted = |Gap { offset, side, .. }, content| Block { span: offset..offset, side, content };
+        for (_, copies) in self.edited.iter().filter(|(node, _)| self.part(**node) == part) {
+            for (element, paragraph) in copies.iter().filter_map(|copy| Some((copy.element?, copy))) {
+                spots.entry(element).or_default().own = Some(vec![self.in_old_place(paragraph, part, element)]);
+            }
+        }
+        for (gap, filling) in self.layout.gaps.iter().filter(|(gap, _)| gap.part == part) {
+            let Some(host) = filling.host else {
+                blocks.push(inserted(*gap, Content::Paragraphs(self.in_new_place(&filling.entries, part))));
+                continue;
+            };
+            for entry in &filling.entries {
+                let Entry::Row(row) = entry else { continue };
+                let row = &self.layout.rows[*row];
+                for beside in self.source_rows(host).into_iter().filter(|_| !row.removed) {
+                    let cells = row.cells.iter().map(|cell| self.in_new_place(&cell.entries, part)).collect();
+                    blocks.push(inserted(Gap::beside(part, beside, gap.side), Content::Row(row, cells)));
+                }
+            }
+            let paragraphs = self.in_new_place(&filling.entries, part);
+            for beside in self.docx.copies_of(host).filter(|_| !paragraphs.is_empty()) {
+                let spot = spots.entry(beside.id).or_default();
+                *(if gap.side == Side::Before { &mut spot.before } else { &mut spot.after }) = paragraphs.clone();
+            }
+        }
+        let endings = spots.iter().filter(|(id, spot)| spot.changes_last_mark() && is_final(xml.get(**id)));
+        for last in endings.map(|(id, _)| xml.get(*id)).collect::<Vec<_>>() {
+            self.rework_ending(part, last, &mut spots);
+        }
+        for (id, Spot { before, own, after }) in spots {
+            let element = xml.get(id);
+            for (side, new) in [(Side::Before, before), (Side::After, after)].into_iter().filter(|it| !it.1.is_empty())
+            {
+                blocks.push(inserted(Gap::beside(part, element, side), Content::Paragraphs(new)));
+            }
+            blocks.extend(own.map(|own| Block::replacing(element.span(), Content::Paragraphs(own))));
+        }
+        for (&(_, row), &revision) in self.layout.deleted_rows.iter().filter(|((of, _), _)| *of == part) {
+            let (row, old) = (xml.get(row), xml.get(row).named("trPr"));
+            let at = row.named("tblPrEx").map_or(row.content_span().start, |exceptions| exceptions.span().end);
+            let content = Content::RowProperties(old.map(|old| old.id), revision);
+            blocks.push(Block::replacing(old.map_or(at..at, Element::span), content));
+        }
+        blocks.sort_by_key(|block| (block.span.start, block.span.end, block.side));
+        blocks
+    }
+
+    fn in_old_place(&self, paragraph: &Paragraph, part: usize, element: ElementId) -> Paragraph {
+        match paragraph.moved.filter(|_| !paragraph.removed) {
+            Some(revision) => self.read(part, element).moved_away(revision, &self.docx.parts[part].xml),
+            // The row that it was deleted with may be one that it had moved to.
+            None => Paragraph { enclosed: paragraph.enclosed && paragraph.moved.is_none(), ..paragraph.clone() },
+        }
+    }
+
+    fn in_new_place(&self, entries: &[Entry], part: usize) -> Vec<Paragraph> {
+        let paragraphs = entries.iter().filter_map(|entry| match entry {
+            Entry::Paragraph(node) => Some(&self.edited[node][0]).filter(|paragraph| !paragraph.removed),
+            Entry::Row(_) => None,
+        });
+        let placed = |paragraph: &Paragraph| match paragraph.moved {
+            Some(revision) => paragraph.moved_here(revision, &self.docx, part),
+            None => paragraph.clone(),
+        };
+        paragraphs.map(placed).collect()
+    }
+
+    /// Gathers paragraphs backwards from `last` up to one that stays, and shifts their marks.
+    fn rework_ending(&self, part: usize, last: Element, spots: &mut BTreeMap<ElementId, Spot>) {
+        let previous = |it: &Element<'_>| {
+            neighbour(*it, false).filter(|it| it.tag() == Tag::Paragraph && !is_final(*it)).map(|it| it.id)
+        };
+        let (mut ending, mut next) = (Vec::new(), Some(last.id));
+        while let Some(id) = next {
+            let element = self.docx.parts[part].xml.get(id);
+            next = previous(&element);
+            let source = self.read(part, id);
+            let is_gone = id != last.id && self.loses_mark(part, element) && source.visible().next().is_none();
+            if is_gone && !spots.contains_key(&id) {
+                continue;
+            }
+            let emptied = Spot { own: Some(Vec::new()), ..Spot::default() };
+            let Spot { before, own, after } = spots.insert(id, emptied).unwrap_or_default();
+            let paragraphs = [before, own.unwrap_or_else(|| vec![source]), after].concat();
+            next.take_if(|_| paragraphs.iter().any(|paragraph| paragraph.mark.is_none()));
+            ending.extend(paragraphs.into_iter().rev().map(|paragraph| (id, paragraph)));
+        }
+        ending.reverse();
+        for (id, paragraph) in self.spare_last_mark(part, ending) {
+            spots.entry(id).or_default().own.get_or_insert_default().push(paragraph);
+        }
+    }
+}
+
+impl<'a> Block<'a> {
+    fn replacing(span: Range<usize>, content: Content<'a>) -> Self {
+        Self { span, side: Side::Before, content }
+    }
+}
+
+impl Spot {
+    fn changes_last_mark(&self) -> bool {
+        self.own.iter().flatten().chain(&self.after).last().is_some_and(|last| last.mark.is_some() && !last.enclosed)
+    }
+}

@@ -1,0 +1,187 @@
+//! The ops that add, remove and move whole paragraphs.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use super::layout::{Entry, Gap};
+use super::paragraph::{Change, Paragraph};
+use super::{Added, Redline, Revision, restyle};
+use crate::docx::{ElementId, Tag};
+use crate::op::{Beside, ParagraphValue, Side};
+use crate::refusal::{Code, Refusal, quoted};
+
+/// How many paragraphs to each side are searched for one with a style, so that the cost stays flat.
+const STYLE_SEARCH: usize = 500;
+
+impl Redline {
+    pub(super) fn insert_paragraph(
+        &mut self,
+        beside: &Beside,
+        value: &ParagraphValue,
+        revision: Revision,
+    ) -> Result<usize, Refusal> {
+        let anchor = self.find_anchor(&beside.node_id)?;
+        let xml = self.xml(anchor);
+        let model = match &value.style {
+            Some(style) => self.nearest_with_style(anchor, style),
+            None => Some(anchor),
+        };
+        let model = model.map(|model| self.paragraph(model)).unwrap_or_default();
+        let mut paragraph = model.imitation(&value.text, revision, xml);
+        if let Some(style) = &value.style {
+            restyle(&mut paragraph, style, revision, xml, &self.docx);
+        }
+        let node = self.add(paragraph, format!("p:n{}", revision + 1), revision);
+        self.put(node, anchor, beside.side);
+        Ok(node)
+    }
+
+    /// changex-core's insertion, which takes nothing from its neighbours.
+    pub(super) fn insert_at_index(&mut self, position: i64, value: &ParagraphValue, revision: Revision) -> usize {
+        let mut paragraph = Paragraph { mark: Some(Change::Insert(revision)), ..Paragraph::default() };
+        paragraph.append(&value.text, revision);
+        let style = value.style.as_deref().unwrap_or("Normal");
+        restyle(&mut paragraph, style, revision, &self.docx.parts[0].xml, &self.docx);
+        self.add_at_index(paragraph, position, revision)
+    }
+
+    pub(super) fn move_paragraph(&mut self, node: usize, beside: &Beside, revision: Revision) -> Result<(), Refusal> {
+        let anchor = self.find_anchor(&beside.node_id)?;
+        if anchor == node {
+            return Err(Code::InvalidArgument.because("a paragraph cannot be moved beside itself"));
+        }
+        if self.story(anchor) != self.story(node) {
+            return Err(Code::UnsupportedEdit.because(
+                "a paragraph cannot move into or out of a header, a footer, a note or a text box. Delete it and \
+                 insert it anew",
+            ));
+        }
+        self.paragraph(node).check_movable(self.xml(node))?;
+        for paragraph in self.copies(node).iter_mut().filter(|paragraph| paragraph.element.is_some()) {
+            paragraph.moved = Some(revision);
+        }
+        self.layout.take_out(node);
+        self.put(node, anchor, beside.side);
+        Ok(())
+    }
+
+    /// changex-core's move: a deletion, and a copy under a new id.
+    pub(super) fn move_to_index(&mut self, node: usize, position: i64, revision: Revision) -> Result<(), Refusal> {
+        if self.part(node) != 0 {
+            return Err(Code::InvalidArgument.because("only the body's paragraphs can be moved to an index"));
+        }
+        self.add_at_index(self.paragraph(node).inserted_copy(revision), position, revision);
+        let docx = Rc::clone(&self.docx);
+        self.copies(node).iter_mut().for_each(|paragraph| paragraph.remove(revision, true, &docx.parts[0].xml));
+        Ok(())
+    }
+
+    pub(super) fn delete_paragraph(&mut self, node: usize, revision: Revision) {
+        self.remove(node, revision, false);
+        if let Some(source) = self.docx.nodes.get(node) {
+            self.remove_within(source.part, self.xml(node).get(source.element).span(), revision);
+        }
+    }
+
+    /// Deletes the paragraphs and rows that now stand inside a row or a paragraph of the source.
+    pub(super) fn remove_within(&mut self, part: usize, span: Range<usize>, revision: Revision) {
+        let inside = self.sources_within(part, span.clone());
+        for node in inside.clone() {
+            let rows = self.source_rows(node).into_iter().map(|row| (row.id, row.span().start));
+            let rows: Vec<_> = rows.collect();
+            if rows.first().is_some_and(|(_, start)| span.contains(start)) {
+                rows.iter().for_each(|(row, _)| _ = self.layout.deleted_rows.entry((part, *row)).or_insert(revision));
+            }
+        }
+        let staying: Vec<_> = inside.filter(|node| !self.layout.homes.contains_key(node)).collect();
+        staying.into_iter().for_each(|node| self.remove(node, revision, true));
+        self.remove_entries(&self.layout.within(part, span), revision);
+    }
+
+    pub(super) fn remove_entries(&mut self, entries: &[Entry], revision: Revision) {
+        let mut nodes = Vec::new();
+        self.layout.flatten(entries, &mut nodes);
+        nodes.into_iter().for_each(|node| self.remove(node, revision, true));
+        for entry in entries {
+            if let Entry::Row(row) = entry {
+                self.layout.rows[*row].removed = true;
+            }
+        }
+    }
+
+    /// The source nodes that begin strictly inside a span.
+    pub(super) fn sources_within(&self, part: usize, span: Range<usize>) -> Range<usize> {
+        let before = |offset: usize| self.docx.nodes.partition_point(|node| self.docx.start_of(node) < (part, offset));
+        before(span.start + 1)..before(span.end)
+    }
+
+    pub(super) fn add(&mut self, paragraph: Paragraph, id: String, revision: Revision) -> usize {
+        let node = self.docx.nodes.len() + self.added.len();
+        self.added_by_id.insert(id.clone(), node);
+        self.added.push(Added { id, revision });
+        self.edited.insert(node, vec![paragraph]);
+        node
+    }
+
+    /// The part that a node is in, and the text box or the note if it is in one.
+    pub(super) fn story(&self, node: usize) -> (usize, Option<ElementId>) {
+        let mut around = self.host_element(node).into_iter().flat_map(|host| host.ancestors());
+        (self.part(node), around.find(|it| matches!(it.tag(), Tag::TextBox | Tag::Note)).map(|story| story.id))
+    }
+
+    /// A deleted paragraph still marks a place, so that a clause can be deleted and then replaced.
+    fn find_anchor(&self, node_id: &str) -> Result<usize, Refusal> {
+        let node = self.find_even_deleted(node_id)?;
+        if self.paragraph(node).enclosed {
+            let detail = format!("{} was deleted with its row or text box. Name another paragraph", quoted(node_id));
+            return Err(Code::NodeNotFound.because(detail));
+        }
+        Ok(node)
+    }
+
+    /// Many documents number their clauses directly rather than by style, so a style alone is not enough.
+    fn nearest_with_style(&self, anchor: usize, style: &str) -> Option<usize> {
+        let host = self.host(anchor).unwrap_or(0);
+        let around = (0..=STYLE_SEARCH).flat_map(|distance| [host.checked_sub(distance), Some(host + distance)]);
+        let sources = around.flatten().filter(|node| *node < self.docx.nodes.len());
+        let has_style = |node: &usize| self.part(*node) == self.part(anchor) && self.look(*node).1.name == style;
+        let is_example = |node: &usize| *node == anchor || self.paragraph(*node).visible().next().is_some();
+        [anchor].into_iter().chain(sources).filter(has_style).find(is_example)
+    }
+
+    fn put(&mut self, node: usize, anchor: usize, side: Side) {
+        match self.layout.homes.get(&anchor) {
+            Some(home) => self.layout.put_beside(Entry::Paragraph(node), Entry::Paragraph(anchor), *home, side),
+            None => self.put_at_source(node, anchor, side),
+        }
+    }
+
+    fn put_at_source(&mut self, node: usize, anchor: usize, side: Side) {
+        let source = &self.docx.nodes[anchor];
+        let gap = Gap::beside(source.part, self.docx.parts[source.part].xml.get(source.element), side);
+        self.layout.put_in_gap(Entry::Paragraph(node), gap, Some(anchor));
+    }
+
+    /// `position` counts the body's own paragraphs, deleted ones too.
+    fn add_at_index(&mut self, paragraph: Paragraph, position: i64, revision: Revision) -> usize {
+        let order: Vec<_> = self.all_nodes().into_iter().filter(|node| self.is_in_body(*node)).collect();
+        self.counted += 1;
+        let node = self.add(paragraph, format!("p:{:06}", self.counted), revision);
+        match (position.clamp(0, order.len() as i64) as usize).checked_sub(1) {
+            Some(previous) => self.put(node, order[previous], Side::After),
+            None => {
+                let offset = self.docx.parts[0].xml.get(self.docx.body).content_span().start;
+                self.layout.put_in_gap(Entry::Paragraph(node), Gap { part: 0, offset, side: Side::After }, None);
+            }
+        }
+        node
+    }
+
+    fn remove(&mut self, node: usize, revision: Revision, enclosed: bool) {
+        let (docx, part) = (Rc::clone(&self.docx), self.part(node));
+        for paragraph in self.copies(node) {
+            paragraph.remove(revision, false, &docx.parts[part].xml);
+            paragraph.enclosed |= enclosed;
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! What a reader sees: the nodes in order, with their places, looks and numbers.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+
+use super::layout::{Gap, Home};
+use super::{Paragraph, Redline};
+use crate::docx::{Counters, Element, ElementId, Location, Number, Style, Tag, Xml};
+use crate::op::Side;
+use crate::refusal::{Code, Refusal, quoted};
+
+impl Redline {
+    pub fn find(&self, node_id: &str) -> Result<usize, Refusal> {
+        let node = self.find_even_deleted(node_id)?;
+        match self.is_removed(node) {
+            true => Err(Code::NodeNotFound.because(format!("the paragraph {} is deleted", quoted(node_id)))),
+            false => Ok(node),
+        }
+    }
+
+    pub fn find_even_deleted(&self, node_id: &str) -> Result<usize, Refusal> {
+        self.docx.node_by_id.get(node_id).or_else(|| self.added_by_id.get(node_id)).copied().ok_or_else(|| {
+            Code::NodeNotFound.because(format!("there is no paragraph {}. get_outline lists the ids", quoted(node_id)))
+        })
+    }
+
+    /// Every node that is not deleted, in document order.
+    pub fn nodes(&self) -> Vec<usize> {
+        let mut nodes = self.all_nodes();
+        nodes.retain(|node| !self.is_removed(*node));
+        nodes
+    }
+
+    pub fn paragraph(&self, node: usize) -> Cow<'_, Paragraph> {
+        match self.edited.get(&node) {
+            Some(copies) => Cow::Borrowed(&copies[0]),
+            None => Cow::Owned(self.read(self.docx.nodes[node].part, self.docx.nodes[node].element)),
+        }
+    }
+
+    pub fn node_id(&self, node: usize) -> &str {
+        self.docx.nodes.get(node).map_or_else(|| &self.added[node - self.docx.nodes.len()].id, |source| &source.id)
+    }
+
+    pub fn location(&self, node: usize) -> Location {
+        self.host(node).map_or(Location::Body, |host| self.docx.nodes[host].location)
+    }
+
+    /// The index among the body's own paragraphs, deleted ones counted, for one that is still in its source's place.
+    pub fn position(&self, node: usize) -> Option<usize> {
+        let source = self.docx.nodes.get(node).filter(|_| !self.layout.homes.contains_key(&node))?;
+        let (position, (part, offset)) = (source.position?, self.docx.start_of(source));
+        let gaps = self.layout.gaps.range(..=Gap { part, offset, side: Side::Before }).map(|(_, filling)| filling);
+        let in_body = gaps.filter(|filling| filling.host.is_none_or(|host| self.docx.nodes[host].position.is_some()));
+        Some(position + in_body.map(|filling| filling.entries.len()).sum::<usize>())
+    }
+
+    pub fn style_name(&self, node: usize) -> &str {
+        &self.look(node).1.name
+    }
+
+    pub fn heading_level(&self, node: usize) -> Option<u8> {
+        let (properties, style) = self.look(node);
+        self.docx.styles.heading_level(properties, style)
+    }
+
+    /// The list number that the node has once all pending changes are accepted.
+    pub fn number(&self, node: usize) -> Option<&Number> {
+        self.numbers.get_or_init(|| self.count_lists()).get(&node)
+    }
+
+    /// A node's `w:pPr` and style, without taking its runs apart.
+    pub fn look(&self, node: usize) -> (Option<Element<'_>>, &Style) {
+        let (xml, edited) = (self.xml(node), self.edited.get(&node).map(|copies| &copies[0]));
+        let properties = match edited {
+            Some(paragraph) => paragraph.properties.map(|id| xml.get(id)),
+            None => xml.get(self.docx.nodes[node].element).child(Tag::ParagraphProperties),
+        };
+        let id = properties.and_then(|properties| properties.child(Tag::ParagraphStyle)?.attribute("val"));
+        let new_style = edited.and_then(|paragraph| paragraph.new_style.as_ref());
+        (properties, new_style.unwrap_or_else(|| self.docx.styles.with_id(id.as_deref())))
+    }
+
+    pub(super) fn all_nodes(&self) -> Vec<usize> {
+        let mut nodes = Vec::with_capacity(self.docx.nodes.len() + self.added.len());
+        let mut gaps = self.layout.gaps.iter().peekable();
+        for (node, source) in self.docx.nodes.iter().enumerate() {
+            while let Some((_, filling)) = gaps.next_if(|(gap, _)| (gap.part, gap.offset) <= self.docx.start_of(source))
+            {
+                self.layout.flatten(&filling.entries, &mut nodes);
+            }
+            if !self.layout.homes.contains_key(&node) {
+                nodes.push(node);
+            }
+        }
+        gaps.for_each(|(_, filling)| self.layout.flatten(&filling.entries, &mut nodes));
+        nodes
+    }
+
+    pub(super) fn read(&self, part: usize, element: ElementId) -> Paragraph {
+        let xml = &self.docx.parts[part].xml;
+        Paragraph::read(xml.get(element), xml)
+    }
+
+    /// The source node that tells where a node now is.
+    pub(super) fn host(&self, node: usize) -> Option<usize> {
+        self.layout.gap_of(node).map_or(Some(node), |gap| self.layout.gaps[&gap].host)
+    }
+
+    pub(super) fn host_element(&self, node: usize) -> Option<Element<'_>> {
+        self.docx.copies_of(self.host(node)?).next()
+    }
+
+    pub(super) fn is_in_body(&self, node: usize) -> bool {
+        !matches!(self.layout.homes.get(&node), Some(Home::Cell { .. }))
+            && self.host(node).is_none_or(|host| self.docx.nodes[host].position.is_some())
+    }
+
+    pub(super) fn part(&self, node: usize) -> usize {
+        self.layout.gap_of(node).map_or_else(|| self.docx.nodes[node].part, |gap| gap.part)
+    }
+
+    pub(super) fn xml(&self, node: usize) -> &Xml {
+        &self.docx.parts[self.part(node)].xml
+    }
+
+    /// Whether a revision in the source takes a paragraph's mark away.
+    pub(super) fn loses_mark(&self, _part: usize, paragraph: Element) -> bool {
+        let mark = paragraph.child(Tag::ParagraphProperties).and_then(|it| it.child(Tag::RunProperties));
+        mark.is_some_and(|mark| mark.child(Tag::Deletion).is_some())
+    }
+
+    fn is_removed(&self, node: usize) -> bool {
+        self.edited.get(&node).is_some_and(|copies| copies[0].removed)
+    }
+
+    fn count_lists(&self) -> HashMap<usize, Number> {
+        let (lists, mut numbers) = (self.docx.lists(), HashMap::new());
+        if lists.is_empty() {
+            return numbers;
+        }
+        let mut counters = HashMap::<_, Counters>::new();
+        // The first paragraph with text among those that join the next.
+        let mut joined = None;
+        for node in self.nodes() {
+            let source = self.host_element(node).filter(|_| !self.layout.homes.contains_key(&node));
+            if source.is_some_and(|source| self.loses_mark(self.part(node), source)) {
+                joined = joined.or(self.paragraph(node).visible().next().map(|_| node));
+                continue;
+            }
+            let (shown_on, (properties, style)) = (joined.take().unwrap_or(node), self.look(node));
+            if let Some(item) = lists.item(properties, style, &self.docx.styles) {
+                let story = (self.part(node), self.location(node) == Location::TextBox);
+                numbers.extend(counters.entry(story).or_default().next(lists, item).map(|number| (shown_on, number)));
+            }
+        }
+        numbers
+    }
+}

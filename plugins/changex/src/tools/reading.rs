@@ -1,0 +1,114 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::Fault;
+use crate::desk::{self, Access};
+use crate::document::Check;
+use crate::outline::{Outline, Setting};
+use crate::page::MAX_PAGE;
+use crate::redline::Redline;
+use crate::refusal::{Code, Refusal};
+use crate::search::{Found, Search};
+
+/// A range ends with the paragraph that takes it past this many characters.
+const MAX_RANGE_LENGTH: usize = 100_000;
+
+pub fn read<T>(handle: &str, action: impl FnOnce(&Redline) -> Result<T, Refusal>) -> Result<T, Fault> {
+    desk::with(handle, Access::Read(Check::Tail), |open| Ok(action(&open.document.session.redline)?))
+}
+
+/// Lists the document's paragraphs a page at a time, with each one's node_id, list number, style, location and the
+/// start of its text. Tables, text boxes, content controls, headers, footers and notes are included.
+#[derive(Deserialize, JsonSchema)]
+pub struct GetOutline {
+    /// From open_tracked.
+    handle: String,
+    /// The next_cursor of the page before.
+    cursor: Option<String>,
+    /// Paragraphs on a page, from 1 to 500. The default is 100.
+    limit: Option<i64>,
+    /// List only the headings. The default is false.
+    headings_only: Option<bool>,
+}
+
+pub fn get_outline(GetOutline { handle, cursor, limit, headings_only }: GetOutline) -> Result<Outline, Fault> {
+    read(&handle, |redline| {
+        Ok(Outline::page(redline, cursor.as_deref(), limit.unwrap_or(100), headings_only == Some(true)))
+    })
+}
+
+/// Returns the full and exact text of a paragraph, or of a range of them, with all pending changes applied. Quote from
+/// this when you edit.
+#[derive(Deserialize, JsonSchema)]
+pub struct ReadNode {
+    /// From open_tracked.
+    handle: String,
+    /// The paragraph, from get_outline or find_text.
+    node_id: String,
+    /// Read on to this paragraph, inclusive. The result then has `nodes`, and `next_node_id` if it was too long.
+    through: Option<String>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum Reading {
+    One(NodeText),
+    Range { nodes: Vec<NodeText>, next_node_id: Option<String> },
+}
+
+#[derive(Serialize)]
+pub struct NodeText {
+    node_id: String,
+    kind: &'static str,
+    style: Option<String>,
+    text: String,
+    length: usize,
+    #[serde(flatten)]
+    setting: Option<Setting>,
+}
+
+pub fn read_node(ReadNode { handle, node_id, through }: ReadNode) -> Result<Reading, Fault> {
+    read(&handle, |redline| match through.filter(|last| !last.is_empty()) {
+        Some(last) => range(redline, redline.find(&node_id)?, redline.find(&last)?),
+        None if node_id == "root" => Ok(Reading::One(NodeText {
+            node_id,
+            kind: "document",
+            style: None,
+            text: String::new(),
+            length: 0,
+            setting: None,
+        })),
+        None => Ok(Reading::One(NodeText::of(redline, redline.find(&node_id)?))),
+    })
+}
+
+pub fn find_text(search: Search) -> Result<Found, Fault> {
+    read(&search.handle, |redline| search.run(redline))
+}
+
+fn range(redline: &Redline, first: usize, last: usize) -> Result<Reading, Refusal> {
+    let mut wanted: Vec<_> = redline.nodes().into_iter().skip_while(|node| *node != first).collect();
+    let backwards = || Code::InvalidArgument.because("`through` comes before `node_id`. Swap them");
+    wanted.truncate(wanted.iter().position(|node| *node == last).ok_or_else(backwards)? + 1);
+    let (mut nodes, mut length) = (Vec::new(), 0);
+    while nodes.len() < wanted.len().min(MAX_PAGE as usize) && length < MAX_RANGE_LENGTH {
+        let text = NodeText::of(redline, wanted[nodes.len()]);
+        length += text.length;
+        nodes.push(text);
+    }
+    Ok(Reading::Range { next_node_id: wanted.get(nodes.len()).map(|node| redline.node_id(*node).into()), nodes })
+}
+
+impl NodeText {
+    fn of(redline: &Redline, node: usize) -> Self {
+        let text = redline.paragraph(node).text();
+        Self {
+            node_id: redline.node_id(node).into(),
+            kind: "paragraph",
+            style: Some(redline.style_name(node).into()),
+            length: text.chars().count(),
+            text,
+            setting: Some(Setting::of(redline, node)),
+        }
+    }
+}
