@@ -2,11 +2,15 @@
 
 mod bad_files;
 mod batches;
+mod comments;
 mod corpus;
+mod corpus_negotiation;
 mod demo;
 mod edits;
 mod journal;
+mod libreoffice;
 mod markup;
+mod negotiation;
 mod opening;
 mod oracle;
 mod oracle_checks;
@@ -18,6 +22,7 @@ mod property_structure;
 mod reading;
 mod recovery;
 mod review;
+mod revisions;
 mod rows;
 mod saving;
 mod session;

@@ -37,7 +37,8 @@ pub fn open<T>(path: &str, opener: Opener, action: impl FnOnce(&Open) -> T) -> R
         desk.iter().filter(same).find(|open| open.in_progress).map(|open| open.handle.id.clone())
     });
     if let Some(handle) = holder {
-        let detail = format!("{path} is already open. Go on with the handle {handle}; save_tracked releases the file");
+        let detail =
+            format!("{path} is already open. Go on with the handle {handle}; close_document releases the file");
         return Err(Code::AlreadyOpen.because(detail).into());
     }
     let open = Open { handle: Handle::issue(&path, document.session_id(), opener)?, document, in_progress: true };
@@ -48,13 +49,7 @@ pub fn open<T>(path: &str, opener: Opener, action: impl FnOnce(&Open) -> T) -> R
 
 /// Runs `action` on the handle's document, as its journal on disk now has it.
 pub fn with<T>(id: &str, access: Access, action: impl FnOnce(&mut Open) -> Result<T, Fault>) -> Result<T, Fault> {
-    let cached = DESK.with_borrow_mut(|desk| Some(desk.remove(desk.iter().position(|open| open.handle.id == id)?)));
-    let handle = match &cached {
-        Some(open) => open.handle.clone(),
-        None => Handle::look_up(id)?.ok_or_else(|| {
-            Code::UnknownHandle.because(format!("{} is not a known handle. Call open_tracked for one", quoted(id)))
-        })?,
-    };
+    let (handle, cached) = take(id)?;
     let (Access::Read(check) | Access::Write(check)) = access;
     if let Access::Write(_) = access {
         document::lock(&handle.path)?;
@@ -69,6 +64,24 @@ pub fn with<T>(id: &str, access: Access, action: impl FnOnce(&mut Open) -> Resul
     let result = action(&mut open);
     put_back(open);
     result
+}
+
+/// Ends a handle. It reads no file, so it works even if the journal has become unusable.
+pub fn close(id: &str) -> Result<Handle, Fault> {
+    let (handle, _) = take(id)?;
+    Handle::forget(id)?;
+    Ok(handle)
+}
+
+fn take(id: &str) -> Result<(Handle, Option<Open>), Fault> {
+    let cached = DESK.with_borrow_mut(|desk| Some(desk.remove(desk.iter().position(|open| open.handle.id == id)?)));
+    let handle = match &cached {
+        Some(open) => open.handle.clone(),
+        None => Handle::look_up(id)?.ok_or_else(|| {
+            Code::UnknownHandle.because(format!("{} is not a known handle. Call open_tracked for one", quoted(id)))
+        })?,
+    };
+    Ok((handle, cached))
 }
 
 fn restore(handle: Handle) -> Result<Open, Fault> {

@@ -8,6 +8,7 @@ use bulkhead_sdk::{ErrorKind, system};
 use crate::Fault;
 use crate::docx::{Docx, MAX_FILE_BYTES};
 use crate::journal::{self, Header, Journal, Record, sha256};
+use crate::redline::Edition;
 use crate::refusal::{Code, Refusal};
 use crate::session::Session;
 
@@ -101,8 +102,8 @@ impl Document {
         Ok(self.session.follow(line.as_bytes())?)
     }
 
-    /// Writes the tracked document, and returns its absolute path.
-    pub fn save(&self, out: &str, author: Option<&str>) -> Result<String, Fault> {
+    /// Writes the document, and returns its absolute path.
+    pub fn save(&self, out: &str, author: Option<&str>, edition: Edition) -> Result<String, Fault> {
         if !is_docx(out) {
             return Err(Code::InvalidArgument.because("`out` must end in .docx").into());
         }
@@ -111,7 +112,8 @@ impl Document {
             let detail = format!("{out} is the source that a journal's changes apply to. Save under another name");
             return Err(Code::InvalidArgument.because(detail).into());
         }
-        DOCUMENTS.write(&out, &self.session.save(author)?)?;
+        self.session.check_complete()?;
+        DOCUMENTS.write(&out, &self.session.save(author, edition)?.bytes)?;
         Ok(out)
     }
 
@@ -208,7 +210,7 @@ fn journal_gone(path: &str) -> Refusal {
     Code::UnknownHandle.because(format!("the journal {path} is gone. Put it back, or call open_tracked to start again"))
 }
 
-fn journal_path(source: &str) -> String {
+pub fn journal_path(source: &str) -> String {
     format!("{}.changex", source.rsplit_once('.').map_or(source, |(stem, _)| stem))
 }
 

@@ -1,9 +1,13 @@
 //! A Word file as it was opened. Nothing here ever changes: edits are laid over it by `redline`.
 
+mod comments;
+mod draft;
 mod nodes;
 mod numbering;
 mod numerals;
 mod package;
+mod resolve;
+mod revisions;
 mod styles;
 mod tag;
 mod xml;
@@ -11,10 +15,14 @@ mod xml;
 use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 
+pub use comments::Comment;
+pub use draft::{Draft, Patch};
 pub use nodes::{Location, Node};
 pub use numbering::{Counters, Lists, Number};
 pub use package::MAX_FILE_BYTES;
 use package::Package;
+pub use resolve::{Verdict, Verdicts, resolve};
+pub use revisions::{Pending, PendingKind};
 pub use styles::{Style, Styles};
 pub use tag::Tag;
 pub use xml::{Element, ElementId, Xml, can_hold};
@@ -41,7 +49,11 @@ pub struct Docx {
     pub node_by_id: HashMap<String, usize>,
     pub annotation_ids: HashSet<u32>,
     numbering: Option<Xml>,
+    /// The parts that the main one refers to.
+    related: Vec<Relationship>,
     lists: OnceCell<Lists>,
+    comments: OnceCell<Result<Vec<Comment>, Refusal>>,
+    revisions: OnceCell<Vec<Pending>>,
 }
 
 pub struct Part {
@@ -94,7 +106,22 @@ impl Docx {
         let numbering = of_kind("numbering").next().map(&mut load).transpose()?;
         let styles = Styles::read(of_kind("styles").next().map(load).transpose()?);
         let (nodes, node_by_id) = nodes::index(&parts, parts[0].xml.get(body));
-        Ok(Self { package, parts, body, styles, nodes, node_by_id, annotation_ids, numbering, lists: OnceCell::new() })
+        let related = related.into_iter().map(|(_, related)| related).collect();
+        let (comments, revisions) = (OnceCell::new(), OnceCell::new());
+        Ok(Self {
+            package,
+            parts,
+            body,
+            styles,
+            nodes,
+            node_by_id,
+            annotation_ids,
+            numbering,
+            related,
+            lists: OnceCell::new(),
+            comments,
+            revisions,
+        })
     }
 
     /// A node's part and offset, by which the nodes are sorted.
@@ -108,16 +135,48 @@ impl Docx {
         [element].into_iter().chain(twins).map(|id| self.parts[*part].xml.get(*id))
     }
 
+    /// The node that holds an element, or else the next one.
+    pub fn node_at(&self, part: usize, element: Element) -> Option<usize> {
+        let paragraph =
+            [element].into_iter().chain(element.ancestors()).find(|it| it.tag() == Tag::Paragraph).unwrap_or(element);
+        let node = self.nodes.partition_point(|node| self.start_of(node) < (part, paragraph.span().start));
+        [Some(node), node.checked_sub(1)]
+            .into_iter()
+            .flatten()
+            .find(|node| self.nodes.get(*node).is_some_and(|it| it.part == part))
+    }
+
+    pub fn part_name(&self, part: usize) -> String {
+        self.package.name(self.parts[part].entry)
+    }
+
+    /// The name of the part with this type of relationship to the main one.
+    pub fn related(&self, kind: &str) -> Option<&str> {
+        self.related.iter().find(|related| related.kind == kind).map(|related| related.target.as_str())
+    }
+
+    pub fn load(&self, name: &str) -> Result<Option<Xml>, Refusal> {
+        self.package.find(name).map(|entry| parse(&self.package, entry, name)).transpose()
+    }
+
+    pub fn comments(&self) -> Result<&[Comment], Refusal> {
+        self.comments.get_or_init(|| comments::read(self)).as_deref().map_err(Refusal::clone)
+    }
+
+    /// The revisions that the file came with.
+    pub fn revisions(&self) -> &[Pending] {
+        self.revisions.get_or_init(|| revisions::find(&self.parts))
+    }
+
     pub fn lists(&self) -> &Lists {
         self.lists.get_or_init(|| self.numbering.as_ref().map(Lists::read).unwrap_or_default())
     }
 
     /// The address behind a link's `r:id`.
     pub fn link_target(&self, part: usize, id: &str) -> Option<&str> {
-        let Part { entry, links, .. } = &self.parts[part];
+        let links = &self.parts[part].links;
         let read = || {
-            let name = relationships_name(&self.package.name(*entry));
-            let xml = parse(&self.package, self.package.find(&name)?, &name).ok()?;
+            let xml = self.load(&relationships_name(&self.part_name(part))).ok()??;
             let pair = |link: Element| Some((link.attribute("Id")?.into(), link.attribute("Target")?.into()));
             Some(xml.root().children().filter_map(pair).collect())
         };

@@ -44,6 +44,8 @@ pub struct Edit {
     cells: Option<Vec<String>>,
     /// Why the change is made. It goes in the journal and the review, not in the document.
     pub rationale: Option<String>,
+    /// A Word comment on this change, which everyone who gets the document can read.
+    pub comment: Option<String>,
 }
 
 impl Edit {

@@ -32,6 +32,13 @@ impl Handle {
         Ok(handle)
     }
 
+    pub fn forget(id: &str) -> Result<(), Error> {
+        store::update::<Vec<Self>, Error>(KEY, |known| {
+            Ok(Some(known.into_iter().flatten().filter(|handle| handle.id != id).collect()))
+        })?;
+        Ok(())
+    }
+
     pub fn look_up(id: &str) -> Result<Option<Self>, Error> {
         Ok(store::get::<Vec<Self>>(KEY)?.into_iter().flatten().find(|handle| handle.id == id))
     }

@@ -1,6 +1,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::docx::Verdict;
+
 /// A change, as the journal's `op` object holds it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(tag = "kind")]
@@ -64,6 +66,24 @@ pub enum Op {
     InsertRow { beside: Beside, cells: Vec<String> },
     #[serde(rename = "table.row.delete")]
     DeleteRow { node_id: String },
+    /// On a stretch of text, else on what the event with the `seq` of `change` did, else on the whole paragraph.
+    #[serde(rename = "comment.add")]
+    Comment {
+        node_id: String,
+        text: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        anchor: Option<String>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        occurrence: Option<usize>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        change: Option<usize>,
+    },
+    #[serde(rename = "comment.reply")]
+    Reply { comment_id: String, text: String },
+    #[serde(rename = "comment.resolve")]
+    ResolveThread { comment_id: String, resolved: bool },
+    #[serde(rename = "revision.resolve")]
+    ResolveRevisions { verdict: Verdict, revision_ids: Vec<String> },
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -120,9 +140,10 @@ impl Op {
             | Self::Restyle { node_id, .. }
             | Self::DeleteParagraph { node_id, .. }
             | Self::DeleteRow { node_id }
+            | Self::Comment { node_id, .. }
             | Self::Format { node_id, .. }
             | Self::MoveParagraph { node_id, .. } => Some(node_id),
-            Self::InsertParagraph { .. } | Self::InsertRow { .. } => None,
+            _ => None,
         }
     }
 
@@ -131,6 +152,7 @@ impl Op {
         match self {
             Self::Replace { before, occurrence, .. }
             | Self::Delete { before, occurrence, .. }
+            | Self::Comment { anchor: Some(before), occurrence, .. }
             | Self::Format { text: Some(before), occurrence, .. }
             | Self::Insert { before_anchor: Some(before), occurrence, .. } => Some((before, *occurrence)),
             _ => None,
@@ -156,7 +178,8 @@ impl Op {
         if let Self::Replace { occurrence, .. }
         | Self::Delete { occurrence, .. }
         | Self::Insert { occurrence, .. }
-        | Self::Format { occurrence, .. } = self
+        | Self::Format { occurrence, .. }
+        | Self::Comment { occurrence, .. } = self
         {
             *occurrence = Some(picked);
         }

@@ -2,6 +2,7 @@
 
 mod blocks;
 mod change;
+mod comment_parts;
 mod ending;
 mod layout;
 mod markup;
@@ -13,6 +14,8 @@ mod rows;
 mod runs;
 mod save;
 mod structure;
+mod threads;
+mod verdicts;
 mod view;
 
 use std::cell::OnceCell;
@@ -23,9 +26,11 @@ use layout::Layout;
 pub use matching::match_starts;
 use matching::{Point, Selection};
 pub use paragraph::Paragraph;
-pub use save::Attribution;
+pub use save::{Attribution, Edition, Saved};
+use threads::Discussion;
+pub use threads::{CommentKey, Thread};
 
-use crate::docx::{self, Docx, Number, Xml};
+use crate::docx::{self, Docx, Number, Verdicts, Xml};
 use crate::op::{Beside, Destination, Op};
 use crate::refusal::{Code, Refusal, quoted};
 
@@ -42,6 +47,10 @@ pub struct Redline {
     /// How many of them changex-core's ops made, which numbers them as it goes.
     counted: usize,
     layout: Layout,
+    /// On the source's own revisions, for each part.
+    verdicts: Vec<Verdicts>,
+    has_verdicts: bool,
+    discussion: Discussion,
     /// The node that each op changed or made.
     touched: HashMap<Revision, usize>,
     numbers: OnceCell<HashMap<usize, Number>>,
@@ -63,6 +72,7 @@ pub struct Place {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 enum Identity {
+    Document,
     Source(usize),
     Added(Revision),
 }
@@ -70,6 +80,9 @@ enum Identity {
 impl Redline {
     pub fn new(docx: Rc<Docx>) -> Self {
         Self {
+            verdicts: docx.parts.iter().map(|_| Verdicts::default()).collect(),
+            has_verdicts: false,
+            discussion: Discussion::default(),
             docx,
             edited: HashMap::new(),
             added: Vec::new(),
@@ -84,6 +97,19 @@ impl Redline {
     /// Changes nothing if it fails.
     pub fn apply(&mut self, op: &Op, revision: Revision) -> Result<Place, Refusal> {
         check_characters("the new text", op.added_text())?;
+        match op {
+            Op::Reply { comment_id, text } => self.reply(comment_id, text, revision)?,
+            Op::ResolveThread { comment_id, resolved } => self.resolve_thread(comment_id, *resolved)?,
+            Op::ResolveRevisions { verdict, revision_ids } => {
+                self.resolve_revisions(revision_ids, *verdict)?;
+                self.numbers.take();
+            }
+            _ => return self.apply_to_node(op, revision),
+        }
+        Ok(Place { node: Identity::Document, points: Vec::new(), row: None })
+    }
+
+    fn apply_to_node(&mut self, op: &Op, revision: Revision) -> Result<Place, Refusal> {
         let row = match op {
             Op::DeleteRow { node_id } | Op::InsertRow { beside: Beside { node_id, .. }, .. } => {
                 Some(self.row_identity(self.find_even_deleted(node_id)?)?)
@@ -98,6 +124,7 @@ impl Redline {
                 self.insert_at_index(*position, value, revision)
             }
             Op::InsertRow { beside, cells } => self.insert_row(beside, cells, revision)?,
+            Op::Comment { node_id, change: Some(_), .. } => self.find_even_deleted(node_id)?,
             _ => self.find(op.node_id().unwrap_or_default())?,
         };
         let place = Place { row, ..self.place(node, op)? };
@@ -111,6 +138,7 @@ impl Redline {
             Op::MoveParagraph { to: Destination::Index { position }, .. } => {
                 self.move_to_index(node, *position, revision)?
             }
+            Op::Comment { text, change, .. } => self.add_comment(node, text, op.target(), *change, revision)?,
             _ => self.change_within(node, op, revision),
         }
         if op.target().is_none() {

@@ -26,9 +26,11 @@ pub enum Code {
     OpenFailed,
     ReplayFailed,
     SplitRequired,
+    UnknownComment,
     UnknownHandle,
     UnknownOp,
     UnknownOpId,
+    UnknownRevision,
     UnknownStyle,
     UnsupportedEdit,
 }

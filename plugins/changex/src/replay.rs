@@ -21,12 +21,15 @@ impl Replayer {
     /// `reviewing` is an event that is about to be rejected or accepted.
     pub fn new(docx: &Rc<Docx>, journal: &Journal, reviewing: Option<Revision>) -> Self {
         let mut by_node = HashMap::<&str, Vec<_>>::new();
-        let mut creations = Vec::new();
+        let (mut creations, mut verdicts) = (Vec::new(), Vec::new());
         for (revision, entry) in journal.entries.iter().enumerate() {
             let op = &entry.event.op;
             let is_copy = op.get("to_index").is_some();
             if is_copy || matches!(op["kind"].as_str(), Some("node.insert" | "table.row.insert")) {
                 creations.push((revision, entry));
+            }
+            if op["kind"] == "revision.resolve" {
+                verdicts.push((revision, entry));
             }
             if let Some(node_id) = op["node_id"].as_str() {
                 by_node.entry(node_id).or_default().push((revision, entry));
@@ -35,10 +38,15 @@ impl Replayer {
         let mut replayer = Self { docx: Rc::clone(docx), made_at: HashMap::new() };
         let is_reviewed = |(revision, entry): &(Revision, &Entry)| entry.was_reviewed() || Some(*revision) == reviewing;
         for (node_id, mut history) in by_node {
+            // Verdicts change the text that later events search.
+            let last = history[history.len() - 1].0;
+            history.extend(verdicts.iter().copied().take_while(|(revision, _)| *revision < last));
+            history.sort_by_key(|(revision, _)| *revision);
             if history.iter().any(is_reviewed) {
                 if !docx.node_by_id.contains_key(node_id) {
-                    let first = history[0].0;
-                    history.splice(..0, creations.iter().copied().take_while(|(revision, _)| *revision < first));
+                    history.extend(creations.iter().copied().take_while(|(revision, _)| *revision < last));
+                    history.sort_by_key(|(revision, _)| *revision);
+                    history.dedup_by_key(|(revision, _)| *revision);
                 }
                 replayer.retrace(node_id, &history);
             }

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use quick_xml::escape::{escape, partial_escape};
 
+use crate::docx::Verdict;
 use crate::journal::{Entry, ProvenanceSource};
 use crate::op::{Beside, Destination, Emphasis, Op, Side};
 use crate::redline::Redline;
@@ -104,7 +105,7 @@ impl Passage {
             _ => op.added_text().to_owned(),
         };
         let Some(node_id) = op.node_id() else { return Ok(Self { added, ..Self::default() }) };
-        let paragraph = redline.paragraph(redline.find(node_id)?);
+        let paragraph = redline.paragraph(redline.find_even_deleted(node_id)?);
         let text = paragraph.text();
         let matched = match op.target() {
             Some((needle, occurrence)) => paragraph.range_in_text(&paragraph.select(needle, occurrence)?),
@@ -153,6 +154,15 @@ fn describe(op: &Op) -> Option<String> {
         }
         Op::MoveParagraph { to: Destination::Beside { beside: Beside { node_id, side } }, .. } => {
             Some(format!("Paragraph moved {} {node_id}", if *side == Side::After { "after" } else { "before" }))
+        }
+        Op::Comment { text, .. } => Some(format!("Comment: {text}")),
+        Op::Reply { comment_id, text } => Some(format!("Reply to {comment_id}: {text}")),
+        Op::ResolveThread { comment_id, resolved } => {
+            Some(format!("Comment {comment_id} {}", if *resolved { "resolved" } else { "reopened" }))
+        }
+        Op::ResolveRevisions { verdict, revision_ids } => {
+            let verdict = if *verdict == Verdict::Accept { "Accepted" } else { "Rejected" };
+            Some(format!("{verdict} {} earlier revision(s)", revision_ids.len()))
         }
         Op::InsertRow { .. } => Some("New table row".into()),
         Op::DeleteRow { .. } => Some("Table row deleted".into()),

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::folding::Folded;
 use crate::outline::Setting;
 use crate::page::Page;
-use crate::redline::{Redline, match_starts};
+use crate::redline::{Redline, Thread, match_starts};
 use crate::refusal::{Code, Refusal};
 
 /// Characters shown on each side of a match.
@@ -56,6 +56,11 @@ enum Place {
         #[serde(flatten)]
         setting: Setting,
     },
+    Comment {
+        comment_id: String,
+        node_id: Option<String>,
+        location: &'static str,
+    },
 }
 
 #[derive(Serialize)]
@@ -65,7 +70,7 @@ struct Exact {
 }
 
 impl Search {
-    pub fn run(&self, redline: &Redline) -> Result<Found, Refusal> {
+    pub fn run(&self, redline: &Redline, threads: &[Thread]) -> Result<Found, Refusal> {
         let match_case = self.match_case.unwrap_or(false);
         let needle = Folded::new(&self.query, match_case);
         if needle.is_blank() {
@@ -86,6 +91,18 @@ impl Search {
         for &node in &nodes {
             let text = redline.paragraph(node).text();
             Folded::new(&text, match_case).find(&needle).for_each(|range| report(&|| place(node), &text, range));
+        }
+        for Thread { first, node_id, replies, .. } in threads {
+            for remark in [first].into_iter().chain(replies) {
+                let place = || Place::Comment {
+                    comment_id: remark.comment_id.clone(),
+                    node_id: node_id.clone(),
+                    location: "comment",
+                };
+                Folded::new(&remark.text, match_case)
+                    .find(&needle)
+                    .for_each(|range| report(&place, &remark.text, range));
+            }
         }
         Ok(Found { matches, page: Page::new(cursor, limit, total) })
     }

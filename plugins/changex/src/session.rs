@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use crate::docx::Docx;
 use crate::journal::{Entry, Event, Journal};
 use crate::op::Op;
-use crate::redline::{Attribution, Place, Redline, Revision};
+use crate::redline::{Attribution, Edition, Place, Redline, Revision, Saved};
 use crate::refusal::{Code, Refusal};
 use crate::replay::{Outcomes, Replayer};
 
@@ -100,15 +100,18 @@ impl Session {
         )))
     }
 
-    /// The tracked document. `author` stands in for events that do not name theirs.
-    pub fn save(&self, author: Option<&str>) -> Result<Vec<u8>, Refusal> {
-        self.check_complete()?;
+    /// The document with the events that apply. `author` stands in for those that do not name theirs.
+    pub fn save(&self, author: Option<&str>, edition: Edition) -> Result<Saved, Refusal> {
+        self.redline.save(&self.attributions(author), edition)
+    }
+
+    pub fn attributions<'a>(&'a self, author: Option<&'a str>) -> Vec<Attribution<'a>> {
         let attributions = self.journal.entries.iter().map(|Entry { event, .. }| Attribution {
             author: author_of(event, author),
             date: event.ts.parse::<Timestamp>().ok().map(|time| format!("{time:.0}")),
             token: u32::from_str_radix(&event.hash[..8], 16).unwrap_or_default() % 0x7FFF_FFFE + 1,
         });
-        Ok(self.redline.save(&attributions.collect::<Vec<_>>()))
+        attributions.collect()
     }
 
     /// Where an active event applies.

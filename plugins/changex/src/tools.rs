@@ -1,7 +1,9 @@
 //! The tools. Those that changex-mcp has keep its arguments and results.
 
+mod comments;
 mod editing;
 mod reading;
+mod revisions;
 
 use bulkhead_sdk::Tool;
 use schemars::JsonSchema;
@@ -9,10 +11,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::Fault;
 use crate::desk::{self, Access, Open};
-use crate::document::{Check, now};
+use crate::document::{Check, journal_path, now};
 use crate::handles::Opener;
 use crate::journal::{Record, Review, file_name};
-use crate::redline::check_characters;
+use crate::redline::{Edition, check_characters};
 use crate::refusal::{Code, Refusal, quoted};
 use crate::review::Report;
 
@@ -27,9 +29,13 @@ pub fn all() -> Vec<Tool> {
         Tool::new("find_text", reading::find_text).read_only().idempotent(),
         Tool::new("edit", editing::edit),
         Tool::new("edit_batch", editing::edit_batch),
+        Tool::new("get_comments", comments::get_comments).read_only().idempotent(),
+        Tool::new("comment", comments::comment),
+        Tool::new("get_revisions", revisions::get_revisions).read_only().idempotent(),
+        Tool::new("resolve_revisions", revisions::resolve_revisions),
         Tool::new("reject", |change| review(change, false)).description(
             "Withdraws one of this journal's changes, so that the text, saves and reviews no longer have it. accept \
-             brings it back. Revisions that were already in the document are not affected.",
+             brings it back. For revisions that were already in the document, use resolve_revisions.",
         ),
         Tool::new("accept", |change| review(change, true))
             .idempotent()
@@ -37,6 +43,7 @@ pub fn all() -> Vec<Tool> {
         Tool::new("save_tracked", save_tracked).destructive().idempotent(),
         Tool::new("get_changes", get_changes).read_only().idempotent(),
         Tool::new("render_review", render_review).read_only().idempotent(),
+        Tool::new("close_document", close_document),
     ]
 }
 
@@ -174,6 +181,8 @@ struct SaveTracked {
     handle: String,
     /// The .docx file to write, which replaces any file of that name. It cannot be the opened document.
     out: String,
+    /// True writes a clean copy instead: everyone's revisions accepted, and no comments. The default is false.
+    clean: Option<bool>,
 }
 
 #[derive(Serialize)]
@@ -184,13 +193,33 @@ struct Saved {
     verified: Verified,
 }
 
-fn save_tracked(SaveTracked { handle, out }: SaveTracked) -> Result<Saved, Fault> {
+fn save_tracked(SaveTracked { handle, out, clean }: SaveTracked) -> Result<Saved, Fault> {
+    let edition = if clean == Some(true) { Edition::Clean } else { Edition::Redline };
     desk::with(&handle, Access::Read(Check::Whole), |Open { handle, document, in_progress }| {
-        let tracked_path = document.save(&out, handle.opener.author.as_deref())?;
+        let tracked_path = document.save(&out, handle.opener.author.as_deref(), edition)?;
         *in_progress = false;
         let (changex_path, ops) = (document.journal_path.clone(), document.session.active_count());
         Ok(Saved { tracked_path, changex_path, ops, verified: Verified })
     })
+}
+
+/// Ends a handle and releases its document. Nothing is lost: the changes stay in the journal, saved or not, and
+/// open_tracked resumes them.
+#[derive(Deserialize, JsonSchema)]
+struct CloseDocument {
+    /// From open_tracked.
+    handle: String,
+}
+
+#[derive(Serialize)]
+struct Closed {
+    closed: String,
+    changex_path: String,
+}
+
+fn close_document(CloseDocument { handle }: CloseDocument) -> Result<Closed, Fault> {
+    let path = desk::close(&handle)?.path;
+    Ok(Closed { changex_path: journal_path(&path), closed: path })
 }
 
 /// Returns the journal's active changes, each with its op_id and its record of who made it, when and why.

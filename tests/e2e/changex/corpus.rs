@@ -14,7 +14,7 @@ use super::pandoc;
 use super::session::*;
 
 /// Runs `check` on every file, and fails with the names of all that it fails on. `None` without the corpus.
-fn for_each_file(mut check: impl FnMut(&str, Session)) -> Option<()> {
+pub fn for_each_file(mut check: impl FnMut(&str, Session)) -> Option<()> {
     let files = fs::read_dir(test_data("corpus/docx")?).unwrap().map(|entry| entry.unwrap().path());
     let files: BTreeSet<_> = files.filter(|path| path.extension().is_some_and(|suffix| suffix == "docx")).collect();
     assert!(files.len() >= 26, "the corpus is incomplete");

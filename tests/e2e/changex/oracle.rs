@@ -1,6 +1,7 @@
 //! Reads Word files as ECMA-376 describes them, and says whether a redline has damaged its source.
 
 mod canonical;
+mod comments;
 mod faults;
 mod resolve;
 mod text;

@@ -6,7 +6,7 @@ use bulkhead_tests::docx::*;
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use super::oracle::Branch;
+use super::oracle::{Branch, Package, Verdict};
 use super::session::*;
 
 #[test]
@@ -34,7 +34,10 @@ fn rejecting_all_gives_the_original_and_accepting_all_the_expected_paragraphs() 
     assert!(all.all(|kind| seen.get(kind).is_some_and(|count| *count >= 3)), "{seen:?}");
 }
 
-const OPS: [&str; 7] = [
+const THEM: &str = "Supplier counsel";
+const OPS: [&str; 9] = [
+    "comment",
+    "resolve_revisions",
     "insert_paragraph",
     "delete_paragraph",
     "move_paragraph",
@@ -48,6 +51,9 @@ const OPS: [&str; 7] = [
 struct Line {
     id: String,
     text: String,
+    /// What its "x" turns into if the other side's revisions are rejected.
+    reverted: &'static str,
+    comments: usize,
     /// Its indent, which tells whose look it has. The model does not follow that of a new cell.
     look: Option<String>,
     spot: Spot,
@@ -66,6 +72,7 @@ struct Spot {
 struct Model {
     lines: Vec<Line>,
     deleted_rows: BTreeSet<String>,
+    verdict: Option<Verdict>,
 }
 
 struct Event {
@@ -90,18 +97,24 @@ impl Model {
     /// `None` if the event cannot apply.
     fn apply(&mut self, event: &Event) -> Option<()> {
         let find = |lines: &[Line], id: &str| lines.iter().position(|line| line.id == id);
-        let index = find(&self.lines, &event.node)?;
+        let index = if event.op == "resolve_revisions" { 0 } else { find(&self.lines, &event.node)? };
         let line = self.lines[index].clone();
         let is_enclosed = |line: &Line| line.spot.row.as_ref().is_some_and(|row| self.deleted_rows.contains(row));
         let fits = match event.op {
             "insert_paragraph" => !is_enclosed(&line),
+            "resolve_revisions" => self.verdict.is_none(),
             "insert_row" => line.spot.row == event.row,
             "delete_row" => line.spot.row == event.row && !line.is_deleted,
             _ => !line.is_deleted,
         };
         fits.then_some(())?;
-        let new =
-            Line { id: string(&event.result["node_id"]), text: event.text.clone(), is_deleted: false, ..line.clone() };
+        let new = Line {
+            id: event.result["node_id"].as_str().unwrap_or_default().into(),
+            comments: 0,
+            text: event.text.clone(),
+            is_deleted: false,
+            ..line.clone()
+        };
         let in_row = |other: &Line| other.spot.row == line.spot.row;
         match event.op {
             "insert_paragraph" => self.lines.insert(index + usize::from(event.after), new),
@@ -110,7 +123,7 @@ impl Model {
                 let target = find(&self.lines, &event.target).filter(|target| !is_enclosed(&self.lines[*target]))?;
                 let spot = self.lines[target].spot.clone();
                 // A deleted line stays behind, so that an emptied cell is still known.
-                (self.lines[index].id, self.lines[index].is_deleted) = (String::new(), true);
+                self.lines[index] = Line { id: String::new(), is_deleted: true, comments: 0, ..line.clone() };
                 self.lines.insert(target + usize::from(event.after), Line { spot, ..line });
             }
             "insert_row" => {
@@ -131,6 +144,12 @@ impl Model {
                 self.deleted_rows.extend(line.spot.row);
             }
             "insert_text_after" => self.lines[index].text += &event.text,
+            "comment" => self.lines[index].comments += 1,
+            "resolve_revisions" if event.after => self.verdict = Some(Verdict::Accept),
+            "resolve_revisions" => {
+                self.verdict = Some(Verdict::Reject);
+                self.lines.iter_mut().for_each(|line| line.text = line.text.replace('x', line.reverted));
+            }
             _ => {}
         }
         Some(())
@@ -148,19 +167,23 @@ impl Game {
             let line = |_| {
                 let number = source.lines.len() as u32 + 1;
                 let (spot, look) = (Spot { story, row: row.map(Into::into), stretch }, Some(number.to_string()));
+                let kind = (number as usize + seed as usize) % 5;
+                let (text, reverted) = (format!("s{number}x"), ["x", "x", "", "x", "yx"][kind]);
                 source.lines.push(Line {
                     id: String::new(),
-                    text: format!("s{number}x"),
+                    text,
+                    reverted,
+                    comments: 0,
                     look,
                     spot,
                     is_deleted: false,
                 });
-                let last = match (u64::from(number) + seed) % 5 {
+                let last = match kind {
                     0 => link("x"),
                     1 => field("REF term", "x"),
-                    2 => inserted(number, "Supplier counsel", "x"),
+                    2 => inserted(number, THEM, "x"),
                     3 => bookmark(number, &bold("x")),
-                    _ => deleted(number, "Supplier counsel", "y") + &run("x"),
+                    _ => deleted(number, THEM, "y") + &run("x"),
                 };
                 paragraph(&[
                     &format!(r#"<w:pPr><w:ind w:left="{number}"/></w:pPr>"#),
@@ -200,7 +223,16 @@ impl Game {
             "position": if after { "after" } else { "before" },
         });
         println!("{op} {} {fields}", line.id);
-        let result = self.session.edit(op, &line.id, fields).ok();
+        let outcome = match op {
+            "comment" if line.spot.story == "box" => return "nothing",
+            "comment" => self.session.call(op, json!({"node_id": line.id, "text": text})),
+            "resolve_revisions" if model.verdict.is_some() => return "nothing",
+            "resolve_revisions" => {
+                self.session.call(op, json!({"action": if after { "accept" } else { "reject" }, "all": true}))
+            }
+            _ => self.session.edit(op, &line.id, fields),
+        };
+        let result = outcome.ok();
         let (node, target, row) = (line.id.clone(), target.id.clone(), line.spot.row.clone());
         self.events.push(Event { op, node, target, after, text, row, is_active: true, result });
         op
@@ -232,8 +264,14 @@ impl Game {
         let mut emptied: BTreeSet<_> =
             spots.filter(|spot| !spot.row.iter().any(|row| model.deleted_rows.contains(row))).collect();
         emptied.retain(|spot| model.live().iter().all(|line| line.spot != **spot));
-        let accepted = self.session.accepted();
+        let original = Package::read(&self.session.original);
+        let saved =
+            self.session.save_based_on(&model.verdict.map_or(original.clone(), |it| original.resolved(THEM, it)));
+        let anchors = model.lines.iter().filter(|line| !line.is_deleted || line.text.starts_with('s'));
+        assert_eq!(saved.comments().len(), anchors.map(|line| line.comments).sum::<usize>());
+        let (accepted, clean) = (saved.resolved(AUTHOR, Verdict::Accept), Package::read(&self.session.save_clean()));
         for branch in [Branch::Choice, Branch::Fallback] {
+            assert_eq!(clean.texts(branch), accepted.texts(branch));
             assert_eq!(without_blanks(accepted.texts(branch)), texts);
             assert_eq!(accepted.texts(branch).len(), texts.len() + emptied.len() + 1, "one blank holds the text box");
         }

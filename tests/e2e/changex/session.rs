@@ -187,8 +187,14 @@ impl Session {
     /// Saves, and asserts that the result is the source plus [`AUTHOR`]'s revisions.
     #[track_caller]
     pub fn save_intact(&self) -> Package {
+        self.save_based_on(&Package::read(&self.original))
+    }
+
+    /// Saves, and asserts that the result is `base` plus [`AUTHOR`]'s revisions and comments.
+    #[track_caller]
+    pub fn save_based_on(&self, base: &Package) -> Package {
         let saved = Package::read(&self.save());
-        if let Some(damage) = saved.damage(&Package::read(&self.original), AUTHOR) {
+        if let Some(damage) = saved.without_new_comments(base).damage(base, AUTHOR) {
             panic!("{damage}");
         }
         saved
@@ -197,6 +203,33 @@ impl Session {
     #[track_caller]
     pub fn redlines(&self) -> Vec<String> {
         self.save_intact().redlines(AUTHOR)
+    }
+
+    #[track_caller]
+    pub fn save_clean(&self) -> Vec<u8> {
+        let out = self.sandbox.path("documents/clean.docx");
+        self.call("save_tracked", json!({"out": out, "clean": true})).ok();
+        fs::read(out).unwrap()
+    }
+
+    /// Saves, and opens the result as another author would.
+    pub fn hand_over(&self, author: &str) -> Self {
+        let mut next = Self::unopened(&self.save());
+        next.open_with(json!({"author": author}));
+        next
+    }
+
+    pub fn threads(&self) -> Vec<Value> {
+        self.call("get_comments", json!({})).ok()["threads"].as_array().unwrap().clone()
+    }
+
+    pub fn revisions(&self) -> Vec<Value> {
+        self.call("get_revisions", json!({"limit": 500})).ok()["revisions"].as_array().unwrap().clone()
+    }
+
+    /// Accepts or rejects one of the [`revisions`](Self::revisions).
+    pub fn resolve(&self, action: &str, revision: &Value) -> Outcome {
+        self.call("resolve_revisions", json!({"action": action, "revision_ids": [revision["revision_id"]]}))
     }
 
     pub fn journal_path(&self) -> PathBuf {

@@ -11,7 +11,7 @@ use super::journal::assert_chain;
 use super::oracle::{Branch, Package, Verdict};
 use super::session::*;
 
-fn verify(changex: &Path, session: &Session) -> Run {
+pub fn verify(changex: &Path, session: &Session) -> Run {
     let mut command = session.sandbox.program(changex);
     Run::of(command.arg("verify").arg(session.journal_path()).arg("--baseline").arg(&session.source))
 }

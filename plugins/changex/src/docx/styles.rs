@@ -71,6 +71,13 @@ impl Styles {
         id.and_then(|id| self.by_id.get(id)).map_or(&self.default, |index| &self.defined[*index])
     }
 
+    pub fn has_id(&self, id: &str) -> bool {
+        self.part
+            .iter()
+            .flat_map(|part| part.root().children())
+            .any(|it| it.attribute("styleId").as_deref() == Some(id))
+    }
+
     pub fn named(&self, name: &str) -> Option<&Style> {
         self.defined.iter().chain([&self.default]).find(|style| style.name == name)
     }

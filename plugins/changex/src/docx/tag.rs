@@ -82,7 +82,7 @@ impl Tag {
     fn of_word(name: &str) -> Self {
         match name {
             "r" => Self::Run,
-            "t" => Self::Text,
+            "t" | "delText" => Self::Text,
             "p" => Self::Paragraph,
             "rPr" => Self::RunProperties,
             "pPr" => Self::ParagraphProperties,
@@ -101,7 +101,7 @@ impl Tag {
             "noBreakHyphen" => Self::NoBreakHyphen,
             "lastRenderedPageBreak" => Self::RenderedPageBreak,
             "fldChar" => Self::FieldCharacter,
-            "instrText" => Self::FieldInstruction,
+            "instrText" | "delInstrText" => Self::FieldInstruction,
             "fldSimple" => Self::SimpleField,
             "hyperlink" => Self::Hyperlink,
             "sdt" => Self::ContentControl,

@@ -62,6 +62,14 @@ impl Xml {
         &self.text
     }
 
+    pub fn into_text(self) -> String {
+        self.text
+    }
+
+    pub fn is_strict(&self) -> bool {
+        self.strict
+    }
+
     pub fn word_namespace(&self) -> &'static str {
         if self.strict { tag::STRICT } else { tag::TRANSITIONAL }
     }
@@ -178,6 +186,11 @@ impl<'a> Element<'a> {
             }
         }
         declared.iter().map(|(name, uri)| format!(" {name}=\"{}\"", uri.replace('"', "&quot;"))).collect()
+    }
+
+    /// This element, then all that begin after it.
+    pub fn onwards(self) -> impl Iterator<Item = Element<'a>> {
+        (self.id.0..self.xml.records.len() as u32).map(move |index| self.xml.get(ElementId(index)))
     }
 
     /// This element, then all below it.

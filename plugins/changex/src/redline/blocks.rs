@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::ending::{is_final, neighbour};
 use super::layout::{Entry, Gap, NewRow};
 use super::paragraph::Paragraph;
-use super::{Redline, Revision};
+use super::{Edition, Redline, Revision};
 use crate::docx::{Element, ElementId, Tag};
 use crate::op::Side;
 
@@ -36,29 +36,30 @@ struct Spot {
 
 impl Redline {
     /// Sorted by their spans.
-    pub(super) fn blocks(&self, part: usize) -> Vec<Block<'_>> {
+    pub(super) fn blocks(&self, part: usize, edition: Edition) -> Vec<Block<'_>> {
         let xml = &self.docx.parts[part].xml;
         let (mut blocks, mut spots) = (Vec::new(), BTreeMap::<ElementId, Spot>::new());
         let inserted = |Gap { offset, side, .. }, content| Block { span: offset..offset, side, content };
         for (_, copies) in self.edited.iter().filter(|(node, _)| self.part(**node) == part) {
             for (element, paragraph) in copies.iter().filter_map(|copy| Some((copy.element?, copy))) {
-                spots.entry(element).or_default().own = Some(vec![self.in_old_place(paragraph, part, element)]);
+                spots.entry(element).or_default().own =
+                    Some(vec![self.in_old_place(paragraph, part, element, edition)]);
             }
         }
         for (gap, filling) in self.layout.gaps.iter().filter(|(gap, _)| gap.part == part) {
             let Some(host) = filling.host else {
-                blocks.push(inserted(*gap, Content::Paragraphs(self.in_new_place(&filling.entries, part))));
+                blocks.push(inserted(*gap, Content::Paragraphs(self.in_new_place(&filling.entries, part, edition))));
                 continue;
             };
             for entry in &filling.entries {
                 let Entry::Row(row) = entry else { continue };
                 let row = &self.layout.rows[*row];
                 for beside in self.source_rows(host).into_iter().filter(|_| !row.removed) {
-                    let cells = row.cells.iter().map(|cell| self.in_new_place(&cell.entries, part)).collect();
+                    let cells = row.cells.iter().map(|cell| self.in_new_place(&cell.entries, part, edition)).collect();
                     blocks.push(inserted(Gap::beside(part, beside, gap.side), Content::Row(row, cells)));
                 }
             }
-            let paragraphs = self.in_new_place(&filling.entries, part);
+            let paragraphs = self.in_new_place(&filling.entries, part, edition);
             for beside in self.docx.copies_of(host).filter(|_| !paragraphs.is_empty()) {
                 let spot = spots.entry(beside.id).or_default();
                 *(if gap.side == Side::Before { &mut spot.before } else { &mut spot.after }) = paragraphs.clone();
@@ -86,21 +87,21 @@ impl Redline {
         blocks
     }
 
-    fn in_old_place(&self, paragraph: &Paragraph, part: usize, element: ElementId) -> Paragraph {
+    fn in_old_place(&self, paragraph: &Paragraph, part: usize, element: ElementId, edition: Edition) -> Paragraph {
         match paragraph.moved.filter(|_| !paragraph.removed) {
-            Some(revision) => self.read(part, element).moved_away(revision, &self.docx.parts[part].xml),
+            Some(revision) => self.read(part, element).moved_away(revision, edition, &self.docx.parts[part].xml),
             // The row that it was deleted with may be one that it had moved to.
             None => Paragraph { enclosed: paragraph.enclosed && paragraph.moved.is_none(), ..paragraph.clone() },
         }
     }
 
-    fn in_new_place(&self, entries: &[Entry], part: usize) -> Vec<Paragraph> {
+    fn in_new_place(&self, entries: &[Entry], part: usize, edition: Edition) -> Vec<Paragraph> {
         let paragraphs = entries.iter().filter_map(|entry| match entry {
             Entry::Paragraph(node) => Some(&self.edited[node][0]).filter(|paragraph| !paragraph.removed),
             Entry::Row(_) => None,
         });
         let placed = |paragraph: &Paragraph| match paragraph.moved {
-            Some(revision) => paragraph.moved_here(revision, &self.docx, part),
+            Some(revision) => paragraph.moved_here(revision, edition, &self.docx, part),
             None => paragraph.clone(),
         };
         paragraphs.map(placed).collect()
@@ -116,7 +117,7 @@ impl Redline {
             let element = self.docx.parts[part].xml.get(id);
             next = previous(&element);
             let source = self.read(part, id);
-            let is_gone = id != last.id && self.loses_mark(part, element) && source.visible().next().is_none();
+            let is_gone = id != last.id && self.verdicts[part].loses_mark(element) && source.visible().next().is_none();
             if is_gone && !spots.contains_key(&id) {
                 continue;
             }

@@ -49,7 +49,7 @@ impl Paragraph {
         for (index, item) in self.items.iter().enumerate().skip(at).take_while(|(_, item)| !item.is_visible()) {
             match item {
                 Item::Close(id) if xml.get(*id).tag() == Tag::SimpleField => at = index + 1,
-                Item::Piece(Piece { kind: Kind::FieldEnd, deleted: None, .. }) => at = index + 1,
+                Item::Piece(Piece { kind: Kind::FieldEnd, deleted: None, withdrawn: false, .. }) => at = index + 1,
                 Item::Open(_) | Item::Piece(Piece { kind: Kind::FieldBegin | Kind::Object, .. }) => break,
                 _ => {}
             }
@@ -151,7 +151,7 @@ impl Paragraph {
                 {
                     at = index + 1;
                 }
-                Item::Cut | Item::Markup(_) => {}
+                Item::Cut | Item::Markup(_) | Item::Struck(_) | Item::CommentStart(_) | Item::CommentEnd(_) => {}
                 _ => break,
             }
         }

@@ -1,6 +1,6 @@
 //! Copies a part's source, and writes new elements in that part's own spelling.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use quick_xml::escape::escape;
@@ -8,7 +8,7 @@ use quick_xml::escape::escape;
 use super::blocks::{Block, Content};
 use super::paragraph::Change;
 use super::{Attribution, Revision};
-use crate::docx::{self, Element, Xml};
+use crate::docx::{self, Element, Verdicts, Xml};
 
 /// Word reads ids as signed 32-bit numbers. Past this, too few are left above the highest in use.
 const CROWDED_ID: u32 = 2_000_000_000;
@@ -18,6 +18,9 @@ pub struct Writer<'a, 'ids> {
     pub out: String,
     /// The prefix of Word's namespace around what is being written.
     pub prefix: &'a str,
+    pub verdicts: &'a Verdicts,
+    /// The same verdicts, by where their elements stand in `out`.
+    carried: Verdicts,
     blocks: &'a [Block<'a>],
     attributions: &'a [Attribution<'a>],
     ids: &'a mut RevisionIds<'ids>,
@@ -28,21 +31,35 @@ pub struct Writer<'a, 'ids> {
 pub struct RevisionIds<'a> {
     used: &'a HashSet<u32>,
     last: u32,
+    /// The event behind each revision that was written.
+    pub events: HashMap<String, Revision>,
+    /// The ids of the new comments that were anchored.
+    pub comments: HashMap<Revision, String>,
 }
 
 impl<'a, 'ids> Writer<'a, 'ids> {
     /// `blocks` are sorted by their spans.
     pub fn write_part(
         xml: &'a Xml,
+        verdicts: &'a Verdicts,
         blocks: &'a [Block<'a>],
         attributions: &'a [Attribution<'a>],
         ids: &'a mut RevisionIds<'ids>,
-    ) -> String {
+    ) -> (String, Verdicts) {
         let out = String::with_capacity(xml.text().len() + 1024 * blocks.len());
-        let mut writer =
-            Self { xml, out, prefix: xml.root().prefix(), blocks, attributions, ids, open_moves: Vec::new() };
+        let mut writer = Self {
+            xml,
+            out,
+            prefix: xml.root().prefix(),
+            verdicts,
+            carried: Verdicts::default(),
+            blocks,
+            attributions,
+            ids,
+            open_moves: Vec::new(),
+        };
         writer.copy(0..xml.text().len());
-        writer.out
+        (writer.out, writer.carried)
     }
 
     /// Copies source, except for the blocks in it. That is how a text box in a run gets its edits.
@@ -68,6 +85,8 @@ impl<'a, 'ids> Writer<'a, 'ids> {
     }
 
     pub fn verbatim(&mut self, span: Range<usize>) {
+        let decided = self.verdicts.0.range(span.clone());
+        self.carried.0.extend(decided.map(|(start, verdict)| (self.out.len() + start - span.start, *verdict)));
         self.out += &self.xml.text()[span];
     }
 
@@ -130,6 +149,11 @@ impl<'a, 'ids> Writer<'a, 'ids> {
         self.tag(&format!("{}RangeEnd", side.element_name()), &[("id", &id)], "/>");
     }
 
+    pub fn comment_marker(&mut self, name: &str, revision: Revision) {
+        let id = self.ids.comment(revision);
+        self.tag(name, &[("id", &id)], "/>");
+    }
+
     pub fn text_element(&mut self, name: &str, text: &str) {
         let escaped = quick_xml::escape::partial_escape(text).replace('\r', "&#13;");
         self.out.extend(["<", self.prefix, name, " xml:space=\"preserve\">", &escaped]);
@@ -144,6 +168,7 @@ impl<'a, 'ids> Writer<'a, 'ids> {
         attributes.extend(date.as_deref().map(|date| ("date", date)));
         attributes.extend(label.map(|label| ("name", label)));
         self.tag(name, &attributes, end);
+        self.ids.events.insert(id.clone(), revision);
         id
     }
 
@@ -164,7 +189,18 @@ impl<'a, 'ids> Writer<'a, 'ids> {
 
 impl<'a> RevisionIds<'a> {
     pub fn avoiding(used: &'a HashSet<u32>) -> Self {
-        Self { used, last: used.iter().copied().filter(|id| *id < CROWDED_ID).max().unwrap_or(0) }
+        Self {
+            used,
+            last: used.iter().copied().filter(|id| *id < CROWDED_ID).max().unwrap_or(0),
+            events: HashMap::new(),
+            comments: HashMap::new(),
+        }
+    }
+
+    pub fn comment(&mut self, revision: Revision) -> String {
+        let id = self.comments.remove(&revision).unwrap_or_else(|| self.allocate());
+        self.comments.insert(revision, id.clone());
+        id
     }
 
     fn allocate(&mut self) -> String {

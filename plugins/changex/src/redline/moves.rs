@@ -1,7 +1,10 @@
 //! The two sides of a move. The old place shows the source's text, and the new one shows it with our edits.
 
-use super::Revision;
+use std::collections::BTreeSet;
+use std::ops::Range;
+
 use super::paragraph::{Change, Item, Kind, Origin, Paragraph, Piece};
+use super::{Edition, Revision};
 use crate::docx::{Docx, Element, Tag, Xml};
 use crate::refusal::{Code, Refusal};
 
@@ -29,7 +32,10 @@ impl Paragraph {
     }
 
     /// Turns the paragraph as the source has it into the old side.
-    pub fn moved_away(mut self, revision: Revision, xml: &Xml) -> Self {
+    pub fn moved_away(mut self, revision: Revision, edition: Edition, xml: &Xml) -> Self {
+        if edition == Edition::Clean && self.has_whole_bookmarks(xml) {
+            self.items.retain(|item| !is_bookmark(item, xml));
+        }
         let change = Change::MoveFrom(revision);
         for item in &mut self.items {
             match item {
@@ -42,22 +48,40 @@ impl Paragraph {
         Self { mark: Some(change), ..self }
     }
 
-    /// The new side. What can exist only once, such as a bookmark, stays on the old one.
-    pub fn moved_here(&self, revision: Revision, docx: &Docx, part: usize) -> Self {
+    /// The new side. A bookmark can exist only once, so it comes along only if the move cannot be rejected any more.
+    pub fn moved_here(&self, revision: Revision, edition: Edition, docx: &Docx, part: usize) -> Self {
         let (change, xml) = (Change::MoveTo(revision), &docx.parts[part].xml);
         let instruction = |id| field_instruction(xml.get(id), docx, part);
         let items = self.items.iter().filter_map(|item| match item {
             Item::Piece(Piece { origin: Origin::Inserted(_), .. }) => Some(item.clone()),
-            Item::Piece(piece) if piece.kind == Kind::Layout || is_comment_reference(piece, xml) => None,
+            Item::Piece(piece) if piece.withdrawn || piece.kind == Kind::Layout || is_comment_reference(piece, xml) => {
+                None
+            }
             Item::Piece(piece) => Some(Item::Piece(Piece { moved: Some(change), ..piece.clone() })),
             Item::Open(id) => instruction(*id).map(|instruction| Item::FieldStart(instruction, change)),
             Item::Close(id) => instruction(*id).map(|_| Item::FieldEnd(change)),
-            Item::Markup(_) => None,
+            Item::Markup(_) => (edition == Edition::Clean && self.has_whole_bookmarks(xml) && is_bookmark(item, xml))
+                .then(|| item.clone()),
+            Item::Struck(_) => None,
             _ => Some(item.clone()),
         });
         let items = [Item::MoveStart(change)].into_iter().chain(items).chain([Item::MoveEnd(change)]);
         Self { items: items.collect(), ..self.shell(change) }
     }
+
+    fn has_whole_bookmarks(&self, xml: &Xml) -> bool {
+        let ids = |name: &str| {
+            let ends =
+                self.element.into_iter().flat_map(|id| xml.get(id).subtree()).filter(|it| it.local_name() == name);
+            ends.map(|end| end.attribute("id")).collect::<BTreeSet<_>>()
+        };
+        ids("bookmarkStart") == ids("bookmarkEnd")
+    }
+}
+
+fn is_bookmark(item: &Item, xml: &Xml) -> bool {
+    let name = |span: &Range<usize>| xml.text()[span.clone()].split_ascii_whitespace().next().unwrap_or_default();
+    matches!(item, Item::Markup(span) if name(span).ends_with("bookmarkStart") || name(span).ends_with("bookmarkEnd"))
 }
 
 fn is_comment_reference(piece: &Piece, xml: &Xml) -> bool {

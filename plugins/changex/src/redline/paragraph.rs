@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Revision;
-use crate::docx::{Element, ElementId, Style, Styles, Tag, Xml};
+use crate::docx::{Element, ElementId, Style, Styles, Tag, Verdict, Verdicts, Xml};
 use crate::op::Emphasis;
 
 #[derive(Clone, Default)]
@@ -46,8 +46,12 @@ pub struct PropertyChange {
 
 #[derive(Clone)]
 pub enum Item {
-    /// Source outside any live run: bookmarks, other authors' deletions.
+    /// Source outside any live run: bookmarks and the ends of other ranges.
     Markup(Range<usize>),
+    /// Another author's deletion. It is taken apart only if it is rejected.
+    Struck(ElementId),
+    CommentStart(Revision),
+    CommentEnd(Revision),
     /// The start of an element that holds runs, such as a link or another author's insertion.
     Open(ElementId),
     Close(ElementId),
@@ -79,6 +83,8 @@ pub struct Piece {
     pub seen_by_core: bool,
     pub deleted: Option<Revision>,
     pub moved: Option<Change>,
+    /// In an insertion of another author's that was rejected.
+    pub withdrawn: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -116,6 +122,35 @@ impl Paragraph {
         let mut paragraph = Self { element: Some(element.id), properties, ..Self::default() };
         paragraph.read_children(element, xml, true);
         paragraph
+    }
+
+    /// Brings the paragraph up to date with the verdicts on the source's revisions.
+    pub fn settle(&mut self, verdicts: &Verdicts, xml: &Xml) {
+        if verdicts.0.is_empty() {
+            return;
+        }
+        self.properties = verdicts.current(self.properties.map(|id| xml.get(id))).map(|properties| properties.id);
+        let mut remaining = std::mem::take(&mut self.items);
+        remaining.reverse();
+        while let Some(mut item) = remaining.pop() {
+            match &mut item {
+                Item::Struck(id) if verdicts.of(xml.get(*id)) == Some(Verdict::Reject) => {
+                    let mut restored = Self::default();
+                    restored.read_children(xml.get(*id), xml, false);
+                    remaining.push(Item::Close(*id));
+                    remaining.extend(restored.items.into_iter().rev());
+                    item = Item::Open(*id);
+                }
+                Item::Piece(Piece { origin: Origin::Source(id), withdrawn, .. }) => {
+                    *withdrawn = xml.get(*id).ancestors().any(|it| verdicts.discards(it));
+                }
+                _ => {}
+            }
+            self.items.push(item);
+        }
+        if let Some(Change::Delete(revision)) = self.mark {
+            self.remove(revision, false, xml);
+        }
     }
 
     /// The text with all pending changes accepted.
@@ -158,6 +193,7 @@ impl Paragraph {
                     self.read_children(child, xml, parent.tag() == Tag::Paragraph && child.tag() == Tag::Hyperlink);
                     self.items.push(Item::Close(child.id));
                 }
+                Tag::Deletion => self.items.push(Item::Struck(child.id)),
                 Tag::Other if child.local_name().starts_with("oMath") => {
                     self.items.push(Item::Equation { element: child.id, deleted: None });
                 }
@@ -188,6 +224,7 @@ impl Paragraph {
                 seen_by_core: seen_by_core && content.tag() != Tag::AlternateContent,
                 deleted: None,
                 moved: None,
+                withdrawn: false,
             }));
         }
     }
@@ -217,7 +254,7 @@ impl Change {
 impl Item {
     pub fn live(&self) -> Option<&Piece> {
         match self {
-            Self::Piece(piece) if piece.deleted.is_none() => Some(piece),
+            Self::Piece(piece) if piece.deleted.is_none() && !piece.withdrawn => Some(piece),
             _ => None,
         }
     }
@@ -238,6 +275,7 @@ impl Piece {
             seen_by_core: true,
             deleted: None,
             moved: None,
+            withdrawn: false,
         }
     }
 

@@ -2,7 +2,7 @@
 
 use super::markup::Writer;
 use super::paragraph::{Change, Format, Paragraph, PropertyChange};
-use crate::docx::{Element, Tag};
+use crate::docx::{Element, Tag, Verdict};
 use crate::op::Emphasis;
 
 const RUN_PROPERTY_ORDER: &str = "rStyle rFonts b bCs i iCs caps smallCaps strike dstrike outline shadow emboss \
@@ -61,7 +61,7 @@ impl Writer<'_, '_> {
 
     /// The properties of new or reformatted text.
     pub fn run_properties(&mut self, model: Option<Element>, format: Format) {
-        let mut switches = switches(format.emphasis);
+        let (model, mut switches) = (self.verdicts.current(model), switches(format.emphasis));
         if switches.is_empty() && look(model).next().is_none() {
             return;
         }
@@ -80,7 +80,9 @@ impl Writer<'_, '_> {
             self.empty(name, value);
         }
         if let Some(revision) = format.changed {
-            let earlier = model.and_then(|model| model.child(Tag::RunPropertiesChange));
+            let earlier = model
+                .and_then(|model| model.child(Tag::RunPropertiesChange))
+                .filter(|it| self.verdicts.of(*it).is_none());
             self.open_revision("rPrChange", revision);
             self.open("rPr");
             self.out
@@ -104,10 +106,11 @@ impl Writer<'_, '_> {
             None => self.open("rPr"),
         }
         for name in REVISIONS {
-            match properties.iter().find(|property| property.local_name() == name) {
-                Some(theirs) => self.verbatim(theirs.span()),
-                None if name == change.element_name() => self.empty_revision(name, change.revision()),
-                None => {}
+            let theirs = properties.iter().copied().find(|property| property.local_name() == name);
+            self.keep(theirs);
+            let is_free = theirs.is_none_or(|theirs| self.verdicts.of(theirs).is_some());
+            if name == change.element_name() && is_free {
+                self.empty_revision(name, change.revision());
             }
         }
         for property in properties.iter().filter(|property| !REVISIONS.contains(&property.local_name())) {
@@ -126,7 +129,9 @@ impl Writer<'_, '_> {
     /// A paragraph holds one change, so ours takes over an earlier one's record of the oldest properties.
     fn paragraph_change(&mut self, change: PropertyChange) {
         let old = change.old.map(|id| self.xml.get(id));
-        let earlier = old.and_then(|old| old.child(Tag::ParagraphPropertiesChange));
+        let earlier = old
+            .and_then(|old| old.child(Tag::ParagraphPropertiesChange))
+            .filter(|it| self.verdicts.of(*it) != Some(Verdict::Accept));
         self.open_revision("pPrChange", change.revision);
         self.open("pPr");
         for property in layout(earlier.map_or(old, |earlier| earlier.child(Tag::ParagraphProperties))) {

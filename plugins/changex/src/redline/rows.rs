@@ -6,7 +6,7 @@ use super::layout::{Entry, Gap, Home, NewCell, NewRow};
 use super::markup::Writer;
 use super::paragraph::{Change, Paragraph};
 use super::{Identity, Redline, Revision, check_characters};
-use crate::docx::{Element, Tag};
+use crate::docx::{Element, Tag, Verdict};
 use crate::op::{Beside, Side};
 use crate::refusal::{Code, Refusal, quoted};
 
@@ -147,7 +147,7 @@ impl Writer<'_, '_> {
             None => self.open("trPr"),
         }
         children().filter(|child| !is_last(child)).for_each(|child| self.verbatim(child.span()));
-        if !children().any(|child| child.tag() == Tag::Deletion) {
+        if !children().any(|child| child.tag() == Tag::Deletion && self.verdicts.of(child) != Some(Verdict::Reject)) {
             self.empty_revision("del", revision);
         }
         children().filter(is_last).for_each(|child| self.verbatim(child.span()));

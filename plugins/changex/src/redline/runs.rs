@@ -28,6 +28,7 @@ impl Writer<'_, '_> {
             inner_deletion: None,
             run: None,
             written: HashSet::new(),
+            references: Vec::new(),
         };
         for item in &joined(&paragraph.items) {
             runs.item(item);
@@ -48,6 +49,8 @@ struct Runs<'w, 'a, 'ids> {
     run: Option<(Format, Option<Element<'a>>)>,
     /// The source runs that have appeared once already.
     written: HashSet<ElementId>,
+    /// Comments whose references wait until they are outside links, controls and other authors' revisions.
+    references: Vec<Revision>,
 }
 
 struct Container<'a> {
@@ -64,6 +67,16 @@ impl Runs<'_, '_, '_> {
                 self.end_change();
                 self.resume_containers();
                 self.writer.copy(span.clone());
+            }
+            Item::Struck(id) => self.item(&Item::Markup(self.writer.xml.get(*id).span())),
+            Item::CommentStart(revision) => {
+                self.end_change();
+                self.writer.comment_marker("commentRangeStart", *revision);
+            }
+            Item::CommentEnd(revision) => {
+                self.end_change();
+                self.writer.comment_marker("commentRangeEnd", *revision);
+                self.references.push(*revision);
             }
             Item::Open(id) => {
                 self.end_change();
@@ -104,6 +117,13 @@ impl Runs<'_, '_, '_> {
                 self.writer.field_character("end");
             }
             Item::Cut => {}
+        }
+        if self.containers.is_empty() {
+            for revision in std::mem::take(&mut self.references) {
+                self.writer.open("r");
+                self.writer.comment_marker("commentReference", revision);
+                self.writer.close("r");
+            }
         }
     }
 
@@ -180,7 +200,9 @@ impl Runs<'_, '_, '_> {
 
     fn interrupt_insertions(&mut self) {
         let innermost = self.containers.iter_mut().rev();
-        for container in innermost.take_while(|container| container.element.tag() == Tag::Insertion) {
+        for container in
+            innermost.take_while(|container| matches!(container.element.tag(), Tag::Insertion | Tag::Deletion))
+        {
             if !std::mem::replace(&mut container.interrupted, true) {
                 self.writer.reclose(container.element);
             }
@@ -228,12 +250,12 @@ impl Writer<'_, '_> {
             };
             if element.span().start >= position {
                 let (prefix, attributes) = (element.prefix(), &element.head()[element.name().len()..]);
-                self.out += &self.xml.text()[position..element.span().start];
+                self.verbatim(position..element.span().start);
                 self.out.extend(["<", prefix, name, attributes, ">", element.content(), "</", prefix, name, ">"]);
                 position = element.span().end;
             }
         }
-        self.out += &self.xml.text()[position..content.span().end];
+        self.verbatim(position..content.span().end);
     }
 }
 

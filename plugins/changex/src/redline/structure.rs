@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::rc::Rc;
 
+use super::ending::neighbour;
 use super::layout::{Entry, Gap};
 use super::paragraph::{Change, Paragraph};
 use super::{Added, Redline, Revision, restyle};
@@ -132,7 +133,7 @@ impl Redline {
     /// A deleted paragraph still marks a place, so that a clause can be deleted and then replaced.
     fn find_anchor(&self, node_id: &str) -> Result<usize, Refusal> {
         let node = self.find_even_deleted(node_id)?;
-        if self.paragraph(node).enclosed {
+        if self.paragraph(node).enclosed || self.is_swept_away(node) {
             let detail = format!("{} was deleted with its row or text box. Name another paragraph", quoted(node_id));
             return Err(Code::NodeNotFound.because(detail));
         }
@@ -152,8 +153,24 @@ impl Redline {
     fn put(&mut self, node: usize, anchor: usize, side: Side) {
         match self.layout.homes.get(&anchor) {
             Some(home) => self.layout.put_beside(Entry::Paragraph(node), Entry::Paragraph(anchor), *home, side),
-            None => self.put_at_source(node, anchor, side),
+            None => self.put_at_source(node, self.edge_of_joined(anchor, side), side),
         }
+    }
+
+    /// Paragraphs that others have joined read as one, and nothing goes between them.
+    fn edge_of_joined(&self, mut node: usize, side: Side) -> usize {
+        let part = self.part(node);
+        while let Some(element) = self.element_in_place(node) {
+            let other = neighbour(element, side == Side::After).filter(|other| other.tag() == Tag::Paragraph);
+            let Some(other) = other else { break };
+            let first = if side == Side::After { element } else { other };
+            let joins = self.verdicts[part].loses_mark(first) && self.read(part, first.id).visible().next().is_some();
+            match self.docx.node_at(part, other) {
+                Some(next) if joins && self.docx.nodes[next].element == other.id => node = next,
+                _ => break,
+            }
+        }
+        node
     }
 
     fn put_at_source(&mut self, node: usize, anchor: usize, side: Side) {

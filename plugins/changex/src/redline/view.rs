@@ -74,7 +74,8 @@ impl Redline {
         let (xml, edited) = (self.xml(node), self.edited.get(&node).map(|copies| &copies[0]));
         let properties = match edited {
             Some(paragraph) => paragraph.properties.map(|id| xml.get(id)),
-            None => xml.get(self.docx.nodes[node].element).child(Tag::ParagraphProperties),
+            None => self.verdicts[self.part(node)]
+                .current(xml.get(self.docx.nodes[node].element).child(Tag::ParagraphProperties)),
         };
         let id = properties.and_then(|properties| properties.child(Tag::ParagraphStyle)?.attribute("val"));
         let new_style = edited.and_then(|paragraph| paragraph.new_style.as_ref());
@@ -99,7 +100,9 @@ impl Redline {
 
     pub(super) fn read(&self, part: usize, element: ElementId) -> Paragraph {
         let xml = &self.docx.parts[part].xml;
-        Paragraph::read(xml.get(element), xml)
+        let mut paragraph = Paragraph::read(xml.get(element), xml);
+        paragraph.settle(&self.verdicts[part], xml);
+        paragraph
     }
 
     /// The source node that tells where a node now is.
@@ -124,14 +127,24 @@ impl Redline {
         &self.docx.parts[self.part(node)].xml
     }
 
-    /// Whether a revision in the source takes a paragraph's mark away.
-    pub(super) fn loses_mark(&self, _part: usize, paragraph: Element) -> bool {
-        let mark = paragraph.child(Tag::ParagraphProperties).and_then(|it| it.child(Tag::RunProperties));
-        mark.is_some_and(|mark| mark.child(Tag::Deletion).is_some())
+    /// Whether a verdict took away the row or the text box that a node is in.
+    pub(super) fn is_swept_away(&self, node: usize) -> bool {
+        let in_source = !matches!(self.layout.homes.get(&node), Some(Home::Cell { .. }));
+        in_source && self.host_element(node).is_some_and(|host| self.verdicts[self.part(node)].removes_around(host))
     }
 
-    fn is_removed(&self, node: usize) -> bool {
-        self.edited.get(&node).is_some_and(|copies| copies[0].removed)
+    /// A node's element, unless it is new or has moved.
+    pub(super) fn element_in_place(&self, node: usize) -> Option<Element<'_>> {
+        self.host_element(node).filter(|_| !self.layout.homes.contains_key(&node))
+    }
+
+    pub(super) fn is_removed(&self, node: usize) -> bool {
+        let is_resolved_away = || {
+            let lost_mark =
+                self.element_in_place(node).is_some_and(|it| self.verdicts[self.part(node)].discards_mark(it));
+            self.is_swept_away(node) || lost_mark && self.paragraph(node).visible().next().is_none()
+        };
+        self.edited.get(&node).is_some_and(|copies| copies[0].removed) || self.has_verdicts && is_resolved_away()
     }
 
     fn count_lists(&self) -> HashMap<usize, Number> {
@@ -143,8 +156,7 @@ impl Redline {
         // The first paragraph with text among those that join the next.
         let mut joined = None;
         for node in self.nodes() {
-            let source = self.host_element(node).filter(|_| !self.layout.homes.contains_key(&node));
-            if source.is_some_and(|source| self.loses_mark(self.part(node), source)) {
+            if self.element_in_place(node).is_some_and(|source| self.verdicts[self.part(node)].loses_mark(source)) {
                 joined = joined.or(self.paragraph(node).visible().next().map(|_| node));
                 continue;
             }

@@ -1,6 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::comments::{Commented, comment_on_change};
 use crate::Fault;
 use crate::edit::Edit;
 use crate::op::Op;
@@ -41,6 +42,8 @@ pub struct Edited {
     /// The paragraph in each cell of a new row.
     #[serde(skip_serializing_if = "Option::is_none")]
     cell_ids: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    comment: Option<Commented>,
 }
 
 pub fn edit(EditOne { handle, edit, turn }: EditOne) -> Result<Edited, Fault> {
@@ -87,7 +90,9 @@ fn make(recorder: &mut Recorder, edit: Edit) -> Result<Edited, Refusal> {
     let op = edit.plan(&recorder.session().redline)?;
     let recorded = recorder.add(&op, edit.rationale)?;
     let cell_ids = matches!(op, Op::InsertRow { .. }).then(|| recorder.session().redline.made_by(recorded.revision));
-    Ok(Edited { recorded, cell_ids })
+    let text = edit.comment.filter(|text| !text.trim().is_empty());
+    let comment = text.map(|text| comment_on_change(recorder, recorded.revision, &text)).transpose()?;
+    Ok(Edited { recorded, cell_ids, comment })
 }
 
 fn with_references_resolved(mut edit: Edit, earlier: &[Edited]) -> Result<Edit, Refusal> {

@@ -83,7 +83,10 @@ pub fn read_node(ReadNode { handle, node_id, through }: ReadNode) -> Result<Read
 }
 
 pub fn find_text(search: Search) -> Result<Found, Fault> {
-    read(&search.handle, |redline| search.run(redline))
+    desk::with(&search.handle, Access::Read(Check::Tail), |open| {
+        let session = &open.document.session;
+        Ok(search.run(&session.redline, &session.redline.threads(&session.attributions(None))?)?)
+    })
 }
 
 fn range(redline: &Redline, first: usize, last: usize) -> Result<Reading, Refusal> {

@@ -1,0 +1,83 @@
+//! Accepts and rejects the revisions that the source came with.
+
+use std::rc::Rc;
+
+use super::Redline;
+use super::ending::neighbour;
+use super::layout::Gap;
+use crate::docx::{Element, Pending, Tag, Verdict, Verdicts};
+use crate::op::Side;
+use crate::refusal::{Code, Refusal, quoted};
+
+impl Redline {
+    /// The source's revisions that still wait for a verdict, with their ids.
+    pub fn pending(&self) -> impl Iterator<Item = (String, &Pending)> {
+        let all = (1..).zip(self.docx.revisions());
+        all.filter(|(_, pending)| self.is_pending(pending)).map(|(number, pending)| (format!("r:{number}"), pending))
+    }
+
+    pub(super) fn resolve_revisions(&mut self, ids: &[String], verdict: Verdict) -> Result<(), Refusal> {
+        let docx = Rc::clone(&self.docx);
+        let mut decided: Vec<_> = docx.parts.iter().map(|_| Verdicts::default()).collect();
+        let mut chosen = Vec::new();
+        for id in ids {
+            let number = id.strip_prefix("r:").and_then(|number| number.parse::<usize>().ok());
+            let pending = number.and_then(|number| docx.revisions().get(number.checked_sub(1)?));
+            let pending = pending.filter(|pending| self.is_pending(pending)).ok_or_else(|| {
+                Code::UnknownRevision
+                    .because(format!("{} is not a pending revision. get_revisions lists them", quoted(id)))
+            })?;
+            let elements = pending.elements.iter().map(|element| docx.parts[pending.part].xml.get(*element));
+            decided[pending.part].0.extend(elements.clone().map(|element| (element.span().start, verdict)));
+            chosen.extend(elements.map(|element| (id, pending.part, element)));
+        }
+        for (id, part, element) in chosen.into_iter().filter(|(_, part, element)| decided[*part].discards(*element)) {
+            if let Some(node) = self.casualty(part, element, &decided[part]) {
+                return Err(Code::DependentChange.because(format!(
+                    "resolving {id} that way would undo or garble this journal's change at {}. Reject that change first",
+                    self.node_id(node)
+                )));
+            }
+        }
+        self.verdicts.iter_mut().zip(decided).for_each(|(known, new)| known.0.extend(new.0));
+        self.has_verdicts = true;
+        for (node, part) in self.edited.keys().map(|node| (*node, self.part(*node))).collect::<Vec<_>>() {
+            for paragraph in self.edited.entry(node).or_default() {
+                paragraph.settle(&self.verdicts[part], &docx.parts[part].xml);
+            }
+        }
+        Ok(())
+    }
+
+    fn is_pending(&self, pending: &Pending) -> bool {
+        let (first, verdicts) =
+            (self.docx.parts[pending.part].xml.get(pending.elements[0]), &self.verdicts[pending.part]);
+        verdicts.of(first).is_none() && !verdicts.removes_around(first)
+    }
+
+    /// A paragraph of ours that would go with a discarded row or text box, or be joined to the one before it.
+    fn casualty(&self, part: usize, discarded: Element, decided: &Verdicts) -> Option<usize> {
+        let holder = discarded.ancestors().nth(1)?;
+        let mut nodes = Vec::new();
+        if discarded.parent()?.tag() == Tag::RunProperties {
+            let paragraph = holder.parent().filter(|paragraph| paragraph.tag() == Tag::Paragraph)?;
+            let mut left = self.read(part, paragraph.id);
+            left.settle(decided, &self.docx.parts[part].xml);
+            left.visible().next()?;
+            let next = neighbour(paragraph, true)?;
+            for gap in [Gap::beside(part, paragraph, Side::After), Gap::beside(part, next, Side::Before)] {
+                self.layout
+                    .gaps
+                    .get(&gap)
+                    .into_iter()
+                    .for_each(|filling| self.layout.flatten(&filling.entries, &mut nodes));
+            }
+        } else {
+            let is_marker = matches!(discarded.parent()?.local_name(), "trPr" | "tcPr");
+            let span = if is_marker { holder.span() } else { discarded.span() };
+            nodes.extend(self.sources_within(part, span.clone()).filter(|node| self.edited.contains_key(node)));
+            self.layout.flatten(&self.layout.within(part, span), &mut nodes);
+        }
+        nodes.into_iter().find(|node| !self.is_removed(*node))
+    }
+}
