@@ -25,5 +25,6 @@ mod review;
 mod revisions;
 mod rows;
 mod saving;
+mod seals;
 mod session;
 mod upstream;

@@ -41,8 +41,7 @@ impl Document {
         let (docx, baseline) = read_source(path)?;
         let journal_path = journal_path(path);
         let header = || {
-            let ids = docx.nodes.iter().filter(|node| node.position.is_some()).map(|node| node.id.as_str());
-            journal::line(&Header::new(path, &baseline, system::random_uuid().to_string(), now(), ids))
+            journal::line(&Header::new(path, &baseline, system::random_uuid().to_string(), now()), &mut String::new())
         };
         if DOCUMENTS.stat(&journal_path)?.is_none() {
             match DOCUMENTS.create(&journal_path, header().as_bytes()) {
@@ -88,8 +87,7 @@ impl Document {
     /// Returns once the records are on disk. The caller has taken the [`lock`] and caught up since.
     pub fn append(&mut self, records: &[Record]) -> Result<(), Fault> {
         let known = self.session.journal.bytes();
-        let line = if known.ends_with(b"\n") { "" } else { "\n" }.to_owned()
-            + &records.iter().map(journal::line).collect::<String>();
+        let line = if known.ends_with(b"\n") { "" } else { "\n" }.to_owned() + &self.session.journal.lines_for(records);
         if (known.len() + line.len()) as u64 > MAX_JOURNAL_BYTES {
             let advice = "is full. Save the document, then open the saved file to go on";
             return Err(Code::InvalidArgument.because(format!("{} {advice}", self.journal_path)).into());

@@ -15,7 +15,7 @@ mod xml;
 use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 
-pub use comments::Comment;
+pub use comments::{Comment, plain_text};
 pub use draft::{Draft, Patch};
 pub use nodes::{Location, Node};
 pub use numbering::{Counters, Lists, Number};
@@ -166,6 +166,11 @@ impl Docx {
     /// The revisions that the file came with.
     pub fn revisions(&self) -> &[Pending] {
         self.revisions.get_or_init(|| revisions::find(&self.parts))
+    }
+
+    /// They are numbered in document order, from `r:1`.
+    pub fn revision(&self, id: &str) -> Option<&Pending> {
+        self.revisions().get(id.strip_prefix("r:")?.parse::<usize>().ok()?.checked_sub(1)?)
     }
 
     pub fn lists(&self) -> &Lists {

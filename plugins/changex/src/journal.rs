@@ -5,6 +5,9 @@ mod records;
 
 use std::collections::HashMap;
 
+use serde::Deserialize;
+use serde_json::Value;
+
 pub use chain::sha256;
 pub use records::{Event, Header, Provenance, ProvenanceSource, Record, Review, Target, file_name, line};
 
@@ -18,20 +21,37 @@ pub struct Journal {
     bytes: Vec<u8>,
     lines: usize,
     by_op_id: HashMap<String, usize>,
+    /// That of the last line, whether or not it carries one.
+    seal: String,
+    has_seals: bool,
 }
 
 pub struct Entry {
     pub event: Event,
     /// Each review, as the number of events there were at the time and whether it reverted this one.
     reviews: Vec<(usize, bool)>,
+    /// Whether its last review was added without a seal to a journal that has them.
+    pub is_doubted: bool,
 }
 
 impl Journal {
     pub fn parse(bytes: &[u8]) -> Result<Self, Refusal> {
         let first = bytes.split_inclusive(|byte| *byte == b'\n').next().unwrap_or_default();
-        let header = serde_json::from_slice(first.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(first))
-            .map_err(|error| corrupt(1, &format!("is not a journal header ({error})")))?;
-        let mut journal = Self { header, entries: Vec::new(), bytes: first.into(), lines: 1, by_op_id: HashMap::new() };
+        let not_a_header = |error| corrupt(1, &format!("is not a journal header ({error})"));
+        let line: Value =
+            serde_json::from_slice(first.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(first)).map_err(not_a_header)?;
+        let (header, (entries, by_op_id, seal)) =
+            (Header::deserialize(&line).map_err(not_a_header)?, Default::default());
+        let mut journal = Self {
+            header,
+            entries,
+            bytes: first.into(),
+            lines: 1,
+            by_op_id,
+            seal,
+            has_seals: line.get("seal").is_some(),
+        };
+        journal.seal = journal.check_seal(line).map_err(|cause| corrupt(1, cause))?;
         journal.read(&bytes[first.len()..])?;
         Ok(journal)
     }
@@ -49,28 +69,22 @@ impl Journal {
         let mut held = Vec::new();
         let mut number = self.lines + usize::from(self.bytes.ends_with(b"\n"));
         for line in more.split_inclusive(|byte| *byte == b'\n') {
-            let record = match (!line.trim_ascii().is_empty()).then(|| serde_json::from_slice(line)).transpose() {
-                Ok(record) => record,
-                // Its writer died before the newline, so the edit was never acknowledged.
-                Err(error) if !line.ends_with(b"\n") && !error.is_data() => break,
-                Err(error) => return Err(corrupt(number, &format!("is not a journal record ({error})"))),
-            };
-            let goes_on = match &record {
-                Some(Record::Op(event)) => event.batch_remaining.is_some(),
-                Some(_) => false,
-                None => !held.is_empty(),
-            };
+            let record =
+                match (!line.trim_ascii().is_empty()).then(|| serde_json::from_slice::<Value>(line)).transpose() {
+                    Ok(record) => record,
+                    // Its writer died before the newline, so the edit was never acknowledged.
+                    Err(_) if !line.ends_with(b"\n") => break,
+                    Err(error) => return Err(corrupt(number, &format!("is not a journal record ({error})"))),
+                };
+            let goes_on = record.as_ref().map_or(!held.is_empty(), |record| record.get("batch_remaining").is_some());
             held.push((number, line, record));
             number += 1;
             if goes_on {
                 continue;
             }
             for (number, line, record) in held.drain(..) {
-                match record {
-                    Some(Record::Op(event)) => self.link(*event).map_err(|cause| corrupt(number, cause))?,
-                    Some(Record::Revert(review)) => reviewed |= self.review(&review, true),
-                    Some(Record::Unrevert(review)) => reviewed |= self.review(&review, false),
-                    None => {}
+                if let Some(record) = record {
+                    reviewed |= self.take_in(record).map_err(|cause| corrupt(number, &cause))?;
                 }
                 self.bytes.extend_from_slice(line);
                 self.lines = number;
@@ -81,6 +95,25 @@ impl Journal {
 
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
+    }
+
+    /// The records, as the lines that come next.
+    pub fn lines_for(&self, records: &[Record]) -> String {
+        let mut seal = self.seal.clone();
+        records.iter().map(|record| line(record, &mut seal)).collect()
+    }
+
+    /// Names the changes whose state we cannot vouch for. changex-mcp writes such reviews, and so could anyone.
+    pub fn doubt(&self) -> Option<String> {
+        let doubted = self.entries.iter().filter(|entry| entry.is_doubted);
+        let doubted: Vec<_> = doubted.map(|entry| entry.event.op_id.as_str()).take(20).collect();
+        (!doubted.is_empty()).then(|| {
+            format!(
+                "The journal is not verified: another program or a person rejected or accepted {}. Check each, and \
+                 confirm it with reject or accept.",
+                doubted.join(", ")
+            )
+        })
     }
 
     pub fn find(&self, op_id: &str) -> Result<usize, Refusal> {
@@ -94,21 +127,52 @@ impl Journal {
         self.entries.iter().enumerate().filter(|(_, entry)| entry.is_active())
     }
 
-    fn link(&mut self, event: Event) -> Result<(), &'static str> {
+    /// Says whether the line is a review. Changes nothing if it fails.
+    fn take_in(&mut self, line: Value) -> Result<bool, String> {
+        let record = Record::deserialize(&line).map_err(|error| format!("is not a journal record ({error})"))?;
+        let is_sealed = line.get("seal").is_some();
+        if let Record::Op(event) = &record {
+            self.check_link(event)?;
+        }
+        self.seal = self.check_seal(line)?;
+        self.has_seals |= is_sealed;
+        let (review, reverted) = match record {
+            Record::Op(event) => {
+                self.by_op_id.insert(event.op_id.clone(), self.entries.len());
+                self.entries.push(Entry { event: *event, reviews: Vec::new(), is_doubted: false });
+                return Ok(false);
+            }
+            Record::Revert(review) => (review, true),
+            Record::Unrevert(review) => (review, false),
+        };
+        let events = self.entries.len();
+        let Some(entry) = self.by_op_id.get(&review.op_id).map(|index| &mut self.entries[*index]) else {
+            return Ok(false);
+        };
+        entry.reviews.push((events, reverted));
+        entry.is_doubted = self.has_seals && !is_sealed;
+        Ok(true)
+    }
+
+    fn check_link(&self, event: &Event) -> Result<(), &'static str> {
         if event.prev_hash.as_ref() != self.entries.last().map(|entry| &entry.event.hash) {
             return Err("does not follow the event before it, so the hash chain is broken");
         }
-        if event.hash != chain::event_hash(&event) {
+        if event.hash != chain::event_hash(event) {
             return Err("does not match its hash, so it was altered");
         }
-        self.by_op_id.insert(event.op_id.clone(), self.entries.len());
-        self.entries.push(Entry { event, reviews: Vec::new() });
-        Ok(())
+        match (&event.author, &event.seal) {
+            (Some(_), None) => Err("names an author but has no seal, so it was altered"),
+            _ => Ok(()),
+        }
     }
 
-    fn review(&mut self, review: &Review, reverted: bool) -> bool {
-        let events = self.entries.len();
-        self.by_op_id.get(&review.op_id).map(|index| self.entries[*index].reviews.push((events, reverted))).is_some()
+    fn check_seal(&self, line: Value) -> Result<String, &'static str> {
+        let (given, seal) = (line.get("seal").cloned(), chain::seal(&self.seal, line));
+        match given.is_none_or(|given| given == seal) {
+            true => Ok(seal),
+            false => Err("does not match its seal, so it or a line before it was altered, added or removed"),
+        }
     }
 }
 
@@ -134,6 +198,7 @@ impl Event {
             prev_hash: last.map(|last| last.hash.clone()),
             author: Some(author.into()),
             batch_remaining: None,
+            seal: None,
         };
         event.hash = chain::event_hash(&event);
         event
@@ -155,7 +220,7 @@ impl Entry {
     }
 
     pub fn op(&self) -> Result<Op, Refusal> {
-        serde::Deserialize::deserialize(&self.event.op)
+        Op::deserialize(&self.event.op)
             .map_err(|error| Code::ReplayFailed.because(format!("it is not an op for Word documents ({error})")))
     }
 }

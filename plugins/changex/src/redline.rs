@@ -26,9 +26,10 @@ use layout::Layout;
 pub use matching::match_starts;
 use matching::{Point, Selection};
 pub use paragraph::Paragraph;
+pub use rows::continues_merge;
 pub use save::{Attribution, Edition, Saved};
 use threads::Discussion;
-pub use threads::{CommentKey, Thread};
+pub use threads::{CommentKey, Remark, Thread};
 
 use crate::docx::{self, Docx, Number, Verdicts, Xml};
 use crate::op::{Beside, Destination, Op};

@@ -1,32 +1,34 @@
-//! Reports that show each active change in its paragraph, as that read when the change was made.
+//! Reports for people. The Markdown one lists each active change in its paragraph, as that read at the time.
 
+mod html;
+mod notes;
+
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use quick_xml::escape::{escape, partial_escape};
+use quick_xml::escape::partial_escape;
 
-use crate::docx::Verdict;
-use crate::journal::{Entry, ProvenanceSource};
+use crate::docx::{Tag, Verdict};
+use crate::journal::{Event, ProvenanceSource};
 use crate::op::{Beside, Destination, Emphasis, Op, Side};
-use crate::redline::Redline;
+use crate::redline::{Redline, Revision, Saved};
 use crate::refusal::Refusal;
 use crate::search::around;
 use crate::session::{Session, author_of};
 
 /// Characters shown on each side of a change.
 const CONTEXT: usize = 1000;
-const STYLE: &str = "body{font:16px/1.5 Georgia,serif;max-width:48rem;margin:2rem auto;padding:0 1rem;color:#1c1c1c}\
-    h1,.facts,.note{font-family:system-ui,sans-serif}h1{font-size:1.4rem}\
-    section{border-top:1px solid #ccc;break-inside:avoid}.facts,.note{font-size:.85rem;color:#555}\
-    .text{white-space:pre-wrap;overflow-wrap:anywhere}del{color:#a3161c;background:#fdecec}\
-    ins{color:#0b5d2a;background:#e6f6ea}";
+const LISTED_REVISIONS: usize = 20;
 
 pub struct Report {
     title: String,
-    changes: Vec<Change>,
+    changes: BTreeMap<Revision, Change>,
+    doubt: Option<String>,
 }
 
 struct Change {
-    facts: Vec<String>,
+    event: Event,
+    author: String,
     passage: Passage,
     notes: Vec<String>,
 }
@@ -47,54 +49,62 @@ impl Report {
                 let op = redline.aim(op, session.place(revision))?;
                 let passage = Passage::new(&redline, &op)?;
                 redline.apply(&op, revision)?;
-                Ok((passage, describe(&op)))
+                Ok((passage, describe(&op, &redline)))
             });
             let (passage, note) = shown.unwrap_or_else(|refusal| {
                 (Passage::default(), Some(format!("This change does not apply: {}", refusal.detail)))
             });
             let rationale = entry.event.provenance.rationale.as_ref().map(|rationale| format!("Why: {rationale}"));
-            Change { facts: facts(entry, author), passage, notes: note.into_iter().chain(rationale).collect() }
+            let (event, author) = (entry.event.clone(), author_of(&entry.event, author).into());
+            (revision, Change { event, author, passage, notes: note.into_iter().chain(rationale).collect() })
         });
-        Self { title: format!("ChangeX review of {file_name}"), changes: changes.collect() }
+        Self {
+            title: format!("ChangeX review of {file_name}"),
+            changes: changes.collect(),
+            doubt: session.journal.doubt(),
+        }
     }
 
-    pub fn html(&self) -> String {
-        let title = escape(&self.title);
-        let mut page = format!(
-            "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n\
-             <meta name=\"viewport\" content=\"width=device-width\">\n<title>{title}</title>\n<style>{STYLE}</style>\n\
-             </head>\n<body>\n<h1>{title}</h1>\n<p class=\"note\">{}</p>\n",
-            self.count()
-        );
-        for Change { facts, passage, notes } in &self.changes {
-            page += &format!(
-                "<section>\n<p class=\"facts\">{}</p>\n<p class=\"text\" dir=\"auto\">{}</p>\n",
-                partial_escape(facts.join(" · ")),
-                passage.marked(|text| partial_escape(text).into())
-            );
-            page.extend(notes.iter().map(|note| format!("<p class=\"note\">{}</p>\n", partial_escape(note))));
-            page += "</section>\n";
-        }
-        page + "</body>\n</html>\n"
+    pub fn html(&self, saved: Saved) -> Result<String, Refusal> {
+        html::render(self, saved)
     }
 
     pub fn markdown(&self) -> String {
-        let mut page = format!("# {}\n\n{}\n", markdown_text(&self.title), self.count());
-        for Change { facts, passage, notes } in &self.changes {
+        let mut page = format!("# {}\n\n{}\n", markdown_text(&self.title), markdown_text(&self.summary()));
+        for change @ Change { event, author, passage, notes } in self.changes.values() {
+            let kind = event.op["kind"].as_str().unwrap_or_default();
+            page += &format!(
+                "\n- {}\n",
+                markdown_text(&[&change.provenance(), kind, &event.target.node_id, author].join(" · "))
+            );
             // The label keeps a paragraph's own start, such as "1." or "-", from being read as a list.
-            page +=
-                &format!("\n- {}\n\n  > Text: {}\n", markdown_text(&facts.join(" · ")), passage.marked(markdown_text));
+            let text = Some(passage.marked(markdown_text, true)).filter(|text| !text.is_empty());
+            page.extend(text.map(|text| format!("\n  > Text: {text}\n")));
             page.extend(notes.iter().map(|note| format!("\n  {}\n", markdown_text(note))));
         }
         page
     }
 
-    fn count(&self) -> String {
-        match self.changes.len() {
-            0 => "No changes.".into(),
-            1 => "1 change.".into(),
-            count => format!("{count} changes."),
-        }
+    fn summary(&self) -> String {
+        let count = match self.changes.len() {
+            0 => "No changes in this round.".into(),
+            1 => "1 change in this round.".into(),
+            count => format!("{count} changes in this round."),
+        };
+        [count].into_iter().chain(self.doubt.clone()).collect::<Vec<_>>().join(" ")
+    }
+}
+
+impl Change {
+    fn provenance(&self) -> String {
+        let Event { seq, ts, provenance, .. } = &self.event;
+        let model = provenance.agent.as_deref().filter(|model| *model != self.author);
+        let source = match provenance.provenance_source {
+            ProvenanceSource::Observed => "observed",
+            ProvenanceSource::Declared => "declared",
+        };
+        let (number, time) = (format!("Change {seq}"), notes::minute(Some(ts)) + " UTC");
+        [Some(&*number), Some(&time), model, Some(source)].into_iter().flatten().collect::<Vec<_>>().join(" · ")
     }
 }
 
@@ -121,30 +131,18 @@ impl Passage {
     }
 
     /// Markdown gets these tags too: its own marks fail beside spaces and punctuation.
-    fn marked(&self, escape: fn(&str) -> String) -> String {
+    fn marked(&self, escape: fn(&str) -> String, with_context: bool) -> String {
         let tagged = |tag: &str, text: &str| match text {
             "" => String::new(),
             _ => format!("<{tag}>{}</{tag}>", escape(text)),
         };
-        [escape(&self.before), tagged("del", &self.removed), tagged("ins", &self.added), escape(&self.after)].concat()
+        let context = |text: &str| if with_context { escape(text) } else { String::new() };
+        [context(&self.before), tagged("del", &self.removed), tagged("ins", &self.added), context(&self.after)].concat()
     }
 }
 
-fn facts(Entry { event, .. }: &Entry, author: Option<&str>) -> Vec<String> {
-    let author = author_of(event, author);
-    let model = event.provenance.agent.as_deref().filter(|model| *model != author);
-    let source = match event.provenance.provenance_source {
-        ProvenanceSource::Observed => "observed",
-        ProvenanceSource::Declared => "declared",
-    };
-    let number = format!("Change {}", event.seq);
-    let kind = event.op["kind"].as_str().unwrap_or_default();
-    let facts = [number.as_str(), kind, &event.target.node_id, author, model.unwrap_or_default(), source, &event.ts];
-    facts.into_iter().filter(|fact| !fact.is_empty()).map(Into::into).collect()
-}
-
 /// What an op did, where its text does not show that.
-fn describe(op: &Op) -> Option<String> {
+fn describe(op: &Op, redline: &Redline) -> Option<String> {
     match op {
         Op::Restyle { style, before, .. } => Some(format!("Style: {before} → {style}")),
         Op::InsertParagraph { .. } => Some("New paragraph".into()),
@@ -153,7 +151,9 @@ fn describe(op: &Op) -> Option<String> {
             Some(format!("Paragraph moved to position {}", position.saturating_add(1)))
         }
         Op::MoveParagraph { to: Destination::Beside { beside: Beside { node_id, side } }, .. } => {
-            Some(format!("Paragraph moved {} {node_id}", if *side == Side::After { "after" } else { "before" }))
+            let beside = redline.paragraph(redline.find_even_deleted(node_id).ok()?).text();
+            let side = if *side == Side::After { "after" } else { "before" };
+            Some(format!("Paragraph moved {side} “{}”", around(&beside, 0..0, 40).1))
         }
         Op::Comment { text, .. } => Some(format!("Comment: {text}")),
         Op::Reply { comment_id, text } => Some(format!("Reply to {comment_id}: {text}")),
@@ -162,7 +162,19 @@ fn describe(op: &Op) -> Option<String> {
         }
         Op::ResolveRevisions { verdict, revision_ids } => {
             let verdict = if *verdict == Verdict::Accept { "Accepted" } else { "Rejected" };
-            Some(format!("{verdict} {} earlier revision(s)", revision_ids.len()))
+            let described =
+                revision_ids.iter().take(LISTED_REVISIONS).filter_map(|id| redline.docx.revision(id)).map(|pending| {
+                    let [old, new] = [Tag::Deletion, Tag::Insertion]
+                        .map(|tag| pending.text(tag, &redline.docx.parts[pending.part].xml));
+                    let [old, new] = [old, new].map(|text| around(text.trim(), 0..0, 60).1);
+                    format!("\n{}: “{old}” → “{new}”", pending.author)
+                });
+            let more = if revision_ids.len() > LISTED_REVISIONS { "\n…" } else { "" };
+            Some(format!(
+                "{verdict} {} earlier revision(s):{}{more}",
+                revision_ids.len(),
+                described.collect::<String>()
+            ))
         }
         Op::InsertRow { .. } => Some("New table row".into()),
         Op::DeleteRow { .. } => Some("Table row deleted".into()),

@@ -17,6 +17,7 @@ use crate::journal::{Record, Review, file_name};
 use crate::redline::{Edition, check_characters};
 use crate::refusal::{Code, Refusal, quoted};
 use crate::review::Report;
+use crate::session::Session;
 
 /// Word's own limit for an author's name.
 const MAX_NAME_LENGTH: usize = 255;
@@ -110,12 +111,16 @@ fn open_tracked(arguments: OpenTracked) -> Result<Opened, Fault> {
         },
         baseline_sha256: document.baseline_sha256().into(),
         session_id: document.session_id().into(),
-        note: match (document.session.check_complete(), document.session.active_count()) {
-            (Err(refusal), _) => Some(refusal.detail),
-            (Ok(()), 0) => None,
-            (Ok(()), count) => Some(format!("Resumed the journal. The text already has its {count} active change(s).")),
-        },
+        note: resumption_note(&document.session),
     })
+}
+
+fn resumption_note(session: &Session) -> Option<String> {
+    let count = session.active_count();
+    let resumed =
+        (count > 0).then(|| format!("Resumed the journal. The text already has its {count} active change(s)."));
+    let progress = session.check_complete().err().map(|refusal| refusal.detail).or(resumed);
+    session.journal.doubt().into_iter().chain(progress).reduce(|doubt, progress| format!("{doubt} {progress}"))
 }
 
 fn first_name<const N: usize>(what: &str, names: [Option<String>; N]) -> Result<Option<String>, Refusal> {
@@ -140,26 +145,18 @@ struct Reviewed {
     status: &'static str,
     reverted: bool,
     active_ops: usize,
-    verified: Verified,
-}
-
-/// A result is only reached through [`Check::Whole`], where a broken chain is refused.
-struct Verified;
-
-impl Serialize for Verified {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_bool(true)
-    }
+    verified: bool,
 }
 
 fn review(Change { handle, op_id }: Change, accept: bool) -> Result<Reviewed, Fault> {
     desk::with(&handle, Access::Write(Check::Whole), |Open { document, .. }| {
         let revision = document.session.journal.find(&op_id)?;
         document.session.check_review(revision, accept)?;
+        let entry = &document.session.journal.entries[revision];
         let review = Review { op_id: op_id.clone(), ts: Some(now()) };
         if !accept {
             document.append(&[Record::Revert(review)])?;
-        } else if !document.session.journal.entries[revision].is_active() {
+        } else if !entry.is_active() || entry.is_doubted {
             document.append(&[Record::Unrevert(review)])?;
         }
         let status = if accept { "accepted" } else { "rejected" };
@@ -168,7 +165,7 @@ fn review(Change { handle, op_id }: Change, accept: bool) -> Result<Reviewed, Fa
             status,
             reverted: !accept,
             active_ops: document.session.active_count(),
-            verified: Verified,
+            verified: document.session.journal.doubt().is_none(),
         })
     })
 }
@@ -190,7 +187,7 @@ struct Saved {
     tracked_path: String,
     changex_path: String,
     ops: usize,
-    verified: Verified,
+    verified: bool,
 }
 
 fn save_tracked(SaveTracked { handle, out, clean }: SaveTracked) -> Result<Saved, Fault> {
@@ -199,7 +196,7 @@ fn save_tracked(SaveTracked { handle, out, clean }: SaveTracked) -> Result<Saved
         let tracked_path = document.save(&out, handle.opener.author.as_deref(), edition)?;
         *in_progress = false;
         let (changex_path, ops) = (document.journal_path.clone(), document.session.active_count());
-        Ok(Saved { tracked_path, changex_path, ops, verified: Verified })
+        Ok(Saved { tracked_path, changex_path, ops, verified: document.session.journal.doubt().is_none() })
     })
 }
 
@@ -234,18 +231,24 @@ struct Changes {
     session_id: String,
     events: Vec<Record>,
     count: usize,
-    verified: Verified,
+    verified: bool,
 }
 
 fn get_changes(GetChanges { handle }: GetChanges) -> Result<Changes, Fault> {
     desk::with(&handle, Access::Read(Check::Whole), |Open { document, .. }| {
         let active = document.session.journal.active();
         let events: Vec<_> = active.map(|(_, entry)| Record::Op(Box::new(entry.event.clone()))).collect();
-        Ok(Changes { session_id: document.session_id().into(), count: events.len(), events, verified: Verified })
+        Ok(Changes {
+            session_id: document.session_id().into(),
+            count: events.len(),
+            events,
+            verified: document.session.journal.doubt().is_none(),
+        })
     })
 }
 
-/// Returns a report for people that shows each active change in its paragraph, with its author and rationale.
+/// Returns a report for people, with each change's author and rationale. As html it is a printable redline of the whole
+/// document with its comments. As markdown it is a much shorter list of the changes.
 #[derive(Deserialize, JsonSchema)]
 struct RenderReview {
     /// From open_tracked.
@@ -263,12 +266,13 @@ struct Rendered {
 fn render_review(RenderReview { handle, fmt }: RenderReview) -> Result<Rendered, Fault> {
     desk::with(&handle, Access::Read(Check::Whole), |Open { handle, document, .. }| {
         let format = fmt.as_deref().unwrap_or("html").to_ascii_lowercase();
-        let render = match format.as_str() {
-            "html" => Report::html,
-            "markdown" => Report::markdown,
-            other => return Err(Code::BadFormat.because(format!("{} is not html or markdown", quoted(other))).into()),
-        };
-        let report = Report::new(&document.session, file_name(&document.path), handle.opener.author.as_deref());
-        Ok(Rendered { format, report: render(&report) })
+        if !matches!(format.as_str(), "html" | "markdown") {
+            return Err(Code::BadFormat.because(format!("{} is not html or markdown", quoted(&format))).into());
+        }
+        let (session, author) = (&document.session, handle.opener.author.as_deref());
+        let report = Report::new(session, file_name(&document.path), author);
+        let report =
+            if format == "html" { report.html(session.save(author, Edition::Redline)?)? } else { report.markdown() };
+        Ok(Rendered { format, report })
     })
 }

@@ -114,7 +114,7 @@ fn the_model_declared_at_opening_is_on_every_event() {
 }
 
 #[test]
-fn reviews_are_appended_outside_the_chain() {
+fn reviews_are_appended_outside_upstreams_chain() {
     let session = Session::of(&[FOX]);
     let edit = session.delete(FIRST, "lazy ").ok();
     let before = session.journal();

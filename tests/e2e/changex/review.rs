@@ -1,6 +1,6 @@
 //! `reject`, `accept` and `render_review`.
 
-use bulkhead_tests::docx::Docx;
+use bulkhead_tests::docx::*;
 use serde_json::json;
 
 use super::session::*;
@@ -99,6 +99,60 @@ fn reviews_show_each_active_change_in_its_paragraph() {
 }
 
 #[test]
+fn the_html_review_is_the_whole_document_with_a_note_for_each_change_and_thread() {
+    let theirs = paragraph(&[
+        &run("Pay "),
+        &inserted(1, "Supplier counsel", "promptly"),
+        &run(", "),
+        &deleted(2, "Supplier counsel", "net"),
+    ]);
+    let body = [
+        item(1, 0, "Untouched"),
+        item(1, 1, "Mover"),
+        theirs,
+        table(&[&["Cell"]]),
+        paragraph(&[&text_box(&plain("Boxed")), FOOTNOTE_REFERENCE]),
+    ];
+    let session = Session::open(
+        &Docx::new(body.concat()).clauses().header(&plain("Top")).footnote(&plain("Small print")).bytes(),
+    );
+    session.edit("move_paragraph", SECOND, json!({"target_id": "p:00000003", "rationale": "Reads better"})).ok();
+    let row = session.edit("insert_row", &session.find("Cell"), json!({"cells": ["Row"], "comment": "Agreed?"})).ok();
+    session.call("comment", json!({"comment_id": row["comment"]["comment_id"], "text": "Yes", "resolved": true})).ok();
+    session
+        .call("resolve_revisions", json!({"action": "reject", "revision_ids": ["r:2"], "rationale": "We need it"}))
+        .ok();
+    let page = report(&session, "html");
+    let mut rest = page.split_once("</header>").unwrap().1;
+    for words in [
+        ">1.</span>Untouched",
+        "moved\">Mover</del>",
+        AUTHOR,
+        "Reads better",
+        "promptly</ins>",
+        ", net",
+        "Supplier counsel",
+        "2025-03-04 09:30",
+        ">1.1</span>",
+        "moved\">Mover</ins>",
+        "Cell",
+        "<tr class=\"added\">",
+        "<mark>Row</mark>",
+        "Resolved comment",
+        "Agreed?",
+        "Yes",
+        "Boxed",
+        "Top",
+        "Small print",
+        "Rejected 1 earlier",
+        "We need it",
+    ] {
+        rest = rest.split_once(words).unwrap_or_else(|| panic!("{words} is not in {rest}")).1;
+    }
+    assert_eq!(page.matches("Reads better").count(), 1);
+}
+
+#[test]
 fn text_in_a_review_stays_text() {
     let markup = "<img src=x> [a](b) **c**";
     let mut session = Session::unopened(&Docx::of(&[&format!("{markup} {FOX}")]).bytes());
@@ -108,8 +162,13 @@ fn text_in_a_review_stays_text() {
         .call("edit", json!({"op": "insert_text_after", "node_id": FIRST, "text": text, "rationale": rationale}))
         .ok();
 
+    let thread = session.call("comment", json!({"node_id": FIRST, "text": markup})).ok();
+    session.call("comment", json!({"comment_id": thread["comment_id"], "text": markup})).ok();
+
+    let earlier = report(&session.hand_over(AUTHOR), "html");
+    assert!(!earlier.contains("<img") && earlier.matches("&lt;img src=x").count() >= 7, "{earlier}");
     let page = report(&session, "html");
-    assert!(!page.contains("<img") && page.matches("&lt;img src=x").count() >= 3, "{page}");
+    assert!(!page.contains("<img") && page.matches("&lt;img src=x").count() >= 9, "{page}");
     let markdown = report(&session, "markdown");
     let Some(rendered) = super::pandoc::markdown_to_html(&markdown) else { return };
     assert!(rendered.matches("&lt;img src=x&gt; [a](b) **c**").count() >= 3, "{rendered}");

@@ -76,6 +76,21 @@ fn we_resume_a_journal_that_changex_mcp_wrote() {
 }
 
 #[test]
+fn changex_mcp_resumes_our_journal_and_we_take_it_back() {
+    let Some(server) = program("changex-mcp") else { return };
+    let mut session = Session::of(&[FOX]);
+    session.replace(FIRST, "quick", "swift").ok();
+    session.client = Client::start(session.sandbox.program(server), Lifecycle::Initialize);
+    session.open_with(json!({"agent_context": {"model": AUTHOR}}));
+    session.delete(FIRST, "lazy ").ok();
+    assert_eq!(Package::read(&session.save()).texts(Branch::Choice), ["The swift brown fox jumps over the dog."]);
+    session.crash();
+    session.reopen();
+    session.insert(FIRST, Some("fox"), "es").ok();
+    assert_eq!(session.redlines(), ["The [-quick-]{+swift+} brown fox{+es+} jumps over the [-lazy -]dog."]);
+}
+
+#[test]
 fn we_resume_the_paragraph_ops_of_upstreams_command_line() {
     let Some(changex) = program("changex") else { return };
     let with_id = |(number, text)| plain(text).replace("<w:p>", &format!(r#"<w:p w14:paraId="0A00000{number}">"#));

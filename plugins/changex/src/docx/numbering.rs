@@ -6,7 +6,7 @@ use std::rc::Rc;
 use serde::Serialize;
 
 use super::numerals::numeral;
-use super::{Element, Style, Styles, Xml};
+use super::{Element, Style, Styles, Tag, Xml};
 
 const LEVELS: usize = 9;
 /// Word's own dialog allows less.
@@ -84,16 +84,17 @@ impl Lists {
 
     /// The list and the depth of a paragraph with these properties and this style.
     pub fn item(&self, properties: Option<Element>, style: &Style, styles: &Styles) -> Option<(u32, usize)> {
+        let lineage = || styles.lineage(style, Tag::ParagraphProperties);
         let find = |name: &str| {
             let number = |properties: Element| properties.named("numPr")?.value(name)?.parse::<u32>().ok();
-            properties.and_then(number).or_else(|| styles.lineage(style).find_map(|(_, inherited)| number(inherited)))
+            properties.and_then(number).or_else(|| lineage().find_map(|(_, inherited)| number(inherited)))
         };
         let id = find("numId")?;
         let levels = &self.0.get(&id)?.levels;
         let tied_to = |style: &Style| {
             levels.iter().position(|level| level.as_ref().is_some_and(|it| it.style.is_some() && it.style == style.id))
         };
-        let tied = || styles.lineage(style).find_map(|(style, _)| tied_to(style));
+        let tied = || lineage().find_map(|(style, _)| tied_to(style));
         let depth = find("ilvl").map(|depth| depth as usize).or_else(tied).unwrap_or(0);
         levels.get(depth)?.as_ref().map(|_| (id, depth))
     }

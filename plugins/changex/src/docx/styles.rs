@@ -46,19 +46,19 @@ impl Styles {
         Self { part, ..styles }
     }
 
-    /// The style, then those that it is based on, each with its `w:pPr`.
-    pub fn lineage<'a>(&'a self, style: &'a Style) -> impl Iterator<Item = (&'a Style, Element<'a>)> {
+    /// The style, then those that it is based on, each with its `w:pPr` or `w:rPr`.
+    pub fn lineage<'a>(&'a self, style: &'a Style, tag: Tag) -> impl Iterator<Item = (&'a Style, Element<'a>)> {
         let element = |style: &Style| Some(self.part.as_ref()?.get(style.element?));
         let base = move |style: &&Style| Some(&self.defined[*self.by_id.get(&*element(style)?.value("basedOn")?)?]);
         let styles = std::iter::successors(Some(style), base).take(MAX_ANCESTORS);
-        styles.filter_map(move |style| Some((style, element(style)?.child(Tag::ParagraphProperties)?)))
+        styles.filter_map(move |style| Some((style, element(style)?.child(tag)?)))
     }
 
     /// From 1 to 9, for a paragraph with these properties and this style that is a heading.
     pub fn heading_level(&self, properties: Option<Element>, style: &Style) -> Option<u8> {
         let level = |properties: Element| properties.value("outlineLvl")?.parse::<u8>().ok();
         let by_name = || style.name.strip_prefix("Heading ")?.parse::<u8>().ok()?.checked_sub(1);
-        let inherited = || self.lineage(style).find_map(|(_, properties)| level(properties));
+        let inherited = || self.lineage(style, Tag::ParagraphProperties).find_map(|(_, properties)| level(properties));
         properties.and_then(level).or_else(by_name).or_else(inherited).filter(|level| *level < 9).map(|level| level + 1)
     }
 

@@ -1,4 +1,4 @@
-//! The hash that links each event to the one before it.
+//! The two hash chains: changex-core's over the events, and our seals over every line.
 
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -17,6 +17,12 @@ pub fn event_hash(event: &Event) -> String {
         "op": event.op,
     });
     sha256(format!("{}{}", event.prev_hash.as_deref().unwrap_or_default(), canonical(hashed)).as_bytes())
+}
+
+/// The seal of a line, given that of the line before it. Lines that others wrote carry none, and count all the same.
+pub fn seal(previous: &str, mut line: Value) -> String {
+    line.as_object_mut().map(|fields| fields.shift_remove("seal"));
+    sha256(format!("{previous}{}", canonical(line)).as_bytes())
 }
 
 pub fn sha256(bytes: &[u8]) -> String {

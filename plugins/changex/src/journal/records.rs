@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::chain;
+
 const FORMAT_VERSION: &str = "0.1";
 pub const OP_SCHEMA_VERSION: &str = "0.3";
 
@@ -26,6 +28,7 @@ pub struct Header {
     op_schema_version: &'static str,
     pub doc: Baseline,
     pub session: SessionStart,
+    /// Left empty: the ids follow from the source, and listing them would slow every opening.
     #[serde(skip_deserializing)]
     node_id_map: BTreeMap<String, String>,
     #[serde(skip_deserializing)]
@@ -66,6 +69,9 @@ pub struct Event {
     /// Our addition: how many more events belong to this one's batch.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub batch_remaining: Option<usize>,
+    /// Our addition, which every line that we write has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seal: Option<String>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -107,13 +113,7 @@ pub struct Review {
 }
 
 impl Header {
-    pub fn new<'a>(
-        path: &str,
-        baseline_sha256: &str,
-        session_id: String,
-        started_at: String,
-        node_ids: impl Iterator<Item = &'a str>,
-    ) -> Self {
+    pub fn new(path: &str, baseline_sha256: &str, session_id: String, started_at: String) -> Self {
         Self {
             kind: "header",
             changex_version: FORMAT_VERSION,
@@ -126,7 +126,7 @@ impl Header {
                 baseline_uri: Some(path.into()),
             },
             session: SessionStart { session_id, started_at: Some(started_at), capture_mode: Some("active".into()) },
-            node_id_map: node_ids.map(|id| (id.into(), id.trim_start_matches("p:").into())).collect(),
+            node_id_map: BTreeMap::new(),
             prev_hash: (),
         }
     }
@@ -149,9 +149,13 @@ impl Provenance {
     }
 }
 
-/// A record as it stands on disk. changex-core's reader also breaks lines at the three escaped characters.
-pub fn line(record: &impl Serialize) -> String {
-    let json = serde_json::to_string(record).expect("records are plain JSON");
+/// A record as it stands on disk, after the line that has `seal`, which moves on to this one.
+pub fn line(record: &impl Serialize, seal: &mut String) -> String {
+    let mut record = serde_json::to_value(record).expect("records are plain JSON");
+    *seal = chain::seal(seal, record.clone());
+    record["seal"] = seal.as_str().into();
+    // changex-core's reader also breaks lines at these three.
+    let json = record.to_string();
     json.replace('\u{85}', "\\u0085").replace('\u{2028}', "\\u2028").replace('\u{2029}', "\\u2029") + "\n"
 }
 

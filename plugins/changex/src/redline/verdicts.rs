@@ -21,9 +21,7 @@ impl Redline {
         let mut decided: Vec<_> = docx.parts.iter().map(|_| Verdicts::default()).collect();
         let mut chosen = Vec::new();
         for id in ids {
-            let number = id.strip_prefix("r:").and_then(|number| number.parse::<usize>().ok());
-            let pending = number.and_then(|number| docx.revisions().get(number.checked_sub(1)?));
-            let pending = pending.filter(|pending| self.is_pending(pending)).ok_or_else(|| {
+            let pending = docx.revision(id).filter(|pending| self.is_pending(pending)).ok_or_else(|| {
                 Code::UnknownRevision
                     .because(format!("{} is not a pending revision. get_revisions lists them", quoted(id)))
             })?;
