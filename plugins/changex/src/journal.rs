@@ -67,8 +67,8 @@ impl Journal {
         let mut reviewed = false;
         // Lines are held back until their batch is whole: a crash may have cut it off between two of them.
         let mut held = Vec::new();
-        let mut number = self.lines + usize::from(self.bytes.ends_with(b"\n"));
-        for line in more.split_inclusive(|byte| *byte == b'\n') {
+        let first = self.lines + usize::from(self.bytes.ends_with(b"\n"));
+        for (number, line) in (first..).zip(more.split_inclusive(|byte| *byte == b'\n')) {
             let record =
                 match (!line.trim_ascii().is_empty()).then(|| serde_json::from_slice::<Value>(line)).transpose() {
                     Ok(record) => record,
@@ -78,7 +78,6 @@ impl Journal {
                 };
             let goes_on = record.as_ref().map_or(!held.is_empty(), |record| record.get("batch_remaining").is_some());
             held.push((number, line, record));
-            number += 1;
             if goes_on {
                 continue;
             }

@@ -51,7 +51,8 @@ fn three_rounds_between_two_authors() {
     let [support_text, learning_text, taxes_text, payment_text] =
         [&support, &learning, &taxes, &payment].map(|it| words(&first, it));
     let edits = json!([
-        {"op": "replace_text", "node_id": suspension, "before": "30 days", "after": "60 days", "comment": "We pay monthly."},
+        {"op": "replace_text", "node_id": suspension, "before": "30 days", "after": "60 days",
+            "comment": "We pay monthly."},
         {"op": "insert_paragraph", "node_id": support, "text": CREDITS, "rationale": "No remedy for outages"},
         {"op": "format_text", "node_id": "#2", "before": "Service Credits.", "underline": true},
         {"op": "delete_paragraph", "node_id": learning, "comment": "No training on our data."},
@@ -106,13 +107,15 @@ fn three_rounds_between_two_authors() {
     assert_eq!(Vec::from_iter(authors), [CUSTOMER, PROVIDER]);
     let is_resolved =
         |note: roxmltree::Node| note.attributes().any(|it| it.name() == "resolved" && it.value() == "true");
-    let comments: Vec<_> =
+    let mut comments: Vec<_> =
         all("annotation").map(|it| json!([text_in(it, "creator"), text_in(it, "p"), is_resolved(it)])).collect();
+    // Flat ODT lists a reply before its parent, also for threads that Word wrote.
+    comments.sort_by_key(Value::to_string);
     let expected = json!([
         [CUSTOMER, "No training on our data.", true],
-        [PROVIDER, "You can opt out.", true],
         [CUSTOMER, "We pay monthly.", false],
         [PROVIDER, "Meet us halfway.", false],
+        [PROVIDER, "You can opt out.", true],
     ]);
     assert_eq!(json!(comments), expected);
     // Flat ODT has no moves. LibreOffice writes them back to Word's format if it took them for such.

@@ -164,7 +164,7 @@ fn removal(element: Element) -> Patch {
     (element.span(), String::new())
 }
 
-/// Word anchors each reply to the same text as the first comment. LibreOffice orders a thread by where its ranges end.
+/// Word anchors each reply to the same text as the first comment.
 fn anchor_replies(root: Element, replies: &HashMap<String, Vec<String>>, namespace: &str) -> Vec<Patch> {
     let declared = if root.prefix() == "w:" { String::new() } else { format!(r#" xmlns:w="{namespace}""#) };
     let tag = |name: &str, id: &str| format!(r#"<w:{name}{declared} w:id="{id}"/>"#);

@@ -195,7 +195,8 @@ impl Paragraph {
     fn changed_by(&self, change: Revision) -> Vec<usize> {
         let is_changed = |index: &usize| {
             matches!(&self.items[*index], Item::Piece(piece)
-                if piece.origin == Origin::Inserted(change) || [piece.deleted, piece.format.changed].contains(&Some(change)))
+                if piece.origin == Origin::Inserted(change)
+                    || [piece.deleted, piece.format.changed].contains(&Some(change)))
         };
         (0..self.items.len()).filter(is_changed).collect()
     }

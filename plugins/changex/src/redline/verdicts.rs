@@ -32,7 +32,7 @@ impl Redline {
         for (id, part, element) in chosen.into_iter().filter(|(_, part, element)| decided[*part].discards(*element)) {
             if let Some(node) = self.casualty(part, element, &decided[part]) {
                 return Err(Code::DependentChange.because(format!(
-                    "resolving {id} that way would undo or garble this journal's change at {}. Reject that change first",
+                    "resolving {id} that way would undo or garble this journal's change at {}. Reject that first",
                     self.node_id(node)
                 )));
             }
