@@ -4,7 +4,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::cli::{self, Report};
-use crate::envelope::{Envelope, Fault, View, shortened};
+use crate::envelope::{Envelope, Fault, View};
+use crate::redact::shortened;
 use crate::repo::Project;
 use crate::run;
 

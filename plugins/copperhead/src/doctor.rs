@@ -1,6 +1,6 @@
 //! `copperhead_doctor`, which answers whatever is missing.
 
-use bulkhead_sdk::{ErrorKind, Finding, Health};
+use bulkhead_sdk::{ErrorKind, Finding};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -66,13 +66,10 @@ pub fn doctor(Arguments {}: Arguments) -> Result<Envelope, Fault> {
 
 /// The same checks for the admin. Three of the five tools work without a model or openspec.
 pub fn findings() -> Vec<Finding> {
-    let finding = |check: Check| {
-        let health = match check.status {
-            Status::Fail if !["provider", "openspec"].contains(&check.name.as_str()) => Health::Failed,
-            Status::Fail | Status::Warn => Health::Warning,
-            Status::Ok | Status::Info => Health::Ok,
-        };
-        Finding { health, message: check.describe() }
+    let finding = |check: Check| match check.status {
+        Status::Fail if !["provider", "openspec"].contains(&check.name.as_str()) => Finding::failed(check.describe()),
+        Status::Fail | Status::Warn => Finding::warning(check.describe()),
+        Status::Ok | Status::Info => Finding::ok(check.describe()),
     };
     checks().into_iter().map(finding).collect()
 }

@@ -102,12 +102,3 @@ impl From<Error> for Fault {
 fn to_value(value: impl Serialize) -> Value {
     serde_json::to_value(value).expect("a result has only string keys")
 }
-
-/// At most `limit` bytes of `text`. It is redacted first, because half of a secret would not be recognised.
-pub fn shortened(text: &str, limit: usize) -> String {
-    if text.len() <= limit {
-        return text.into();
-    }
-    let text = Redactor::new().text(text);
-    format!("{}… (cut short)", &text[..text.floor_char_boundary(limit)])
-}

@@ -48,3 +48,12 @@ impl Redactor {
         }
     }
 }
+
+/// At most `limit` bytes of `text`. It is redacted first, because half of a secret would not be recognised.
+pub fn shortened(text: &str, limit: usize) -> String {
+    if text.len() <= limit {
+        return text.into();
+    }
+    let text = Redactor::new().text(text);
+    format!("{}… (cut short)", &text[..text.floor_char_boundary(limit)])
+}

@@ -17,8 +17,9 @@ use serde_json::json;
 use self::ending::Ending;
 use self::progress::Progress;
 use crate::dotenv::Dotenv;
-use crate::envelope::{Envelope, Fault, Kind, View, shortened};
+use crate::envelope::{Envelope, Fault, Kind, View};
 use crate::model::Model;
+use crate::redact::shortened;
 use crate::repo::{self, Project, REPO};
 use crate::{Settings, cli, git};
 

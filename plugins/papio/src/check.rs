@@ -1,6 +1,6 @@
 //! What `bulkhead serve --check` and `bulkhead doctor` say about papio.
 
-use bulkhead_sdk::{Error, Finding, Health};
+use bulkhead_sdk::{Error, Finding};
 use serde::Deserialize;
 
 use crate::cli::{self, PAPIO};
@@ -9,7 +9,7 @@ use crate::{changes, resources};
 pub fn findings() -> Vec<Finding> {
     match cli::version() {
         Ok(version) => vec![
-            finding(Ok(format!("papio {version} is installed"))),
+            Finding::ok(format!("papio {version} is installed")),
             finding(daemon()),
             finding(changes::check_table().and(resources::check_tables()).map(|()| "its database is readable".into())),
         ],
@@ -28,8 +28,5 @@ fn daemon() -> Result<String, Error> {
 }
 
 fn finding(outcome: Result<String, Error>) -> Finding {
-    match outcome {
-        Ok(message) => Finding { health: Health::Ok, message },
-        Err(error) => Finding { health: Health::Failed, message: error.message },
-    }
+    outcome.map_or_else(|error| Finding::failed(error.message), Finding::ok)
 }

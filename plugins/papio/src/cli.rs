@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bulkhead_sdk::files::Dir;
 use bulkhead_sdk::programs::{Command, Exit, Output, Program};
-use bulkhead_sdk::{Error, ErrorKind, call};
+use bulkhead_sdk::{Error, ErrorKind, call, text};
 use serde::de::{DeserializeOwned, IgnoredAny};
 
 use crate::fault::{Complaint, DAEMON_UNREACHABLE, Failed, Fault};
@@ -13,16 +13,11 @@ pub const PAPIO: Program = Program("papio");
 pub const DATA: Dir = Dir("data");
 
 const MAX_SHOWN_CHARACTERS: usize = 2000;
-
-/// The time that work may take, so that the call can still say how it went.
-pub fn time_left() -> Duration {
-    let remaining = call::remaining();
-    remaining - (remaining / 4).min(Duration::from_secs(10))
-}
+pub const TIME_TO_ANSWER: Duration = Duration::from_secs(10);
 
 /// What the command `name` printed, if it succeeded.
 pub fn run(name: &str, command: Command) -> Result<String, Fault> {
-    let output = command.timeout(time_left()).run()?;
+    let output = command.timeout(call::time_for_work(TIME_TO_ANSWER)).run()?;
     if !output.is_success() {
         return Err(diagnose(name, &output));
     }
@@ -69,7 +64,7 @@ pub fn version() -> Result<String, Fault> {
     // Not through `run`, which comes here to explain a failure.
     let output = PAPIO.command("version").args(["version", "--json"]).run()?;
     let parsed = serde_json::from_slice::<Version>(&output.stdout);
-    Ok(parsed.map_err(|_| unexpected("version", &start_of(&output.stderr_text())))?.version)
+    Ok(parsed.map_err(|_| unexpected("version", start_of(&output.stderr_text())))?.version)
 }
 
 fn unsupported(what: &str) -> Fault {
@@ -120,6 +115,6 @@ fn daemon_is_down(cause: &str) -> Complaint {
     complaint
 }
 
-fn start_of(text: &str) -> String {
-    text.trim().chars().take(MAX_SHOWN_CHARACTERS).collect()
+fn start_of(printed: &str) -> &str {
+    text::start(printed.trim(), MAX_SHOWN_CHARACTERS)
 }

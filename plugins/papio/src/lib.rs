@@ -20,7 +20,7 @@ mod words;
 use bulkhead_sdk::{Plugin, Tool};
 
 bulkhead_sdk::plugin! {
-    resources::all().into_iter().fold(Plugin::new(include_str!("../plugin.toml")), Plugin::resource)
+    Plugin::new(include_str!("../plugin.toml"))
         .settings::<settings::Settings>()
         .shapes(cli::PAPIO.0, shapes::all)
         .tool(Tool::new("papio_command_search", facade::search).read_only().when("surface", "facade"))
@@ -29,5 +29,6 @@ bulkhead_sdk::plugin! {
         .tool(Tool::new("papio_batch_wait", batch::wait).read_only())
         .tool(Tool::new("papio_changes", changes::page).read_only())
         .tools(mirror::tools())
+        .resources(resources::all())
         .check(check::findings)
 }

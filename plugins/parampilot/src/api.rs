@@ -40,8 +40,7 @@ struct Failed {
 
 impl<'a> Api<'a> {
     pub fn new(settings: &'a Settings) -> Self {
-        let remaining = call::remaining();
-        Self { settings, deadline: system::monotonic() + remaining - TIME_TO_ANSWER.min(remaining / 4) }
+        Self { settings, deadline: system::monotonic() + call::time_for_work(TIME_TO_ANSWER) }
     }
 
     pub fn within(self, time: Duration) -> Self {

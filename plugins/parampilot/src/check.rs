@@ -1,6 +1,6 @@
 //! The preflight, as the admin sees it.
 
-use bulkhead_sdk::{Finding, Health, call};
+use bulkhead_sdk::{Finding, call};
 
 use crate::api::Api;
 use crate::api::preflight::{self, Capability};
@@ -11,7 +11,7 @@ use crate::settings::{SchemaPolicy, Settings};
 pub fn findings() -> Vec<Finding> {
     examine().unwrap_or_else(|fault| {
         let status = fault.status().map(|status| format!("HTTP {status}, ")).unwrap_or_default();
-        vec![finding(Health::Failed, format!("preflight failed ({status}{}): {}", fault.code, fault.message))]
+        vec![Finding::failed(format!("preflight failed ({status}{}): {}", fault.code, fault.message))]
     })
 }
 
@@ -19,9 +19,9 @@ fn examine() -> Result<Vec<Finding>> {
     let settings: Settings = call::settings()?;
     let api = Api::new(&settings);
     let server = preflight::require(api, &[])?;
-    let mut findings = vec![finding(Health::Ok, format!("the server answers with API version {}", server.api_version))];
+    let mut findings = vec![Finding::ok(format!("the server answers with API version {}", server.api_version))];
     if settings.schema_compatibility == SchemaPolicy::Warn {
-        findings.extend(server.schema_difference().map(|difference| finding(Health::Warning, difference)));
+        findings.extend(server.schema_difference().map(Finding::warning));
     }
 
     let users = [
@@ -35,20 +35,16 @@ fn examine() -> Result<Vec<Finding>> {
     ];
     for (_, capability, tools) in users.into_iter().filter(|&(served, need, _)| served && !server.has(need)) {
         let message = format!("the server lacks the capability {}, so {tools} will not work", capability.name());
-        findings.push(finding(Health::Warning, message));
+        findings.push(Finding::warning(message));
     }
 
     findings.push(match Document::find(api) {
         Ok(Some(document)) => match document.difference_from(&server) {
-            Some(difference) => finding(Health::Warning, difference),
-            None => finding(Health::Ok, format!("the OpenAPI document has {} types", document.components.len())),
+            Some(difference) => Finding::warning(difference),
+            None => Finding::ok(format!("the OpenAPI document has {} types", document.components.len())),
         },
-        Ok(None) => finding(Health::Ok, Document::ABSENT.into()),
-        Err(fault) => finding(Health::Warning, fault.message.clone()),
+        Ok(None) => Finding::ok(Document::ABSENT),
+        Err(fault) => Finding::warning(fault.message.clone()),
     });
     Ok(findings)
-}
-
-fn finding(health: Health, message: String) -> Finding {
-    Finding { health, message }
 }

@@ -24,10 +24,10 @@ const PLUGIN_TOML: &str = include_str!("../plugin.toml");
 type Object = serde_json::Map<String, serde_json::Value>;
 
 bulkhead_sdk::plugin! {
-    resources::all()
-        .fold(Plugin::new(PLUGIN_TOML), Plugin::resource)
+    Plugin::new(PLUGIN_TOML)
         .settings::<settings::Settings>()
         .tools(tools::all())
+        .resources(resources::all())
         .prompt(resources::prompt())
         .check(check::findings)
 }

@@ -7,7 +7,7 @@ const MAX_CHARACTERS: usize = 1024;
 const REDACTED: &str = "[REDACTED]";
 
 pub fn text(text: &str) -> String {
-    let text: String = text.chars().take(MAX_CHARACTERS).collect();
+    let text = bulkhead_sdk::text::start(text, MAX_CHARACTERS);
     let lower = text.to_ascii_lowercase();
     let mut scrubbed = String::new();
     let mut position = 0;

@@ -26,11 +26,19 @@ pub fn remaining() -> Duration {
     Duration::from_millis(host::remaining_milliseconds())
 }
 
+/// The time that work may take, so that the call can still say how it went: [`remaining`], less
+/// `time_to_answer`. Under a tight limit, only a quarter is kept back.
+pub fn time_for_work(time_to_answer: Duration) -> Duration {
+    let remaining = remaining();
+    remaining - time_to_answer.min(remaining / 4)
+}
+
 /// Keeps a value in this server's memory, until the server ends or the plugin's config changes.
 pub fn remember(key: &str, value: &impl Serialize) -> Result<(), Error> {
     host::remember(key, &crate::store::encode(value)?)
 }
 
+/// What [`remember`] kept, if it is still there and is a `T`.
 pub fn recall<T: DeserializeOwned>(key: &str) -> Option<T> {
     serde_json::from_slice(&host::recall(key)?).ok()
 }

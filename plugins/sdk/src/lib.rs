@@ -24,6 +24,7 @@ pub mod call;
 mod describe;
 mod error;
 pub mod files;
+mod finding;
 pub mod http;
 pub mod jobs;
 mod plugin;
@@ -32,6 +33,7 @@ mod reply;
 pub mod sql;
 pub mod store;
 pub mod system;
+pub mod text;
 mod tool;
 
 pub use bindings::bulkhead::plugin::types::{Error, ErrorKind};

@@ -57,8 +57,12 @@ impl Plugin {
         self
     }
 
-    pub fn resource(mut self, resource: Resource) -> Self {
-        self.resources.push(resource);
+    pub fn resource(self, resource: Resource) -> Self {
+        self.resources([resource])
+    }
+
+    pub fn resources(mut self, resources: impl IntoIterator<Item = Resource>) -> Self {
+        self.resources.extend(resources);
         self
     }
 

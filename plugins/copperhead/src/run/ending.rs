@@ -7,7 +7,8 @@ use serde_json::Value;
 use super::transcript::Transcript;
 use super::{Run, Work};
 use crate::cli::Finished;
-use crate::envelope::{Envelope, Fault, Kind, View, shortened};
+use crate::envelope::{Envelope, Fault, Kind, View};
+use crate::redact::shortened;
 use crate::sync::Inconsistencies;
 use crate::{git, repo};
 

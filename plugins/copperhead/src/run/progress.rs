@@ -3,8 +3,7 @@
 use bulkhead_sdk::jobs::{self, Job};
 use bulkhead_sdk::{Error, call};
 
-use crate::envelope::shortened;
-use crate::redact::Redactor;
+use crate::redact::{Redactor, shortened};
 
 const MARKERS: [&str; 3] = ["[turn ", "  [", "  … still working"];
 const MAX_MESSAGE_BYTES: usize = 300;

@@ -52,7 +52,8 @@ pub fn wait(request: Request) -> Result<Waited, Fault> {
         return Err(Error::invalid_argument("`batch_id` is blank; give a batch's id, or `latest`").into());
     }
     // Under a tight `wall_seconds` the answer is an unsettled report, not a timeout.
-    let timeout = seconds(request.timeout_seconds, DEFAULT_TIMEOUT_SECONDS).min(cli::time_left());
+    let timeout =
+        seconds(request.timeout_seconds, DEFAULT_TIMEOUT_SECONDS).min(call::time_for_work(cli::TIME_TO_ANSWER));
     let (pause, start) = (seconds(request.poll_seconds, DEFAULT_POLL_SECONDS), monotonic());
     loop {
         let line = PAPIO.command("batch_report").args(["batch", "report", "--json", "--", &batch]);
