@@ -1,4 +1,4 @@
-use bulkhead_sdk::{Finding, Health, call};
+use bulkhead_sdk::{Finding, call};
 
 use crate::fault::{Code, Result};
 use crate::helm::Helm;
@@ -34,8 +34,8 @@ pub fn chosen() -> Result<Box<dyn Backend>> {
 pub fn check() -> Vec<Finding> {
     let outcomes = chosen().map_or_else(|fault| vec![Err(fault)], |backend| backend.check());
     let findings = outcomes.into_iter().map(|outcome| match outcome {
-        Ok(message) => Finding { health: Health::Ok, message },
-        Err(fault) => Finding { health: Health::Failed, message: fault.message },
+        Ok(message) => Finding::ok(message),
+        Err(fault) => Finding::failed(fault.message),
     });
     findings.collect()
 }

@@ -1,5 +1,6 @@
 use std::fmt;
 
+use bulkhead_sdk::text::shortened;
 use bulkhead_sdk::{Error, ErrorKind, Failure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -88,14 +89,6 @@ impl From<Error> for Fault {
 impl From<Fault> for Failure {
     fn from(fault: Fault) -> Self {
         Self::json(&json!({ "error": fault }))
-    }
-}
-
-/// The start of a text, with a mark if there was more.
-pub fn shortened(text: &str, max_characters: usize) -> String {
-    match text.char_indices().nth(max_characters) {
-        Some((cut, _)) => format!("{}…", &text[..cut]),
-        None => text.into(),
     }
 }
 

@@ -2,12 +2,11 @@
 
 use std::fmt;
 
+use bulkhead_sdk::text::shortened;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Map, Value};
-
-use crate::fault::shortened;
 
 /// Of Helm's output, a job's log or a journal entry's text.
 pub const MAX_TEXT_CHARACTERS: usize = 32_000;

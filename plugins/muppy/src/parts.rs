@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use bulkhead_sdk::text::shortened;
 use serde_json::Value;
 
-use crate::fault::{Result, quoted, shortened};
+use crate::fault::{Result, quoted};
 use crate::yaml;
 
 pub const ROOT: &str = "mpy_meta_config";

@@ -1,10 +1,11 @@
 //! YAML is read as version 1.1, as Helm reads it: `on` is true and `0644` is octal.
 
+use bulkhead_sdk::text::shortened;
 use serde_json::Value;
 use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::{Budget, DuplicateKeyPolicy, Options, UserMessageFormatter};
 
-use crate::fault::{Code, Result, shortened};
+use crate::fault::{Code, Result};
 
 /// As JSON, a config within these limits fits into a Kubernetes Secret.
 const MAX_BYTES: usize = 512 << 10;

@@ -1,8 +1,9 @@
 //! Helm and kubectl exit with 1 for everything, so the code comes from their words.
 
 use bulkhead_sdk::programs::{Exit, Output};
+use bulkhead_sdk::text::shortened;
 
-use crate::fault::{Code, Fault, shortened};
+use crate::fault::{Code, Fault};
 
 const MAX_CHARACTERS: usize = 4000;
 

@@ -1,5 +1,6 @@
 //! What Helm prints about a release.
 
+use bulkhead_sdk::text::shortened;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
@@ -7,7 +8,7 @@ use serde_json::Value;
 use super::complaint;
 use super::mask::Mask;
 use super::package::Release;
-use crate::fault::{Fault, shortened};
+use crate::fault::Fault;
 use crate::model::MAX_TEXT_CHARACTERS;
 use crate::yaml;
 

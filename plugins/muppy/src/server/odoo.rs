@@ -4,13 +4,14 @@ use std::cmp::Reverse;
 use std::time::Duration;
 
 use bulkhead_sdk::http::CredentialKind;
+use bulkhead_sdk::text::shortened;
 use jiff::civil::DateTime;
 use jiff::tz::Offset;
 use serde_json::{Value, json};
 
 use super::mcp::Mcp;
 use super::{TransportName, rpc};
-use crate::fault::{Code, Fault, Result, shortened};
+use crate::fault::{Code, Fault, Result};
 use crate::model::{MAX_TEXT_CHARACTERS, Time};
 use crate::settings::Settings;
 

@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use bulkhead_sdk::http::{Endpoint, Request, Response};
+use bulkhead_sdk::text::shortened;
 use bulkhead_sdk::{ErrorKind, system};
 use serde_json::{Value, json};
 
-use crate::fault::{Code, Fault, Result, shortened};
+use crate::fault::{Code, Fault, Result};
 
 pub const MUPPY: Endpoint = Endpoint("muppy");
 
