@@ -55,7 +55,7 @@ pub struct Run {
 
 pub enum Claim {
     /// The same work is under way, or nobody has had its result yet.
-    Joined(Run),
+    Joined(Box<Run>),
     Free(Turn),
 }
 
@@ -86,7 +86,7 @@ enum Told {
 pub fn claim(work: Work) -> Result<Claim, Fault> {
     let locked = lock();
     match Run::latest()? {
-        Some(run) if run.note.work == work && run.awaits_caller()? => Ok(Claim::Joined(run)),
+        Some(run) if run.note.work == work && run.awaits_caller()? => Ok(Claim::Joined(Box::new(run))),
         previous => Ok(Claim::Free(Turn { work, news: take_over(previous, locked)? })),
     }
 }
