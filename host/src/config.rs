@@ -90,14 +90,6 @@ impl Config {
         Self::parse(Source::new("the default config".into(), bulkhead_bundle::DEFAULT_CONFIG.into()))
     }
 
-    /// The files that hold any plugin's credentials.
-    pub fn credential_files(&self, home: &Home) -> Vec<PathBuf> {
-        let grants = self.plugins.values().flat_map(|plugin| plugin.endpoints.values());
-        let files = grants.flat_map(|grant| grant.credentials(home).files().map(PathBuf::from).collect::<Vec<_>>());
-        let programs = self.plugins.values().flat_map(|plugin| plugin.programs.values());
-        files.chain(programs.flat_map(|grant| grant.secret_files(home))).collect()
-    }
-
     fn parse(source: Source) -> Result<Self> {
         #[derive(Deserialize)]
         struct Versioned {

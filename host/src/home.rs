@@ -94,7 +94,7 @@ impl Home {
         self.root.join("audit")
     }
 
-    /// Bulkhead's own files, wherever links have put them.
+    /// Bulkhead's own files, and those parts of the home that a link may have put elsewhere.
     pub fn protected_paths(&self) -> Vec<PathBuf> {
         let own = [
             self.root.clone(),
@@ -102,13 +102,11 @@ impl Home {
             self.packages(),
             self.code_cache(),
             self.stores(),
+            self.jobs(),
+            self.publisher_key(),
             self.approver_key(),
         ];
-        own.into_iter()
-            .chain(self.token_file.clone())
-            .chain(std::env::current_exe())
-            .map(|path| real_path(&path))
-            .collect()
+        own.into_iter().chain(self.token_file.clone()).chain(std::env::current_exe()).collect()
     }
 
     /// A command for the admin to paste, which acts on this home and config.
@@ -204,6 +202,11 @@ pub fn write_atomically(path: &Path, contents: &[u8]) -> io::Result<()> {
     file.as_file().sync_all()?;
     file.persist(path)?;
     File::open(folder)?.sync_all()
+}
+
+/// Fails unless this folder has room for so many bytes.
+pub fn check_room(folder: &Path, bytes: usize) -> io::Result<()> {
+    tempfile::tempfile_in(folder)?.write_all(&vec![0; bytes])
 }
 
 /// Waits for other processes to let go of a folder, and holds it until the result is dropped.

@@ -1,18 +1,18 @@
 //! A package with its config: the manifest's request, cut by the admin's grant.
 
-use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use bulkhead_manifest::{JsonObject, Limits, Tool};
 
 use crate::capabilities::call::Memory;
-use crate::capabilities::files::Dirs;
+use crate::capabilities::files::{Dirs, Locks};
 use crate::capabilities::http::Endpoints;
 use crate::capabilities::programs;
 use crate::capabilities::store::Store;
 use crate::config::{Config, KeyFault, PluginConfig};
-use crate::home::{Home, real_path};
+use crate::home::Home;
 use crate::package::Package;
+use crate::protected::Protected;
 use crate::runtime::Instances;
 use crate::{settings, text};
 
@@ -30,11 +30,12 @@ pub struct Plugin {
     pub environment: Environment,
     pub endpoints: Endpoints,
     pub dirs: Dirs,
+    pub locks: Locks,
     pub store: Store,
     pub memory: Memory,
     pub instances: Instances,
-    credential_files: Vec<PathBuf>,
-    protected_paths: OnceLock<Vec<PathBuf>>,
+    credentials: Protected,
+    protected: OnceLock<Protected>,
 }
 
 impl Plugin {
@@ -55,11 +56,12 @@ impl Plugin {
             settings: settings::resolve(manifest, &config, &environment)?,
             endpoints: Endpoints::bind(&package, &config, &environment, home, limits.response_kb())?,
             dirs: Dirs::bind(manifest, &config, home)?,
+            locks: Locks::default(),
             store: Store::new(home, package.name(), limits.store_mb()),
             memory: Memory::default(),
             instances: Instances::new(manifest.instance),
-            credential_files: whole.credential_files(home),
-            protected_paths: OnceLock::new(),
+            credentials: Protected::of(whole, home),
+            protected: OnceLock::new(),
             home: home.clone(),
             environment,
             limits,
@@ -75,7 +77,7 @@ impl Plugin {
     pub fn is_current(&self, config: &Config) -> bool {
         let own = own_config(&self.package, config);
         self.config == own
-            && self.credential_files == config.credential_files(&self.home)
+            && self.credentials == Protected::of(config, &self.home)
             && self.limits == limits(&self.package, &own, config)
             && self.package.is_current(&self.home, config)
     }
@@ -102,11 +104,8 @@ impl Plugin {
         Some(format!("{reason}. To allow it, run: {command}"))
     }
 
-    /// What no grant reaches, even if it lies in a granted folder.
-    pub fn protected_paths(&self) -> &[PathBuf] {
-        self.protected_paths.get_or_init(|| {
-            self.credential_files.iter().map(|file| real_path(file)).chain(self.home.protected_paths()).collect()
-        })
+    pub fn protected(&self) -> &Protected {
+        self.protected.get_or_init(|| self.credentials.located(&self.home))
     }
 
     /// The gates that need approval, of those that an offered tool can reach.

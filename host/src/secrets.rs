@@ -47,6 +47,20 @@ impl SecretSource {
         }
     }
 
+    /// Wherever a command's program may be found.
+    pub fn programs(&self) -> Vec<PathBuf> {
+        let places = match self {
+            Self::Command(words) if words.is_empty() => Vec::new(),
+            Self::Command(words) if words[0].contains('/') => vec![PathBuf::from(&words[0])],
+            Self::Command(words) => {
+                let folders = std::env::var_os("PATH").unwrap_or_default();
+                std::env::split_paths(&folders).map(|folder| folder.join(&words[0])).collect()
+            }
+            _ => Vec::new(),
+        };
+        places.iter().flat_map(|place| crate::home::absolute(place)).collect()
+    }
+
     /// The value, without the white space around it.
     pub fn read(&self) -> Result<String> {
         let text = match self {

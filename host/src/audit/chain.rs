@@ -39,6 +39,8 @@ pub struct Chain {
 impl Chain {
     pub fn open(folder: &Path) -> Result<Self> {
         home::ensure_private_folder(folder)?;
+        // Otherwise each new process would run one call before it found that it cannot record it.
+        home::check_room(folder, HEAD_BYTES)?;
         Ok(Self {
             head: open(&head_file(folder), OpenOptions::new().write(true))?,
             folder: folder.into(),
@@ -57,7 +59,8 @@ impl Chain {
             None => Head::from_segments(&self.folder)?,
         };
         let length = self.open_segment(head.segment)?;
-        if length != head.segment_bytes {
+        // A new log's head takes its room first, or a full disk would have the first record written twice.
+        if length != head.segment_bytes || length == 0 {
             self.catch_up(&mut head, length)?;
         }
         if head.segment_bytes >= max_bytes / SEGMENTS as u64 {

@@ -6,9 +6,11 @@ mod target;
 use std::fs::{File, TryLockError};
 use std::io;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bulkhead_manifest::Access;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::wit::files::{Entry, EntryKind, Host};
 use super::{Error, ErrorKind};
@@ -18,17 +20,28 @@ pub use grant::{DirGrant, Dirs, confine, roots};
 use grant::{Intent, LastLink};
 use target::Target;
 
-const MAX_CHANGES: u32 = 10_000;
+const MAX_CHANGES: usize = 10_000;
 const MAX_LOCKS: usize = 16;
+/// Each lock takes a descriptor, of which the whole server may have no more than 1,024.
+const MAX_LOCKS_OF_PLUGIN: usize = 128;
 const MAX_LISTED_ENTRIES: usize = 100_000;
 const LOCK_RETRY: Duration = Duration::from_millis(5);
 
 /// What one call has done to files so far. Dropping it releases the locks.
 #[derive(Default)]
 pub struct Usage {
-    changes: u32,
+    changes: usize,
     written_bytes: u64,
-    locks: Vec<(Target, File)>,
+    locks: Vec<(Target, File, OwnedSemaphorePermit)>,
+}
+
+/// The locks that all of a plugin's calls can hold together.
+pub struct Locks(Arc<Semaphore>);
+
+impl Default for Locks {
+    fn default() -> Self {
+        Self(Semaphore::new(MAX_LOCKS_OF_PLUGIN).into())
+    }
 }
 
 impl State {
@@ -51,7 +64,7 @@ impl State {
         let target = call.granted().and_then(|plugin| grant::locate(plugin, slot, path, Access::Write, intent, last));
         let target = target.and_then(|target| may_write_itself(&call.plugin, slot).map(|()| target));
         let target = call.audited("files", target.and_then(|target| call.may_write().map(|()| target)))?;
-        call.files.changes += 1;
+        call.files.changes += 1 + target.missing_folders();
         call.files.written_bytes += bytes as u64;
         let limit = call.plugin.limits.written_mb();
         if call.files.changes > MAX_CHANGES {
@@ -153,13 +166,18 @@ impl Host for State {
 
     async fn lock(&mut self, slot: String, path: String, wait_milliseconds: u64) -> Result<(), Error> {
         let target = self.locate_to_read(&slot, &path, Intent::FileOrFolder)?;
-        let locks = &mut self.call().files.locks;
-        if locks.iter().any(|(held, _)| held.path() == target.path()) {
+        let call = self.call();
+        let locks = &mut call.files.locks;
+        if locks.iter().any(|(held, ..)| held.path() == target.path()) {
             return Ok(());
         }
         if locks.len() == MAX_LOCKS {
             return Err(Error::new(ErrorKind::LimitExceeded, format!("a call can hold at most {MAX_LOCKS} locks")));
         }
+        let permit = call.plugin.locks.0.clone().try_acquire_owned().map_err(|_| {
+            let message = format!("a plugin's calls can hold at most {MAX_LOCKS_OF_PLUGIN} locks together; try again");
+            Error::new(ErrorKind::LimitExceeded, message)
+        })?;
         let file = target.open_to_lock().map_err(|error| explain(&path, error))?;
         let start = Instant::now();
         loop {
@@ -175,7 +193,7 @@ impl Host for State {
                 Err(TryLockError::WouldBlock) => tokio::time::sleep(LOCK_RETRY).await,
             }
         }
-        locks.push((target, file));
+        locks.push((target, file, permit));
         Ok(())
     }
 }

@@ -24,7 +24,7 @@ use super::wit::programs::{Command, Host, Output};
 use super::{Error, ErrorKind};
 use crate::runtime::{Call, State};
 pub use describe::{granted, requested, targets};
-pub use grant::{ProgramGrant, bound_path, check_grants, is_for_programs_only, locate};
+pub use grant::{ProgramGrant, bound_path, check_grants, follow, is_for_programs_only, locate};
 use record::{Record, Records};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(50);

@@ -1,5 +1,6 @@
 //! Each plugin's private key-value store: one SQLite file, which every server on the home shares.
 
+use std::io::ErrorKind::StorageFull;
 use std::path::PathBuf;
 use std::sync::Mutex;
 use std::time::Duration;
@@ -14,6 +15,8 @@ use crate::runtime::State;
 const FORMAT_VERSION: u32 = 1;
 const MAX_KEY_BYTES: usize = 1024;
 const PAGE_BYTES: u64 = 4096;
+/// What SQLite needs for its own files beside a store, and gives back when it fails.
+const WORKING_BYTES: usize = 64 << 10;
 
 pub struct Store {
     folder: PathBuf,
@@ -63,8 +66,12 @@ impl State {
         }
         let plugin = self.call().granted()?;
         let store = &plugin.store;
+        // SQLite reports a full disk as an I/O error, or with the same code as a full store.
+        let is_disk_full =
+            || home::check_room(&store.folder, WORKING_BYTES).is_err_and(|error| error.kind() == StorageFull);
         let failed = |error: &dyn std::fmt::Display| {
-            Error::new(ErrorKind::Failed, format!("cannot use the store {}: {error:#}", store.file.display()))
+            let cause = if is_disk_full() { &"the disk is full; free some space and try again" } else { error };
+            Error::new(ErrorKind::Failed, format!("cannot use the store {}: {cause:#}", store.file.display()))
         };
         let mut connection = store.connection.lock().unwrap();
         let connection = match &mut *connection {
@@ -72,8 +79,8 @@ impl State {
             closed => closed.insert(store.open().map_err(|error| failed(&error))?),
         };
         action(connection).map_err(|error| match error.sqlite_error_code() {
-            Some(ErrorCode::DiskFull) => {
-                let message = plugin.over_limit("the plugin's store, or the disk, is full", "store_mb", store.limit_mb);
+            Some(ErrorCode::DiskFull) if !is_disk_full() => {
+                let message = plugin.over_limit("the plugin's store is full", "store_mb", store.limit_mb);
                 Error::new(ErrorKind::LimitExceeded, message)
             }
             _ => failed(&error),

@@ -58,7 +58,8 @@ impl Grant {
             },
         )?;
         if let Some((held, digest)) = released {
-            held.write(&home, &self.plugin, digest)?;
+            let still_held = || format!("the grant stays on hold: cannot write to {}", home.packages().display());
+            held.write(&home, &self.plugin, digest).with_context(still_held)?;
         }
         output::line(format!("Updated {} in {}", self.plugin, home.config_file().display()))?;
         if was_default && !home.has_other_config() {
@@ -125,5 +126,9 @@ fn edit_config(
     let mut editor = Editor::new(&config)?;
     change(&config, &mut editor)?;
     editor.config()?;
+    // An upgrade is then in with its one rename, and cannot fail afterwards for want of room.
+    if file.exists() && editor.text() == config.source.text() {
+        return Ok(());
+    }
     home::write_atomically(&file, editor.text().as_bytes()).with_context(cannot_write)
 }

@@ -87,8 +87,9 @@ pub enum LastLink {
 pub fn roots(plugin: &Plugin, slot: &str) -> Result<Vec<Root>, Error> {
     declared(plugin, slot)?;
     let granted = plugin.dirs.granted(slot);
-    let existing: Vec<Root> =
-        granted.iter().filter_map(|root| Some(Root { path: root.path.canonicalize().ok()?, ..*root })).collect();
+    let real = granted.iter().map(|root| Ok(Root { path: programs::follow(plugin, &root.path)?, ..*root }));
+    let mut existing = real.collect::<Result<Vec<_>, Error>>()?;
+    existing.retain(|root| root.path.exists());
     match granted.first() {
         _ if !existing.is_empty() => Ok(existing),
         Some(missing) => Err(Error::new(
@@ -128,11 +129,15 @@ pub fn locate(
         (LastLink::Keep, Some(parent), Some(name)) => real_path(parent).join(name),
         _ => real_path(&absolute),
     };
-    if plugin.protected_paths().iter().any(|protected| real.starts_with(protected)) {
+    if plugin.protected().private.iter().any(|protected| real.starts_with(protected)) {
         return Err(Error::new(
             ErrorKind::Forbidden,
             format!("{spelled} belongs to Bulkhead itself or holds a credential, and no grant reaches it"),
         ));
+    }
+    if access == Access::Write && plugin.protected().unchangeable().any(|fixed| real.starts_with(fixed)) {
+        let message = format!("Bulkhead relies on {spelled} for its own files or a credential, so no grant changes it");
+        return Err(Error::new(ErrorKind::Forbidden, message));
     }
 
     let mut containing = roots.iter().filter(|root| real.starts_with(&root.path));

@@ -1,6 +1,6 @@
 //! A checked place in a granted folder, and the operations on it.
 //!
-//! Its path was free of links when it was checked. Every step down from the root refuses to follow
+//! Its path was free of links when it was checked. Every step along it refuses to follow
 //! one, so a link that is swapped in afterwards leads nowhere.
 
 use std::ffi::OsStr;
@@ -12,6 +12,7 @@ use cap_std::fs::{Dir, File, Metadata, MetadataExt, OpenOptions, Permissions, Pe
 use cap_tempfile::TempFile;
 
 use crate::capabilities::wit::files::{Entry, EntryKind};
+use crate::links;
 
 pub struct Target {
     root: PathBuf,
@@ -35,6 +36,11 @@ impl Target {
 
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// How many folders writing here would make.
+    pub fn missing_folders(&self) -> usize {
+        self.path.ancestors().skip(1).take_while(|folder| !folder.exists()).count()
     }
 
     pub fn stat(&self) -> io::Result<Entry> {
@@ -126,7 +132,7 @@ impl Target {
     fn open_parent(&self, missing: MissingFolders) -> io::Result<(Dir, &OsStr)> {
         let mut steps = self.path.iter().skip(self.root.iter().count()).collect::<Vec<_>>();
         let name = steps.pop().unwrap_or(".".as_ref());
-        let mut folder = Dir::open_ambient_dir(&self.root, cap_std::ambient_authority())?;
+        let mut folder = links::open_folder(&self.root)?;
         for step in steps {
             if missing == MissingFolders::Make && folder.create_dir(step).is_ok() {
                 sync(&folder)?;

@@ -171,6 +171,10 @@ impl From<String> for EndpointGrant {
 }
 
 impl EndpointGrant {
+    pub fn ca_file(&self, home: &Home) -> Option<PathBuf> {
+        self.ca_file.as_deref().map(|file| home.config_path(file))
+    }
+
     pub fn credentials(&self, home: &Home) -> Credentials {
         let one = |source: &Option<SecretSource>| source.as_ref().map(|source| source.located(home));
         let named = |sources: &BTreeMap<String, SecretSource>| {

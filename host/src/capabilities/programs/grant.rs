@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
-use bulkhead_manifest::Manifest;
+use bulkhead_manifest::programs::{Placeholder, ProgramSlot, Template};
+use bulkhead_manifest::{Access, Manifest};
 use serde::{Deserialize, Serialize};
 
 use super::install::Search;
@@ -12,6 +13,7 @@ use super::kernel::Gap;
 use crate::capabilities::{Error, ErrorKind};
 use crate::config::{KeyFault, List, PluginConfig};
 use crate::home::{Home, real_path};
+use crate::links::Trail;
 use crate::plugin::Plugin;
 use crate::secrets::SecretSource;
 
@@ -53,12 +55,12 @@ impl ProgramGrant {
         self.env.iter().map(|(name, variable)| (name.clone(), located(variable))).collect()
     }
 
-    pub fn secret_files(&self, home: &Home) -> Vec<PathBuf> {
-        let files = self.variables(home).into_values().filter_map(|variable| match variable {
-            Variable::Secret(SecretSource::File(file)) => Some(file),
-            _ => None,
+    pub fn secrets(&self, home: &Home) -> Vec<SecretSource> {
+        let sources = self.variables(home).into_values().filter_map(|variable| match variable {
+            Variable::Secret(source) => Some(source),
+            Variable::Text(_) => None,
         });
-        files.collect()
+        sources.collect()
     }
 
     /// The program's own folder comes early, as npm, nvm and conda keep the right runtime beside it.
@@ -128,6 +130,39 @@ pub fn bound_path(plugin: &Plugin, slot: &str) -> Option<PathBuf> {
     let default = || declared.default.as_ref().filter(|_| plugin.package.is_from_build()).map(PathBuf::from);
     let path = plugin.config.paths.get(slot).cloned().or_else(from_variable).or_else(default)?;
     Some(plugin.home.config_path(&path))
+}
+
+/// Where a granted path leads. One grant may lie in another, where a program could put a link in its place.
+pub fn follow(plugin: &Plugin, granted: &Path) -> Result<PathBuf, Error> {
+    let Trail { links, end } = Trail::of(granted);
+    match links.iter().find(|link| writable_places(plugin).iter().any(|place| link.starts_with(real_path(place)))) {
+        Some(link) => {
+            let (link, name) = (link.display(), plugin.name());
+            let message = format!(
+                "{link} is a link that a program of {name} could have made, so no grant leads through it. \
+                 If it is your own, grant the place itself"
+            );
+            Err(Error::new(ErrorKind::Forbidden, message))
+        }
+        None => Ok(end),
+    }
+}
+
+/// All that any of the plugin's programs might write to.
+fn writable_places(plugin: &Plugin) -> Vec<PathBuf> {
+    let manifest = &plugin.package.manifest;
+    if manifest.programs.is_empty() {
+        return Vec::new();
+    }
+    let roots = manifest.dirs.keys().flat_map(|slot| plugin.dirs.granted(slot));
+    let dirs = roots.filter(|root| root.access == Access::Write).map(|root| root.path.clone());
+    let written = manifest.programs.values().flat_map(ProgramSlot::confinements).flat_map(|part| &part.write);
+    let paths = written.filter_map(Template::as_place).filter_map(|(place, _)| match place {
+        Placeholder::Path(slot) => bound_path(plugin, slot),
+        _ => None,
+    });
+    let added = plugin.config.programs.values().flat_map(|grant| grant.write.iter());
+    dirs.chain(paths).chain(added.map(|path| plugin.home.config_path(path))).collect()
 }
 
 /// Whether a file in the granted folder `root` belongs to a slot of `paths` that lies in that folder.

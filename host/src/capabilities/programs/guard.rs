@@ -12,6 +12,8 @@ use std::path::{Path, PathBuf};
 use cap_std::fs::{Dir, Permissions, PermissionsExt};
 use serde::{Deserialize, Serialize};
 
+use crate::links;
+
 /// Under a run's state folder: what the run had put in place of the saved files.
 pub const SET_ASIDE: &str = "set-aside";
 
@@ -36,7 +38,7 @@ enum Node {
 
 /// Saves `paths`, which are relative to `root` and need not exist, into the folder `state`.
 pub fn save(root: &Path, paths: &[String], state: &Path) -> io::Result<()> {
-    let root = Dir::open_ambient_dir(root, cap_std::ambient_authority())?;
+    let root = links::open_folder(root)?;
     let mut room = MAX_BYTES;
     let saved = paths.iter().map(|path| read(&root, path.as_ref(), &mut room, MAX_DEPTH).map_err(about(path)));
     fs::write(state.join(SAVED), serde_json::to_vec(&saved.collect::<io::Result<Vec<_>>>()?)?)
@@ -46,7 +48,7 @@ pub fn save(root: &Path, paths: &[String], state: &Path) -> io::Result<()> {
 /// back does not keep the others from it.
 pub fn restore(root: &Path, paths: &[String], state: &Path) -> io::Result<Vec<String>> {
     let saved: Vec<Node> = serde_json::from_slice(&fs::read(state.join(SAVED))?)?;
-    let root = Dir::open_ambient_dir(root, cap_std::ambient_authority())?;
+    let root = links::open_folder(root)?;
     let mut undo = Undo { root, set_aside: state.join(SET_ASIDE), room: MAX_BYTES, changed: Vec::new() };
     let mut outcome = Ok(());
     for (path, node) in paths.iter().zip(&saved) {

@@ -142,14 +142,15 @@ impl<'a> Resolver<'a> {
 
     fn add_granted_places(&mut self) -> Result<(), Error> {
         let (plugin, grant, confinement) = (self.plugin, self.grant, self.confinement);
-        let added =
-            |paths: &[PathBuf]| paths.iter().map(|path| real_path(&plugin.home.config_path(path))).collect::<Vec<_>>();
-        let (mut read, mut write) = (added(&grant.read), self.all_places(&confinement.write, Access::Write)?);
+        let added = |paths: &[PathBuf]| -> Result<Vec<_>, _> {
+            paths.iter().map(|path| grant::follow(plugin, &plugin.home.config_path(path))).collect()
+        };
+        let (mut read, mut write) = (added(&grant.read)?, self.all_places(&confinement.write, Access::Write)?);
         read.extend(self.all_places(&confinement.read, Access::Read)?);
-        if self.shape.read_only { &mut read } else { &mut write }.extend(added(&grant.write));
+        if self.shape.read_only { &mut read } else { &mut write }.extend(added(&grant.write)?);
         self.reach.read.extend(read);
         self.reach.write.extend(write);
-        self.reach.execute = [self.all_places(&confinement.execute, Access::Read)?, added(&grant.execute)].concat();
+        self.reach.execute = [self.all_places(&confinement.execute, Access::Read)?, added(&grant.execute)?].concat();
         self.reach.executes_scratch = confinement.execute.iter().any(|place| is(place, &Placeholder::Scratch));
         self.reach.sockets = self.all_places(&confinement.sockets, Access::Read)?;
         for slot in &confinement.ports {
@@ -175,20 +176,20 @@ impl<'a> Resolver<'a> {
     /// Reading Bulkhead's binary gives nothing away, so only writing keeps clear of that too.
     fn private_paths(&self) -> Vec<&'a Path> {
         let binary = std::env::current_exe().ok();
-        let protected = self.plugin.protected_paths().iter().filter(|path| Some(*path) != binary.as_ref());
+        let protected = self.plugin.protected().private.iter().filter(|path| Some(*path) != binary.as_ref());
         protected.map(PathBuf::as_path).collect()
     }
 
     fn keep_out_of_home(&self) -> Result<(), Error> {
         let Reach { read, write, execute, sockets, .. } = &self.reach;
-        let (private, protected) = (self.private_paths(), self.plugin.protected_paths());
+        let (private, protected) = (self.private_paths(), self.plugin.protected());
         let reading =
             read.iter().chain(execute).chain(sockets).flat_map(|place| private.iter().map(move |own| (place, *own)));
-        let writing = write.iter().flat_map(|place| protected.iter().map(move |own| (place, own.as_path())));
+        let writing = write.iter().flat_map(|place| protected.unchangeable().map(move |own| (place, own.as_path())));
         match reading.chain(writing).find(|(place, own)| own.starts_with(place) || place.starts_with(own)) {
             Some((place, own)) => Err(forbidden(format!(
-                "a program cannot be given {}: {} belongs to Bulkhead itself, and the kernel cannot keep a program \
-                 out of one part of a folder. Grant a narrower folder",
+                "a program cannot be given {}: {} belongs to Bulkhead itself or to a credential, and the kernel \
+                 cannot keep a program out of one part of a folder. Grant a narrower folder",
                 place.display(),
                 own.display()
             ))),
@@ -251,7 +252,7 @@ impl<'a> Resolver<'a> {
             if !real.starts_with(&root) {
                 return Err(forbidden(format!("{below} is a link that leaves {}", root.display())));
             }
-            let is_protected = self.plugin.protected_paths().iter().any(|own| real.starts_with(own));
+            let is_protected = self.plugin.protected().unchangeable().any(|own| real.starts_with(own));
             if access == Access::Write && !is_protected && !real.exists() {
                 make_private_folder(&real).map_err(|error| {
                     Error::new(ErrorKind::Failed, format!("cannot make {}: {error}", real.display()))
@@ -286,7 +287,7 @@ impl<'a> Resolver<'a> {
         let key = format!("paths.{slot}");
         let usual = self.plugin.package.manifest.paths[slot].default.as_deref().unwrap_or("PATH");
         let bound = grant::bound_path(self.plugin, slot).ok_or_else(|| self.not_granted("has no path", &key, usual))?;
-        bound.canonicalize().map_err(|_| {
+        Some(grant::follow(self.plugin, &bound)?).filter(|real| real.exists()).ok_or_else(|| {
             let command = self.plugin.grant_command(&key, "PATH");
             Error::new(
                 ErrorKind::NotFound,
