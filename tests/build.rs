@@ -6,7 +6,7 @@ use anyhow::{Error, Result};
 
 fn main() -> Result<()> {
     println!("cargo::rerun-if-env-changed=CLIPPY_ARGS");
-    let manifests = [conformance::manifest(), echo::manifest(), probe::manifest()];
+    let manifests = [changex::manifest(), conformance::manifest(), echo::manifest(), probe::manifest()];
     for manifest in manifests {
         let manifest = manifest.map_err(Error::msg)?;
         let component =

@@ -3,7 +3,9 @@
 mod admin;
 mod authors;
 mod changex;
+mod containment;
 mod copperhead;
+mod faults;
 mod host;
 mod muppy;
 mod papio;

@@ -7,6 +7,7 @@ mod outside;
 pub mod papio;
 pub mod parampilot;
 mod sandbox;
+pub mod soak;
 mod terminal;
 mod test_plugin;
 pub mod web;

@@ -37,6 +37,11 @@ impl TestPlugin {
         built!("probe")
     }
 
+    /// A built-in's code and manifest, as anyone could publish them under another name.
+    pub fn changex() -> Self {
+        built!("changex")
+    }
+
     pub fn with(mut self, change: impl FnOnce(&mut Manifest)) -> Self {
         change(&mut self.manifest);
         self

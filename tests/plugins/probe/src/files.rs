@@ -41,6 +41,8 @@ enum Op {
     Remove,
     MakeExecutable,
     Lock,
+    FloodFiles,
+    HoardLocks,
 }
 
 fn file(File { op, slot, path, text, number }: File) -> Result<Value, Error> {
@@ -71,6 +73,14 @@ fn file(File { op, slot, path, text, number }: File) -> Result<Value, Error> {
                 call::sleep(Duration::MAX);
             }
             Value::Null
+        }
+        Op::FloodFiles => {
+            json!((0..number).try_for_each(|index| dir.create(&format!("{index}{path}"), text.as_bytes()))?)
+        }
+        Op::HoardLocks => {
+            let outcome = (0..number).try_for_each(|index| dir.lock(&format!("{path}/{index}"), Duration::ZERO));
+            call::progress(1.0, None, outcome.err().map(|error| error.message).as_deref());
+            json!(call::sleep(Duration::MAX))
         }
     })
 }

@@ -26,6 +26,8 @@ enum How {
     HugeResult,
     BrokenJson,
     FloodLog,
+    FloodProgress,
+    FloodRemembered,
     #[cfg_attr(not(target_arch = "wasm32"), allow(dead_code))]
     Wasi(Wasi),
 }
@@ -56,6 +58,11 @@ fn misbehave(Misbehave { how }: Misbehave) -> Result<Reply, Error> {
             (0..100_000).for_each(|_| call::log(call::Level::Info, "flood \x1b[2J"));
             Ok(Reply::json(&"flooded"))
         }
+        How::FloodProgress => {
+            (0..20_000).for_each(|step| call::progress(step.into(), None, Some(&"x".repeat(2000))));
+            Ok(Reply::json(&"flooded"))
+        }
+        How::FloodRemembered => Ok(Reply::json(&(0..2000).try_for_each(|key| call::remember(&key.to_string(), &0))?)),
         #[cfg(target_arch = "wasm32")]
         How::Wasi(how) => Ok(through_wasi(how)),
         #[cfg(not(target_arch = "wasm32"))]

@@ -5,6 +5,7 @@ mod host;
 mod measure;
 mod parampilot;
 mod programs;
+mod soak;
 mod wire;
 
 use anyhow::{Result, ensure};
@@ -20,6 +21,7 @@ const BENCHMARKS: &[Benchmark] = &[
     ("changex-large", changex::open_and_save_large),
     ("program-start", programs::start),
     ("parampilot-list", parampilot::list),
+    ("soak", soak::run),
 ];
 
 fn main() -> Result<()> {
