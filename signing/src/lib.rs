@@ -4,6 +4,8 @@ pub mod approval;
 mod digest;
 mod keys;
 pub mod package;
+#[cfg(test)]
+mod tests;
 
 pub use digest::Digest;
 pub use keys::{KeyError, PublicKey, SecretKey, random_bytes};

@@ -36,7 +36,8 @@ pub enum PackageError {
 
 /// Makes a package. Whatever manifest and signature `component` already has are replaced.
 pub fn sign(component: &[u8], manifest: &[u8], key: &SecretKey) -> Result<Vec<u8>, PackageError> {
-    let code_end = Layout::of(component)?.manifest.map_or(component.len(), |manifest| manifest.start);
+    let layout = Layout::of(component)?;
+    let code_end = layout.manifest.or(layout.signature).map_or(component.len(), |section| section.start);
     let mut package = component[..code_end].to_vec();
     append_section(&mut package, MANIFEST_SECTION, manifest);
     let (code, manifest) = package.split_at(code_end);
@@ -80,6 +81,12 @@ impl Verified {
         }
         if signature.data.end != bytes.len() {
             return Err(PackageError::Altered("code"));
+        }
+        // No digest covers this section's own header, and WebAssembly can spell a length in several ways.
+        let mut section = Vec::new();
+        append_section(&mut section, SIGNATURE_SECTION, &bytes[signature.data]);
+        if bytes[signature.start..] != section {
+            return Err(damaged);
         }
         if bytes.get(manifest.start..signature.start).map(Digest::of) != Some(manifest_digest) {
             return Err(PackageError::Altered("manifest"));
