@@ -9,6 +9,8 @@ mod limits;
 pub mod programs;
 mod refusal;
 pub mod schema;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 

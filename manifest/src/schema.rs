@@ -10,6 +10,7 @@ use crate::JsonObject;
 const MAX_DEPTH: usize = 32;
 /// Inlining copies a definition for each use, so a small schema can grow without bound.
 const MAX_NODES: usize = 10_000;
+const MAX_INLINED_BYTES: usize = 1 << 20;
 
 /// Some clients remove these keywords, so the description repeats them in these words.
 const REPEATED: [(&str, &str); 12] = [
@@ -30,23 +31,32 @@ const STANDARD_FORMATS: [&str; 8] = ["date", "date-time", "duration", "email", "
 const SCALAR_TYPES: [&str; 4] = ["string", "number", "integer", "boolean"];
 
 pub fn publish_input(schema: &JsonObject) -> Result<JsonObject, String> {
-    let mut publisher = Publisher { root: schema, open_references: Vec::new(), nodes: 0 };
+    let mut publisher = Publisher { root: schema, open_references: Vec::new(), nodes: 0, inlined_bytes: 0 };
     let mut published = publisher.publish_object(schema, 0)?;
-    if let Some(Value::Array(branches)) = published.shift_remove("anyOf") {
-        // Clients refuse alternatives at the root, so every branch's properties become optional ones.
-        for branch in branches.iter().filter_map(Value::as_object) {
-            let mut optional = branch.clone();
-            optional.shift_remove("required");
-            optional.shift_remove("additionalProperties");
-            merge(&mut published, optional);
-        }
-    }
-    if *published.entry("type").or_insert(json!("object")) != "object" {
+    if !flatten(&mut published) {
         return Err("its root must have the type `object`, as arguments are named".into());
     }
     published.entry("properties").or_insert(json!({}));
     published.shift_remove("description");
     Ok(published)
+}
+
+/// Clients refuse alternatives at the root, so every branch's properties become optional ones. Says
+/// whether the schema allows an object.
+fn flatten(schema: &mut JsonObject) -> bool {
+    if let Some(Value::Array(branches)) = schema.shift_remove("anyOf") {
+        for branch in branches {
+            if let Value::Object(mut optional) = branch
+                && flatten(&mut optional)
+            {
+                optional.shift_remove("required");
+                optional.shift_remove("additionalProperties");
+                merge(schema, optional);
+            }
+        }
+        return schema.get("type") == Some(&json!("object"));
+    }
+    *schema.entry("type").or_insert(json!("object")) == "object"
 }
 
 /// Clients validate results against this, so it must accept all that the original does. Only the
@@ -85,18 +95,14 @@ struct Publisher<'a> {
     root: &'a JsonObject,
     open_references: Vec<&'a str>,
     nodes: usize,
+    inlined_bytes: usize,
 }
 
 impl<'a> Publisher<'a> {
     /// A schema that is certain to have a type, or alternatives that do.
     fn publish_typed(&mut self, schema: &'a Value, depth: usize) -> Result<Value, String> {
         let mut published = self.publish(schema, depth)?;
-        if !published.contains_key("type") && !published.contains_key("anyOf") {
-            published.insert("anyOf".into(), any_value());
-        }
-        if published.get("type") == Some(&json!("array")) {
-            published.entry("items").or_insert_with(|| json!({"anyOf": any_value()}));
-        }
+        ensure_type(&mut published);
         repeat_bounds(&mut published);
         Ok(published.into())
     }
@@ -134,6 +140,7 @@ impl<'a> Publisher<'a> {
                 ("prefixItems", Value::Array(items)) if !schema.get("items").is_some_and(Value::is_object) => {
                     let mut item = self.alternatives(items, depth)?;
                     item.shift_remove("description");
+                    ensure_type(&mut item);
                     keep("items", item.into());
                 }
                 ("additionalProperties", Value::Object(inner)) if !inner.is_empty() => {
@@ -183,6 +190,10 @@ impl<'a> Publisher<'a> {
         }
         let target = resolve(self.root, reference)
             .ok_or_else(|| format!("the reference {reference:?} does not point inside this schema"))?;
+        self.inlined_bytes += target.to_string().len();
+        if self.inlined_bytes > MAX_INLINED_BYTES {
+            return Err(format!("its references add up to more than {} MiB", MAX_INLINED_BYTES >> 20));
+        }
         self.open_references.push(reference);
         let inlined = self.publish(target, depth);
         self.open_references.pop();
@@ -207,12 +218,24 @@ impl<'a> Publisher<'a> {
         if kind.is_some() && published.iter().all(|branch| branch.contains_key("enum")) {
             return Ok(join_enumerations(&published));
         }
-        for branch in published.iter_mut().filter(|branch| branch.get("type") == Some(&json!("array"))) {
-            branch.entry("items").or_insert_with(|| json!({"anyOf": any_value()}));
+        for branch in &mut published {
+            if branch.contains_key("required") {
+                branch.entry("type").or_insert(json!("object"));
+            }
+            ensure_type(branch);
         }
         let mut union = JsonObject::from_iter(kind.map(|kind| ("type".into(), kind)));
         union.insert("anyOf".into(), published.into());
         Ok(union)
+    }
+}
+
+fn ensure_type(schema: &mut JsonObject) {
+    if !schema.contains_key("type") && !schema.contains_key("anyOf") {
+        schema.insert("anyOf".into(), any_value());
+    }
+    if schema.get("type") == Some(&json!("array")) {
+        schema.entry("items").or_insert_with(|| json!({"anyOf": any_value()}));
     }
 }
 
@@ -259,6 +282,7 @@ fn plain_type(declared: &Value) -> Result<JsonObject, String> {
         }
     }
     Ok(match kinds[..] {
+        [] => return Err(format!("{declared} is not a JSON Schema type")),
         [kind] => typed(kind),
         _ => JsonObject::from_iter([("anyOf".into(), kinds.into_iter().map(branch_of_type).collect())]),
     })

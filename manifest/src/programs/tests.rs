@@ -91,6 +91,18 @@ fn a_mismatch_names_the_argument_and_the_reason() {
 }
 
 #[test]
+fn a_value_adds_no_dash_to_its_flag() {
+    let manifest = with_usage("log [-<name>] [-n<integer>]");
+    assert!(matched(&manifest, &["log", "-a-b"]).is_ok());
+    assert!(matched(&manifest, &["log", "-n-1"]).is_ok());
+    for argument in ["--force", "--"] {
+        assert!(matched(&manifest, &["log", argument]).unwrap_err().message.contains("has another `-` after `-`"));
+    }
+    let manifest = parse(&format!("{SLOT}arguments = '--<flag>'\n[programs.tool.values.flag]\npattern = '[a-z]*'"));
+    assert!(matched(&manifest.unwrap(), &["--"]).unwrap_err().message.contains("names no flag"));
+}
+
+#[test]
 fn the_admin_lists_the_values_of_a_setting() {
     let manifest = with_usage("<extra> --json");
     assert!(matched(&manifest, &["watch", "--json"]).is_ok());

@@ -118,8 +118,17 @@ impl ProgramSlot {
         });
         let taken = &rest[..spanned.max().unwrap_or(1).max(1)];
 
-        if prefix.is_empty() && !word.after_separator && taken.iter().any(|argument| argument.starts_with('-')) {
-            return Err(Some(Mismatch::new("starts with `-`, so the program would take it for a flag")));
+        // Behind nothing but dashes, one more dash makes a flag, or turns a short one into a long one.
+        if !word.after_separator && prefix.bytes().all(|byte| byte == b'-') {
+            if taken.iter().any(|argument| argument[prefix.len()..].starts_with('-')) {
+                return Err(Some(Mismatch::new(match prefix {
+                    "" => "starts with `-`, so the program would take it for a flag".into(),
+                    _ => format!("has another `-` after `{prefix}`, so the program would take it for another flag"),
+                })));
+            }
+            if argument == "--" {
+                return Err(Some(Mismatch::new("names no flag, so the program would take it for the end of them")));
+            }
         }
         let text = if taken.len() > 1 { &taken.join(" ") } else { value };
         self.check_value(type_name, text, settings)
