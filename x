@@ -16,6 +16,8 @@ Usage: ./x COMMAND [ARGS]
   test [FILTER]  run the tests
   lint           check formatting and lints, with warnings denied
   bench [NAME]   run the benchmarks on release builds
+  fuzz [TARGET] [SECONDS]
+                 fuzz one parser, or all of them, for 60 seconds each
   dist           make an archive with the release binary
   cargo ARGS     run cargo with this toolchain
 USAGE
@@ -71,9 +73,11 @@ lint() {
   if_installed ruff check --no-cache .
   if_installed ruff format --no-cache --check --exclude '*.md' .
   cargo fmt --all --check
+  cargo fmt --manifest-path fuzz/Cargo.toml --check
   rustfmt --edition 2024 --check plugins/templates/rust/*/*.rs
   cargo clippy --locked --workspace --all-targets --target-dir "$target/lint" -- -D warnings
   cargo clippy --locked "${components[@]}" --target "$wasm" --target-dir "$target/lint" -- -D warnings
+  cargo clippy --manifest-path fuzz/Cargo.toml --no-default-features --target-dir "$target/lint" -- -D warnings
   if command -v mypy >/dev/null; then
     # As for the tests, so that the two share a build.
     cargo test --locked --workspace --no-run --quiet
@@ -81,6 +85,27 @@ lint() {
   else
     echo "SKIPPED the templates' checks: mypy is not on PATH; .ci/install provides it" >&2
   fi
+}
+
+# These are cargo-fuzz's flags, without the sanitizer that needs a nightly toolchain.
+fuzz() {
+  local targets=(package manifest proof arguments journal docx) seconds=${2:-60} host name
+  local flags=(--cfg fuzzing -Cpasses=sancov-module -Cllvm-args=-simplifycfg-branch-fold-threshold=0
+    -Cllvm-args=-sanitizer-coverage-{level=4,inline-8bit-counters,pc-table,trace-compares})
+  if [[ ! " all ${targets[*]} " == *" ${1:-all} "* || ! $seconds =~ ^[1-9][0-9]*$ ]]; then
+    echo "Usage: ./x fuzz [TARGET] [SECONDS], where TARGET is all or one of: ${targets[*]}" >&2
+    exit 2
+  fi
+  [ "${1:-all}" = all ] || targets=("$1")
+  # Naming the target keeps the flags away from build scripts and macros.
+  host=$(rustc --print host-tuple)
+  RUSTFLAGS=${flags[*]} cargo build --manifest-path fuzz/Cargo.toml --target "$host" --target-dir fuzz/target
+  for name in "${targets[@]}"; do
+    mkdir -p "fuzz/target/"{corpus,findings}"/$name"
+    BULKHEAD_FUZZ_TARGET=$name BULKHEAD_FUZZ_CORPUS=fuzz/target/corpus/$name "fuzz/target/$host/debug/bulkhead-fuzz" \
+      -max_total_time="$seconds" -max_len=16384 -timeout=10 -rss_limit_mb=512 -print_final_stats=1 \
+      -artifact_prefix="fuzz/target/findings/$name/" "fuzz/target/corpus/$name"
+  done
 }
 
 dist() {
@@ -98,7 +123,7 @@ command=${1:-help}
 [ $# -eq 0 ] || shift
 target=${CARGO_TARGET_DIR:-$root/target}
 case $command in
-  run | demo | test | lint | bench | dist | cargo) ensure_toolchain ;;
+  run | demo | test | lint | bench | fuzz | dist | cargo) ensure_toolchain ;;
   help | -h | --help) usage && exit ;;
   *) usage >&2 && exit 2 ;;
 esac
@@ -109,6 +134,7 @@ case $command in
   test) cd "$root" && exec cargo test --locked --workspace "$@" ;;
   lint) cd "$root" && lint ;;
   bench) build --release && exec "$target/release/bench" "$@" ;;
+  fuzz) cd "$root" && fuzz "$@" ;;
   dist) build --release && dist ;;
   cargo) exec cargo "$@" ;;
 esac

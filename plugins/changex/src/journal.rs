@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use serde::Deserialize;
 use serde_json::Value;
 
-pub use chain::sha256;
+pub use chain::{event_hash, sha256};
 pub use records::{Event, Header, Provenance, ProvenanceSource, Record, Review, Target, file_name, line};
 
 use crate::op::Op;
@@ -157,7 +157,7 @@ impl Journal {
         if event.prev_hash.as_ref() != self.entries.last().map(|entry| &entry.event.hash) {
             return Err("does not follow the event before it, so the hash chain is broken");
         }
-        if event.hash != chain::event_hash(event) {
+        if event.hash != event_hash(event) {
             return Err("does not match its hash, so it was altered");
         }
         match (&event.author, &event.seal) {
@@ -199,7 +199,7 @@ impl Event {
             batch_remaining: None,
             seal: None,
         };
-        event.hash = chain::event_hash(&event);
+        event.hash = event_hash(&event);
         event
     }
 }

@@ -8,6 +8,9 @@ mod document;
 mod docx;
 mod edit;
 mod folding;
+#[cfg(not(target_arch = "wasm32"))]
+#[doc(hidden)]
+pub mod fuzzing;
 mod handles;
 mod journal;
 mod op;
