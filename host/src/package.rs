@@ -121,8 +121,11 @@ impl Package {
     pub fn verify(bytes: Cow<'static, [u8]>, is_trusted: impl FnOnce(&PublicKey) -> bool) -> Result<Self> {
         let is_built_in = bulkhead_bundle::PACKAGES.iter().any(|(_, built_in)| std::ptr::eq(*built_in, &*bytes));
         let verified = Verified::new(bytes, is_trusted)?;
-        let manifest = Manifest::from_json(verified.manifest())?;
-        // The build has checked a built-in's schemas, so those of tools that are never listed cost nothing.
+        // The build has checked a built-in's manifest and schemas, so no start pays for that again.
+        let manifest: Manifest = match is_built_in {
+            true => serde_json::from_slice(verified.manifest())?,
+            false => Manifest::from_json(verified.manifest())?,
+        };
         let schemas = manifest.tools.iter().map(|tool| match is_built_in {
             true => Ok(ToolSchemas::default()),
             false => Ok(ToolSchemas { published: Published::of(tool)?.into(), ..ToolSchemas::default() }),

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use bulkhead_manifest::JsonObject;
 use serde_json::Value;
-use tokio::sync::RwLock;
+use tokio::sync::{RwLock, oneshot};
 
 use crate::audit::{Entry, Event};
 use crate::capabilities::ErrorKind;
@@ -197,15 +197,18 @@ impl Pipeline {
             Err(refusal) => return audited(&self.registry, entry, started, Err(refusal)),
         };
         let (registry, plugin) = (self.registry.clone(), plugin.clone());
-        let worker = tokio::task::spawn_blocking(move || {
-            let _held = (under_way, turn);
+        let (reply, outcome) = oneshot::channel();
+        tokio::task::spawn_blocking(move || {
             let outcome = registry.audit_is_ready().and_then(|()| {
-                let call = Call::new(registry.clone(), plugin, request, subject);
+                let call = Call::new(registry.clone(), plugin.clone(), request, subject);
                 std::panic::catch_unwind(AssertUnwindSafe(|| work(call))).unwrap_or_else(|_| Err(host_failure()))
             });
-            audited(&registry, entry, started, outcome)
+            let outcome = audited(&registry, entry, started, outcome);
+            drop((under_way, turn));
+            _ = reply.send(outcome);
+            runtime::restock(registry, &plugin);
         });
-        worker.await.unwrap_or_else(|_| Err(host_failure()))
+        outcome.await.unwrap_or_else(|_| Err(host_failure()))
     }
 }
 

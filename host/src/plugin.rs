@@ -38,6 +38,12 @@ pub struct Plugin {
     protected: OnceLock<Protected>,
 }
 
+enum Obstacle<'a> {
+    Denied,
+    NotAllowed,
+    Setting(&'a str, &'a serde_json::Value),
+}
+
 impl Plugin {
     pub fn new(package: Arc<Package>, home: &Home, config: &Config) -> Result<Self, String> {
         let name = package.name().to_owned();
@@ -87,21 +93,37 @@ impl Plugin {
         format!("{}{name}", self.config.prefix)
     }
 
+    pub fn offers(&self, tool: &Tool) -> bool {
+        self.obstacle(tool).is_none()
+    }
+
     /// Why a tool is not offered, if it is not.
     pub fn withholds(&self, tool: &Tool) -> Option<String> {
-        let (plugin, rules) = (self.name(), &self.config.tools);
-        let (reason, command) = if rules.deny.contains(&tool.name) {
-            ("it is in tools.deny".into(), self.home.command(&format!("revoke {plugin} tools.deny={}", tool.name)))
-        } else if rules.allow.as_ref().is_some_and(|allowed| !allowed.contains(&tool.name)) {
-            ("it is not in tools.allow".into(), self.grant_command("tools.allow", &tool.name))
-        } else {
-            let (setting, wanted) =
-                tool.when.iter().find(|(setting, wanted)| self.settings.get(*setting) != Some(wanted))?;
-            let (key, value) =
-                (format!("settings.{setting}"), wanted.as_str().map_or_else(|| wanted.to_string(), Into::into));
-            (format!("it needs {key} = {wanted}"), self.grant_command(&key, &value))
+        let (reason, command) = match self.obstacle(tool)? {
+            Obstacle::Denied => (
+                "it is in tools.deny".into(),
+                self.home.command(&format!("revoke {} tools.deny={}", self.name(), tool.name)),
+            ),
+            Obstacle::NotAllowed => ("it is not in tools.allow".into(), self.grant_command("tools.allow", &tool.name)),
+            Obstacle::Setting(setting, wanted) => {
+                let (key, value) =
+                    (format!("settings.{setting}"), wanted.as_str().map_or_else(|| wanted.to_string(), Into::into));
+                (format!("it needs {key} = {wanted}"), self.grant_command(&key, &value))
+            }
         };
         Some(format!("{reason}. To allow it, run: {command}"))
+    }
+
+    fn obstacle<'a>(&self, tool: &'a Tool) -> Option<Obstacle<'a>> {
+        let rules = &self.config.tools;
+        if rules.deny.contains(&tool.name) {
+            Some(Obstacle::Denied)
+        } else if rules.allow.as_ref().is_some_and(|allowed| !allowed.contains(&tool.name)) {
+            Some(Obstacle::NotAllowed)
+        } else {
+            let unmet = tool.when.iter().find(|(setting, wanted)| self.settings.get(*setting) != Some(wanted));
+            unmet.map(|(setting, wanted)| Obstacle::Setting(setting, wanted))
+        }
     }
 
     pub fn protected(&self) -> &Protected {
@@ -111,8 +133,7 @@ impl Plugin {
     /// The gates that need approval, of those that an offered tool can reach.
     pub fn closed_gates(&self) -> Vec<String> {
         let manifest = &self.package.manifest;
-        let is_offered =
-            |name: &String| manifest.tools.iter().any(|tool| tool.name == *name && self.withholds(tool).is_none());
+        let is_offered = |name: &String| manifest.tools.iter().any(|tool| tool.name == *name && self.offers(tool));
         let gates =
             manifest.gates().into_iter().filter(|gate| gate.tools.is_empty() || gate.tools.iter().any(is_offered));
         gates.filter(|gate| self.config.approval.closes(&gate.name, gate.consequence)).map(|gate| gate.name).collect()

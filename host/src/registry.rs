@@ -56,7 +56,7 @@ pub struct Served {
     pub failures: Vec<(String, String)>,
     /// In the order in which they are listed.
     pub tools: Vec<ServedTool>,
-    /// Tools that exist or existed but are not offered. Clients keep old lists, and still call them.
+    /// Tools that were offered earlier. Clients keep old lists, and still call them.
     withheld: HashMap<String, Withheld>,
 }
 
@@ -202,8 +202,17 @@ impl Registry {
 }
 
 impl Served {
-    pub fn tool(&self, name: &str) -> Result<&ServedTool, Option<&Withheld>> {
-        self.tools.iter().find(|tool| tool.name == name).ok_or_else(|| self.withheld.get(name))
+    pub fn tool(&self, name: &str) -> Result<&ServedTool, Option<Withheld>> {
+        let declared = |plugin: &Arc<Plugin>| {
+            let tool = plugin.package.manifest.tools.iter().find(|tool| plugin.public_name(&tool.name) == name)?;
+            Some(Withheld { package: plugin.package.clone(), reason: plugin.withholds(tool)? })
+        };
+        self.offered(name)
+            .ok_or_else(|| self.plugins.iter().find_map(declared).or_else(|| self.withheld.get(name).cloned()))
+    }
+
+    fn offered(&self, name: &str) -> Option<&ServedTool> {
+        self.tools.iter().find(|tool| tool.name == name)
     }
 
     pub fn report_failures(&self) {
@@ -213,18 +222,14 @@ impl Served {
     }
 
     fn add(&mut self, plugin: Arc<Plugin>) -> Result<(), String> {
-        let mut offered = Vec::new();
-        for (index, tool) in plugin.package.manifest.tools.iter().enumerate() {
-            let name = plugin.public_name(&tool.name);
-            match plugin.withholds(tool) {
-                Some(reason) => _ = self.withheld.insert(name, Withheld { package: plugin.package.clone(), reason }),
-                None => offered.push(ServedTool { name, plugin: plugin.clone(), index }),
-            }
-        }
+        let tools = plugin.package.manifest.tools.iter().enumerate().filter(|(_, tool)| plugin.offers(tool));
+        let offered: Vec<_> = tools
+            .map(|(index, tool)| ServedTool { name: plugin.public_name(&tool.name), plugin: plugin.clone(), index })
+            .collect();
         let prompts = |plugin: &Plugin| -> Vec<String> {
             plugin.package.manifest.prompts.iter().map(|prompt| plugin.public_name(&prompt.name)).collect()
         };
-        let tool_clash = offered.iter().find_map(|tool| Some((tool.name.clone(), &self.tool(&tool.name).ok()?.plugin)));
+        let tool_clash = offered.iter().find_map(|tool| Some((tool.name.clone(), &self.offered(&tool.name)?.plugin)));
         let prompt_clash = || {
             prompts(&plugin).into_iter().find_map(|name| {
                 self.plugins.iter().find(|other| prompts(other).contains(&name)).map(|other| (name, other))

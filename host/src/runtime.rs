@@ -10,12 +10,15 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use bulkhead_manifest::Instancing;
+use futures_util::FutureExt;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use wasmtime::{Store, Trap};
 
 use crate::capabilities::bindings::{self, PluginPre};
 use crate::capabilities::handler::Guest;
+use crate::plugin::Plugin;
 use crate::refusal::{Code, Refusal};
+use crate::registry::Registry;
 pub use call::{Call, Progress, Request, Subject};
 pub use engine::Compiled;
 pub use state::State;
@@ -23,13 +26,18 @@ pub use state::State;
 /// Both count one plugin's calls, so that it cannot crowd out another's.
 const MAX_RUNNING: usize = 64;
 const MAX_ADMITTED: usize = 512;
+/// With two, a call that follows at once finds one while the other is being made.
+const SPARES: usize = 2;
 
-/// A plugin's queue of calls and, if it is shared, its live instance.
+/// A plugin's queue of calls, and the instances that wait for one.
 pub struct Instances {
     instancing: Instancing,
     turns: Arc<Semaphore>,
     admitted: Arc<AtomicUsize>,
-    live: Mutex<Option<Instance>>,
+    /// The live instance of a shared plugin. For any other, fresh ones that have seen no call.
+    ready: Mutex<Vec<Instance>>,
+    /// Those that have served their one call, and are torn down after its reply.
+    spent: Mutex<Vec<Instance>>,
 }
 
 /// The right to run one call.
@@ -48,7 +56,13 @@ struct Instance {
 impl Instances {
     pub fn new(instancing: Instancing) -> Self {
         let turns = Semaphore::new(if instancing == Instancing::Shared { 1 } else { MAX_RUNNING });
-        Self { instancing, turns: turns.into(), admitted: Arc::default(), live: Mutex::default() }
+        Self {
+            instancing,
+            turns: turns.into(),
+            admitted: Arc::default(),
+            ready: Mutex::default(),
+            spent: Mutex::default(),
+        }
     }
 
     /// Turns are given in the order in which they were first awaited.
@@ -82,8 +96,8 @@ pub fn run<T>(
     let linked = plugin.package.compiled.get(&plugin.package, &plugin.home)?;
     let _ticking = engine::keep_time();
     let interrupted = call.start();
-    let live = plugin.instances.live.lock().unwrap().take();
-    let (mut store, mut exports) = match live {
+    let ready = plugin.instances.ready.lock().unwrap().pop();
+    let (mut store, mut exports) = match ready {
         Some(Instance { store, exports }) => (store, Some(exports)),
         None => (State::new_store(linked.engine(), &plugin), None),
     };
@@ -102,10 +116,32 @@ pub fn run<T>(
     });
 
     let last_words = store.data_mut().end();
-    if let (Ok(_), Some(exports), Instancing::Shared) = (&outcome, exports, plugin.instances.instancing) {
-        *plugin.instances.live.lock().unwrap() = Some(Instance { store, exports });
+    if let (Ok(_), Some(exports)) = (&outcome, exports) {
+        let Instances { instancing, ready, spent, .. } = &plugin.instances;
+        let place = if *instancing == Instancing::Shared { ready } else { spent };
+        place.lock().unwrap().push(Instance { store, exports });
     }
     outcome.map_err(|error| explain(plugin.name(), &error, last_words))
+}
+
+/// Replaces a spent instance with a fresh one, so that no caller waits for either step. A component whose
+/// start-up waits, computes for long or uses a capability gets no spare, and starts within its call.
+pub fn restock(registry: Arc<Registry>, plugin: &Arc<Plugin>) {
+    let Instances { ready, spent, .. } = &plugin.instances;
+    let Some(_torn_down_last) = spent.lock().unwrap().pop() else { return };
+    let Ok(linked) = plugin.package.compiled.get(&plugin.package, &plugin.home) else { return };
+    if ready.lock().unwrap().len() >= SPARES {
+        return;
+    }
+    let _ticking = engine::keep_time();
+    let mut store = State::new_store(linked.engine(), plugin);
+    State::begin(&mut store, Call::idle(registry, plugin.clone()));
+    let exports = linked.instantiate_async(&mut store).now_or_never();
+    let is_untouched = !store.data_mut().call().has_asked_for_grants();
+    store.data_mut().end();
+    if let (Some(Ok(exports)), true) = (exports, is_untouched) {
+        ready.lock().unwrap().push(Instance { store, exports });
+    }
 }
 
 async fn instantiated<'a>(

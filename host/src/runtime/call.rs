@@ -1,6 +1,7 @@
 //! One call in progress: who asked, what it may do, and what it has used.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use bulkhead_manifest::Tool;
 use tokio::sync::mpsc;
@@ -58,6 +59,9 @@ pub struct Call {
     /// The capabilities that have been refused. Each kind of refusal is audited once, so it cannot flood the log.
     refused: Vec<(&'static str, ErrorKind)>,
     progress_done: f64,
+    /// No caller is behind it: an instance is being made ahead of time.
+    is_idle: bool,
+    has_asked_for_grants: AtomicBool,
 }
 
 impl Default for Request {
@@ -94,7 +98,23 @@ impl Call {
             sessions: Vec::new(),
             refused: Vec::new(),
             progress_done: f64::NEG_INFINITY,
+            is_idle: false,
+            has_asked_for_grants: false.into(),
         }
+    }
+
+    /// It has no grant, and is cancelled from the start, so running code ends at the clock's next tick.
+    pub(super) fn idle(registry: Arc<Registry>, plugin: Arc<Plugin>) -> Self {
+        let request = Request::default();
+        request.cancellation.cancel();
+        Self {
+            is_idle: true,
+            ..Self::new(registry, plugin, request, Subject { event: Event::Check, name: None, tool: None })
+        }
+    }
+
+    pub(super) fn has_asked_for_grants(&self) -> bool {
+        self.has_asked_for_grants.load(Ordering::Relaxed)
     }
 
     pub fn tool_index(&self) -> Option<usize> {
@@ -107,7 +127,8 @@ impl Call {
 
     /// The plugin, if the admin has not changed its grants since the call began.
     pub fn granted(&self) -> Result<&Arc<Plugin>, Error> {
-        if self.registry.still_serves(&self.plugin) {
+        self.has_asked_for_grants.store(true, Ordering::Relaxed);
+        if !self.is_idle && self.registry.still_serves(&self.plugin) {
             return Ok(&self.plugin);
         }
         let message = format!("the grants of {} changed during this call; call it again", self.plugin.name());
@@ -137,6 +158,7 @@ impl Call {
 
     /// An endpoint's credentials, which stay the same for the whole call.
     pub fn session(&mut self, slot: &str) -> Result<Arc<Session>, Error> {
+        self.granted()?;
         if let Some((_, session)) = self.sessions.iter().find(|(known, _)| known == slot) {
             return Ok(session.clone());
         }
@@ -148,6 +170,7 @@ impl Call {
     /// Records that a capability was refused, since a plugin need not pass that on.
     pub fn audited<T>(&mut self, capability: &'static str, outcome: Result<T, Error>) -> Result<T, Error> {
         if let Err(Error { kind: kind @ (ErrorKind::NotGranted | ErrorKind::Forbidden), .. }) = outcome
+            && !self.is_idle
             && !self.refused.contains(&(capability, kind))
         {
             self.refused.push((capability, kind));
