@@ -1,6 +1,7 @@
 //! The benchmarks. Each prints a Markdown table. An argument picks those whose names contain it.
 
 mod changex;
+mod five;
 mod host;
 mod measure;
 mod parampilot;
@@ -16,6 +17,7 @@ const BENCHMARKS: &[Benchmark] = &[
     ("host-start", host::start),
     ("host-many", host::start_among_many),
     ("host-echo", host::echo),
+    ("host-five", five::use_all),
     ("changex-edit", changex::edit),
     ("changex-open-save", changex::open_and_save),
     ("changex-large", changex::open_and_save_large),

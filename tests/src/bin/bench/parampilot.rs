@@ -1,12 +1,11 @@
-use std::fs;
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use bulkhead_tests::parampilot::{Backend, Profile, bulkhead_command, upstream_command};
 use bulkhead_tests::{Client, Lifecycle, Sandbox, program};
 use serde_json::json;
 
-use crate::measure::{median, peak_memory, timed};
+use crate::measure::{median, memory, peak_memory, timed};
 
 const CAMPAIGNS: usize = 10;
 const WARM_UPS: usize = 20;
@@ -68,13 +67,12 @@ impl Server {
         let mut times = self.times[WARM_UPS..].to_vec();
         times.sort_by(f64::total_cmp);
         let slow = times[CALLS * 95 / 100];
-        Ok([median(times), slow, self.start + self.times[0], self.resident_memory()?, peak_memory(&self.client)?])
-    }
-
-    /// In MiB.
-    fn resident_memory(&self) -> Result<f64> {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.client.pid()))?;
-        let resident = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).context("no resident memory")?;
-        Ok(resident.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)
+        Ok([
+            median(times),
+            slow,
+            self.start + self.times[0],
+            memory(self.client.pid(), "VmRSS")?,
+            peak_memory(&self.client)?,
+        ])
     }
 }

@@ -37,6 +37,12 @@ impl Wire {
         Ok(time)
     }
 
+    /// A call's text and its milliseconds, even if it is an error.
+    pub fn answer(&mut self, tool: &str, arguments: &Value) -> Result<(String, f64)> {
+        let (result, time) = self.request("tools/call", json!({"name": tool, "arguments": arguments}))?;
+        Ok((result["content"][0]["text"].as_str().unwrap_or_default().into(), time))
+    }
+
     pub fn pid(&self) -> u32 {
         self.child.id()
     }
