@@ -1,7 +1,7 @@
 //! copperhead through the real binary, under confinement, with a scripted model on loopback.
 //!
 //! A test in `on_both!` runs against the stand-in, and again against the real copperhead that
-//! `BULKHEAD_COPPERHEAD` names. That one needs KiCad 8 or later.
+//! `BULKHEAD_TEST_COPPERHEAD` names. That one needs KiCad 8 or later.
 
 /// Makes each function of a [`workbench::Cli`] into a `stand_in` test and a `live` test.
 macro_rules! on_both {

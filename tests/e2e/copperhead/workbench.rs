@@ -30,7 +30,8 @@ impl Cli {
     }
 
     pub fn real() -> Option<Self> {
-        let path = env::var_os("BULKHEAD_COPPERHEAD").or_else(|| skip("BULKHEAD_COPPERHEAD names no copperhead"))?;
+        let path =
+            env::var_os("BULKHEAD_TEST_COPPERHEAD").or_else(|| skip("BULKHEAD_TEST_COPPERHEAD names no copperhead"))?;
         Some(Self { path: path.into(), is_real: true })
     }
 }
