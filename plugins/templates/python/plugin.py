@@ -3,13 +3,12 @@
 import json
 from collections.abc import Callable
 
+import logic
 from componentize_py_types import Err
 from wit_world import exports
 from wit_world.exports.handler import Document, Finding, Message, Reply, ReplyBody_Json
 from wit_world.imports import files, http
 from wit_world.imports.types import Error, ErrorKind
-
-import logic
 
 
 def greet(name: str) -> object:
