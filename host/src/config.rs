@@ -20,7 +20,7 @@ use crate::capabilities::files::DirGrant;
 use crate::capabilities::http::EndpointGrant;
 use crate::capabilities::programs::ProgramGrant;
 use crate::home::Home;
-pub use edit::{Assignment, Editor};
+pub use edit::{Assignment, Editor, key_parts};
 pub use shorthand::{List, Short};
 pub use source::{KeyFault, Source};
 

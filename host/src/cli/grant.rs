@@ -4,7 +4,7 @@ use anyhow::{Context, Error, Result, ensure};
 use clap::Args;
 
 use super::output;
-use crate::config::{Assignment, Config, Editor};
+use crate::config::{Assignment, Config, Editor, key_parts};
 use crate::home::{self, Home};
 use crate::package::Package;
 use crate::plugin::Plugin;
@@ -82,12 +82,12 @@ impl Revoke {
                 None if key == Some("env") && config.plugins.contains_key(plugin) => {
                     editor.set(&["plugins", plugin, "env"], toml_edit::Array::new().into()).map(|()| true)?
                 }
-                None => editor.remove(
-                    &["plugins", plugin]
-                        .into_iter()
-                        .chain(key.into_iter().flat_map(|key| key.split('.')))
-                        .collect::<Vec<_>>(),
-                ),
+                None => {
+                    let parts = key.map(key_parts).transpose()?.unwrap_or_default();
+                    editor.remove(
+                        &["plugins", plugin].into_iter().chain(parts.iter().map(String::as_str)).collect::<Vec<_>>(),
+                    )
+                }
             };
             let what = key.map_or_else(|| format!("the plugin `{plugin}`"), |key| format!("`{key}` for {plugin}"));
             ensure!(found, "{} does not have {what}, so nothing was revoked", home.config_file().display());

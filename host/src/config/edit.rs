@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use bulkhead_manifest::Manifest;
-use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, TableLike, Value};
+use toml_edit::{Array, DocumentMut, InlineTable, Item, Key, Table, TableLike, Value};
 
 use super::source::reword;
 use super::{Config, FORMAT_VERSION, Source};
@@ -37,7 +37,8 @@ impl Assignment {
 
     /// The value is TOML if it reads as such, except where the key takes only text or a path.
     pub fn new(manifest: &Manifest, key: &str, text: &str) -> Result<Self> {
-        let mut key: Vec<&str> = key.split('.').collect();
+        let parts = key_parts(key)?;
+        let mut key: Vec<&str> = parts.iter().map(String::as_str).collect();
         let literal = text.parse::<Value>().ok().filter(|value| !value.is_datetime());
         let compound = literal.clone().filter(|value| value.is_array() || value.is_inline_table());
         // A bare origin gets its key, so that a credential can be granted beside it.
@@ -92,6 +93,14 @@ impl Assignment {
     fn path(&self) -> Vec<&str> {
         ["plugins", &self.plugin].into_iter().chain(self.key.iter().map(String::as_str)).collect()
     }
+}
+
+/// A key is written as in TOML, so a part with a dot in it has quotes.
+pub fn key_parts(key: &str) -> Result<Vec<String>> {
+    let parts = Key::parse(key).map_err(|_| {
+        anyhow!("`{key}` is not a key; join its parts with dots, and put quotes around any that is not a plain word")
+    })?;
+    Ok(parts.iter().map(|part| part.get().into()).collect())
 }
 
 fn absolute_path(text: &str) -> Result<Value> {

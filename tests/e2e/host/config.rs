@@ -89,6 +89,16 @@ fn grant_and_revoke_keep_comments_and_reach_a_running_server() {
 }
 
 #[test]
+fn a_quoted_part_of_a_key_keeps_its_dot() {
+    let sandbox = TestPlugin::probe().sandbox("");
+    let sizes = || sandbox.serve(&[]).call("context", json!({})).ok()["settings"]["sizes"].take();
+    sandbox.run(["grant", "probe", r#"settings.sizes."a.b".width=4"#, "settings.sizes.c.width=5"]).ok();
+    assert_eq!(sizes(), json!({"a.b": {"width": 4}, "c": {"width": 5}}));
+    sandbox.run(["revoke", "probe", r#"settings.sizes."a.b""#]).ok();
+    assert_eq!(sizes(), json!({"c": {"width": 5}}));
+}
+
+#[test]
 fn a_bad_grant_or_revoke_changes_nothing() {
     let sandbox = TestPlugin::probe().sandbox("");
     let before = sandbox.config();
@@ -96,6 +106,7 @@ fn a_bad_grant_or_revoke_changes_nothing() {
         (&["grant", "prob", "prefix=x"][..], "the nearest valid one is `probe`"),
         (&["grant", "probe", "dirs.work"], "KEY=VALUE"),
         (&["grant", "probe", "dirs.work=absent"], "is not a folder"),
+        (&["grant", "probe", "dirs..work=."], "is not a key"),
         (&["grant", "probe", "dirs.work="], "the path is empty"),
         (&["grant", "probe", "prefix=a_", "dirs.wrok=."], "the nearest valid one is `work`"),
         (&["grant", "probe", "limit.memory_mb=1"], "the nearest valid one is `limits`"),

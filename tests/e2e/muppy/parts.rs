@@ -58,6 +58,15 @@ fn a_name_that_kubernetes_would_refuse_is_the_admins_to_fix() {
 }
 
 #[test]
+fn the_advice_for_a_name_with_a_dot_quotes_it() {
+    let (shop, sandbox) = shop();
+    sandbox.run(["grant", "muppy", r#"settings.packages.default."my.shop".release=shop"#]).ok();
+    let arguments = json!({"package_name": "my.shop", "namespace": "default", "yaml_content": WEB});
+    let refusal = shop.client.call("update_parts_config", arguments).refused("PERMISSION_DENIED");
+    assert_says(refusal, r#"bulkhead grant muppy settings.packages.default.'"my.shop"'.writable=true"#);
+}
+
+#[test]
 fn yaml_as_people_save_it_is_accepted() {
     let (shop, _sandbox) = shop();
     let yaml = "\u{feff}# Boutique d'été\r\n---\r\nx-base: &base\r\n  deployment:  # all defaults\r\n  envFrom:\r\n\

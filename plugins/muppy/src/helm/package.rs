@@ -118,7 +118,8 @@ impl<'a> Package<'a> {
 
     fn grant(&self, setting: &str) -> String {
         let PackageId { package_name, namespace } = &self.id;
-        format!("bulkhead grant muppy settings.packages.{namespace}.{package_name}.{setting}")
+        let name = if package_name.contains('.') { format!("'\"{package_name}\"'") } else { package_name.clone() };
+        format!("bulkhead grant muppy settings.packages.{namespace}.{name}.{setting}")
     }
 }
 
