@@ -18,6 +18,8 @@ use crate::links;
 pub const SET_ASIDE: &str = "set-aside";
 
 const SAVED: &str = "guarded.json";
+/// Under `SET_ASIDE`: the saved files themselves, if they could not be put back.
+const ORIGINALS: &str = "before-the-run";
 const MAX_BYTES: u64 = 16 << 20;
 const MAX_DEPTH: usize = 16;
 /// What an entry counts towards `MAX_BYTES` besides its contents, which bounds their number too.
@@ -48,19 +50,31 @@ pub fn save(root: &Path, paths: &[String], state: &Path) -> io::Result<()> {
 /// back does not keep the others from it.
 pub fn restore(root: &Path, paths: &[String], state: &Path) -> io::Result<Vec<String>> {
     let saved: Vec<Node> = serde_json::from_slice(&fs::read(state.join(SAVED))?)?;
-    let root = links::open_folder(root)?;
-    let mut undo = Undo { root, set_aside: state.join(SET_ASIDE), room: MAX_BYTES, changed: Vec::new() };
-    let mut outcome = Ok(());
-    for (path, node) in paths.iter().zip(&saved) {
-        outcome = outcome.and(undo.reconcile(path.as_ref(), node).map_err(about(path)));
-    }
-    outcome.map(|()| undo.changed)
+    let saved = || paths.iter().zip(&saved);
+    let undo = || {
+        let (root, aside) = (links::open_folder(root)?, Aside::new(state.join(SET_ASIDE)));
+        let mut undo = Undo { root, aside, changed: Vec::new() };
+        let mut outcome = Ok(());
+        for (path, node) in saved() {
+            outcome = outcome.and(undo.reconcile(path.as_ref(), node).map_err(about(path)));
+        }
+        outcome.map(|()| undo.changed)
+    };
+    undo().map_err(|error| {
+        let mut originals = Aside::new(state.join(SET_ASIDE).join(ORIGINALS));
+        match saved().try_for_each(|(path, node)| originals.keep(path.as_ref(), node)) {
+            Ok(()) if originals.folder.exists() => io::Error::new(
+                error.kind(),
+                format!("{error}; the earlier files are in {}", originals.folder.display()),
+            ),
+            _ => error,
+        }
+    })
 }
 
 struct Undo {
     root: Dir,
-    set_aside: PathBuf,
-    room: u64,
+    aside: Aside,
     changed: Vec<String>,
 }
 
@@ -85,7 +99,7 @@ impl Undo {
         self.changed.push(path.to_string_lossy().into());
         if let Some(found) = &found {
             // The change may have been the user's own. Yet a full disk must not leave it in force.
-            _ = self.keep(path, found);
+            _ = self.aside.keep(path, found);
         }
         match found {
             Some(Node::Absent) => {}
@@ -94,14 +108,25 @@ impl Undo {
         }
         write(&self.root, path, saved)
     }
+}
+
+struct Aside {
+    folder: PathBuf,
+    room: u64,
+}
+
+impl Aside {
+    fn new(folder: PathBuf) -> Self {
+        Self { folder, room: MAX_BYTES }
+    }
 
     /// Keeps the contents of files only, so that nothing that was set aside can be run or followed.
     fn keep(&mut self, path: &Path, node: &Node) -> io::Result<()> {
         match node {
             Node::File { hex, .. } => {
                 self.room = self.room.checked_sub(hex.len() as u64 / 2 + ENTRY_BYTES).ok_or_else(too_large)?;
-                let copy = self.set_aside.join(path);
-                fs::create_dir_all(copy.parent().unwrap_or(&self.set_aside))?;
+                let copy = self.folder.join(path);
+                fs::create_dir_all(copy.parent().unwrap_or(&self.folder))?;
                 fs::write(copy, hex::decode(hex).map_err(io::Error::other)?)
             }
             Node::Folder(children) => children.iter().try_for_each(|(name, child)| self.keep(&path.join(name), child)),

@@ -97,6 +97,15 @@ fn a_flood_of_processes_ends_the_run_and_nothing_else() {
 }
 
 #[test]
+fn a_file_that_cannot_be_put_back_is_kept_and_named() {
+    let stage = Stage::new(&format!("{WORKING}restore = ['${{dirs.work}}/git/config']"), "");
+    stage.sandbox.write("work/git/config", "good");
+    let output = stage.run(acting(&["remove|git/config", "rename|git|elsewhere"])).ok();
+    let (_, folder) = output["restore_error"].as_str().unwrap().split_once("the earlier files are in ").unwrap();
+    assert_eq!(fs::read_to_string(Path::new(folder).join("git/config")).unwrap(), "good");
+}
+
+#[test]
 fn changes_to_restored_paths_are_undone_and_set_aside() {
     let stage = Stage::new(&format!("{WORKING}restore = ['${{dirs.work}}/hooks', '${{dirs.work}}/config']"), "");
     let (hook, config) = (stage.sandbox.write("work/hooks/old", "good"), stage.sandbox.write("work/config", "good"));
