@@ -11,20 +11,7 @@ mod parts;
 mod server;
 mod settings;
 mod tools;
-#[cfg(target_arch = "wasm32")]
 mod yaml;
-
-/// A native build only derives the manifest, so it is spared compiling the parser.
-#[cfg(not(target_arch = "wasm32"))]
-mod yaml {
-    pub fn parse(_: &str) -> crate::fault::Result<serde_json::Value> {
-        unreachable!("tools run only in the component")
-    }
-
-    pub fn parse_manifest(_: &str) -> Option<Vec<serde_json::Value>> {
-        unreachable!("tools run only in the component")
-    }
-}
 
 use bulkhead_sdk::Plugin;
 
