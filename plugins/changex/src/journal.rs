@@ -187,7 +187,7 @@ impl Event {
     ) -> Self {
         let mut event = Self {
             op_id,
-            seq: last.map_or(1, |last| last.seq + 1),
+            seq: last.map_or(1, |last| last.seq.saturating_add(1)),
             ts: provenance.ts.clone().unwrap_or_default(),
             op_schema_version: records::OP_SCHEMA_VERSION.into(),
             provenance,
