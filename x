@@ -77,7 +77,7 @@ lint() {
   rustfmt --edition 2024 --check plugins/templates/rust/*/*.rs
   cargo clippy --locked --workspace --all-targets --target-dir "$target/lint" -- -D warnings
   cargo clippy --locked "${components[@]}" --target "$wasm" --target-dir "$target/lint" -- -D warnings
-  cargo clippy --manifest-path fuzz/Cargo.toml --no-default-features --target-dir "$target/lint" -- -D warnings
+  cargo clippy --locked --manifest-path fuzz/Cargo.toml --no-default-features --target-dir "$target/lint" -- -D warnings
   if command -v mypy >/dev/null; then
     # As for the tests, so that the two share a build.
     cargo test --locked --workspace --no-run --quiet
@@ -99,7 +99,7 @@ fuzz() {
   [ "${1:-all}" = all ] || targets=("$1")
   # Naming the target keeps the flags away from build scripts and macros.
   host=$(rustc --print host-tuple)
-  RUSTFLAGS=${flags[*]} cargo build --manifest-path fuzz/Cargo.toml --target "$host" --target-dir fuzz/target
+  RUSTFLAGS=${flags[*]} cargo build --locked --manifest-path fuzz/Cargo.toml --target "$host" --target-dir fuzz/target
   for name in "${targets[@]}"; do
     mkdir -p "fuzz/target/"{corpus,findings}"/$name"
     BULKHEAD_FUZZ_TARGET=$name BULKHEAD_FUZZ_CORPUS=fuzz/target/corpus/$name "fuzz/target/$host/debug/bulkhead-fuzz" \

@@ -57,7 +57,7 @@ fn query(call: &Call, slot: &str, name: &str, parameters: &[Value]) -> Result<Ro
     if !statement.readonly() || statement.column_count() == 0 {
         return Err(not_a_query(&format!("{slot}.{name}")));
     }
-    let columns: Vec<String> = statement.column_names().into_iter().map(Into::into).collect();
+    let columns: Vec<String> = statement.column_names().map(Into::into).collect();
     let mut cursor = statement.query(rusqlite::params_from_iter(parameters)).map_err(explain)?;
     let (mut rows, mut bytes) = (Vec::new(), 0);
     while let Some(row) = cursor.next().map_err(explain)? {
