@@ -9,6 +9,8 @@ use serde_json::{Value, json};
 use crate::measure::{cpu_time, median, peak_memory, timed};
 
 const EDITS: usize = 100;
+const RUNS: usize = 11;
+const FIGURES: [&str; 5] = ["Open, ms", "Save, ms", "Open and save, ms", "Open and save, CPU ms", "Peak memory, MiB"];
 /// changex-mcp's time grows with the number of styles. [`Docx`] defines few; python-docx's template has many.
 const FEW_STYLES: usize = 6;
 const MANY_STYLES: usize = 164;
@@ -21,6 +23,25 @@ pub fn open_and_save() -> Result<()> {
 
 pub fn open_and_save_large() -> Result<()> {
     compare(20_000, FEW_STYLES, 1)
+}
+
+/// Ten times the paragraphs, in Bulkhead alone. The two sizes take turns.
+pub fn growth() -> Result<()> {
+    let documents = [2_000, 20_000].map(|paragraphs| (document(paragraphs, FEW_STYLES), paragraphs));
+    // Fills the code cache, so that compiling is in no server's peak memory.
+    Server::start(None);
+    let mut runs = [Vec::new(), Vec::new()];
+    for _ in 0..RUNS {
+        for ((document, paragraphs), runs) in documents.iter().zip(&mut runs) {
+            runs.push(Server::start(None).work_on(document, *paragraphs)?);
+        }
+    }
+    let [small, large] = runs.map(|runs| medians(&runs));
+    println!("| Paragraphs | 2,000 | 20,000 | Ratio |\n|---|---|---|---|");
+    for ((figure, small), large) in FIGURES.iter().zip(small).zip(large) {
+        println!("| {figure} | {small:.1} | {large:.1} | {:.1} |", large / small);
+    }
+    Ok(())
 }
 
 /// The sizes take turns, so that a change in the machine's load meets all of them.
@@ -49,19 +70,22 @@ fn compare(paragraphs: usize, styles: usize, upstream_runs: usize) -> Result<()>
     let measure = |upstream: Option<&Path>, runs: usize| -> Result<[f64; 5]> {
         let runs =
             (0..runs).map(|_| Server::start(upstream).work_on(&document, paragraphs)).collect::<Result<Vec<_>>>()?;
-        Ok(std::array::from_fn(|figure| median(runs.iter().map(|run| run[figure]))))
+        Ok(medians(&runs))
     };
     // Fills the code cache, so that compiling is in no server's peak memory.
     Server::start(None);
-    let ours = measure(None, 5)?;
+    let ours = measure(None, RUNS)?;
     let theirs = program("changex-mcp").map(|upstream| measure(Some(&upstream), upstream_runs)).transpose()?;
     println!("| {paragraphs} paragraphs, {styles} styles | Bulkhead | changex-mcp | Ratio |\n|---|---|---|---|");
-    let figures = ["Open, ms", "Save, ms", "Open and save, ms", "Open and save, CPU ms", "Peak memory, MiB"];
-    for (index, figure) in figures.iter().enumerate() {
+    for (index, figure) in FIGURES.iter().enumerate() {
         let compared = theirs.map(|theirs| format!("{:.0} | {:.1}", theirs[index], theirs[index] / ours[index]));
         println!("| {figure} | {:.1} | {} |", ours[index], compared.as_deref().unwrap_or("not installed | "));
     }
     Ok(())
+}
+
+fn medians(runs: &[[f64; 5]]) -> [f64; 5] {
+    std::array::from_fn(|figure| median(runs.iter().map(|run| run[figure])))
 }
 
 /// Each paragraph has three runs and about 165 characters.
@@ -101,7 +125,7 @@ impl Server {
         server
     }
 
-    /// Returns the figures that [`compare`] prints.
+    /// Returns the [`FIGURES`].
     fn work_on(&self, document: &[u8], paragraphs: usize) -> Result<[f64; 5]> {
         let before_open = cpu_time(&self.client)?;
         let (handle, open) = self.open("large", document);

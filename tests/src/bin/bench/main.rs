@@ -21,6 +21,7 @@ const BENCHMARKS: &[Benchmark] = &[
     ("changex-edit", changex::edit),
     ("changex-open-save", changex::open_and_save),
     ("changex-large", changex::open_and_save_large),
+    ("changex-growth", changex::growth),
     ("program-start", programs::start),
     ("parampilot-list", parampilot::list),
     ("soak", soak::run),
