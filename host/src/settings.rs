@@ -62,6 +62,12 @@ fn has_type(schema: &JsonObject, kind: &str) -> bool {
 }
 
 fn check(name: &str, setting: &Setting, value: &Value) -> Result<(), KeyFault> {
+    // The first validator costs a millisecond of a server's start, and most settings are switches.
+    let is_switch = has_type(&setting.schema, "boolean")
+        && setting.schema.keys().all(|keyword| ["type", "description", "default"].contains(&keyword.as_str()));
+    if is_switch && value.is_boolean() {
+        return Ok(());
+    }
     let validator = arguments::validator(&setting.schema).map_err(|fault| KeyFault::new(["settings", name], fault))?;
     let Err(error) = validator.validate(value) else { return Ok(()) };
     let mut inner: Vec<String> = error.instance_path().into_iter().map(|segment| segment.to_string()).collect();

@@ -24,7 +24,7 @@ pub fn load_or_compile(engine: &Engine, package: &Package, folder: &Path) -> Res
     engine.precompile_compatibility_hash().hash(&mut compiler);
     let name = format!("v{FORMAT_VERSION}-{}-{:016x}", package.verified.code_digest(), compiler.finish());
     let entry = folder.join(name).with_extension("cwasm");
-    let code = package.code()?;
+    // The entry was made from code with the signed digest, so the megabytes of that code can stay unread.
     if let Ok(component) = load(engine, &entry) {
         return Ok(component);
     }
@@ -34,7 +34,7 @@ pub fn load_or_compile(engine: &Engine, package: &Package, folder: &Path) -> Res
     if let Ok(component) = load(engine, &entry) {
         return Ok(component);
     }
-    let component = Component::from_binary(engine, code.bytes())?;
+    let component = Component::from_binary(engine, package.code()?.bytes())?;
     match store(&component, &entry, folder) {
         // Mapped from the file, its pages are shared with other servers and read only as needed.
         Ok(()) => Ok(load(engine, &entry).unwrap_or(component)),
