@@ -3,6 +3,7 @@
 
 mod client;
 pub mod docx;
+pub mod five;
 mod outside;
 pub mod papio;
 pub mod parampilot;
@@ -11,6 +12,7 @@ pub mod soak;
 mod terminal;
 mod test_plugin;
 pub mod web;
+pub mod wire;
 
 pub use client::{Client, Lifecycle, Outcome, Pending};
 pub use outside::{program, skip, test_data};

@@ -1,13 +1,16 @@
 //! What Bulkhead costs beside a bare server. The contenders take turns, so that a change in load meets them all.
 
 use std::process::Command;
+use std::thread;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use bulkhead_manifest::Instancing;
 use bulkhead_tests::{Sandbox, TestPlugin, binary};
 use serde_json::json;
 
 use crate::measure::{median, memory};
-use crate::wire::Wire;
+use bulkhead_tests::wire::Wire;
 
 const STARTS: usize = 101;
 const ROUNDS: usize = 50;
@@ -70,24 +73,39 @@ fn compare_starts<const N: usize>(mut contenders: [(&str, Command); N]) -> Resul
 }
 
 pub fn echo() -> Result<()> {
-    let sandbox = TestPlugin::echo().sandbox("");
+    compare_echoes(Duration::ZERO)
+}
+
+/// A model thinks between its calls, and that lets a server tidy up and fall asleep.
+pub fn paced_echo() -> Result<()> {
+    compare_echoes(Duration::from_millis(1))
+}
+
+fn compare_echoes(pause: Duration) -> Result<()> {
+    let [fresh, live] = [Instancing::PerCall, Instancing::Shared]
+        .map(|instancing| TestPlugin::echo().with(|manifest| manifest.instance = instancing).sandbox(""));
     let arguments = json!({"text": "The quick brown fox jumps over the lazy dog."});
     let contenders = [
-        ("Bare server", bare(&sandbox, &[])),
-        ("Bare server, tuned", bare(&sandbox, &["--tuned"])),
-        ("Bulkhead: a fresh instance, and the audit", sandbox.command(["serve"])),
+        ("Bare server", bare(&fresh, &[])),
+        ("Bare server, tuned", bare(&fresh, &["--tuned"])),
+        ("Bulkhead, a fresh instance for each call", fresh.command(["serve"])),
+        ("Bulkhead, one live instance", live.command(["serve"])),
     ];
     let servers =
         contenders.into_iter().map(|(name, mut command)| Ok((name, Wire::start(&mut command)?.0, Vec::new())));
     let mut servers = servers.collect::<Result<Vec<_>>>()?;
     for round in 0..=ROUNDS {
         for (_, server, times) in &mut servers {
-            let batch = (0..CALLS_PER_ROUND).map(|_| server.call("echo", &arguments)).collect::<Result<Vec<_>>>()?;
-            times.extend(batch.into_iter().filter(|_| round > 0));
+            for _ in 0..CALLS_PER_ROUND {
+                thread::sleep(pause);
+                times.extend(Some(server.call("echo", &arguments)?).filter(|_| round > 0));
+            }
         }
     }
-    let audited = sandbox.run(["audit", "verify", "--json"]).json()["last"].take();
-    ensure!(audited == (ROUNDS + 1) * CALLS_PER_ROUND, "{audited} calls were audited");
+    for sandbox in [&fresh, &live] {
+        let audited = sandbox.run(["audit", "verify", "--json"]).json()["last"].take();
+        ensure!(audited == (ROUNDS + 1) * CALLS_PER_ROUND, "{audited} calls were audited");
+    }
 
     println!("| Server | Median echo | Ratio | 99th percentile |\n|---|---|---|---|");
     let baseline = median(servers[0].2.clone());

@@ -7,7 +7,6 @@ mod measure;
 mod parampilot;
 mod programs;
 mod soak;
-mod wire;
 
 use anyhow::{Result, ensure};
 
@@ -17,6 +16,7 @@ const BENCHMARKS: &[Benchmark] = &[
     ("host-start", host::start),
     ("host-many", host::start_among_many),
     ("host-echo", host::echo),
+    ("host-paced", host::paced_echo),
     ("host-five", five::use_all),
     ("changex-edit", changex::edit),
     ("changex-open-save", changex::open_and_save),

@@ -1,14 +1,8 @@
 use std::fs;
-use std::time::Instant;
 
 use anyhow::{Context, Result};
 use bulkhead_tests::Client;
-
-/// The result of `work`, and the milliseconds that it took.
-pub fn timed<T>(work: impl FnOnce() -> T) -> (T, f64) {
-    let start = Instant::now();
-    (work(), start.elapsed().as_secs_f64() * 1e3)
-}
+pub use bulkhead_tests::wire::timed;
 
 pub fn median(samples: impl IntoIterator<Item = f64>) -> f64 {
     let mut samples: Vec<_> = samples.into_iter().collect();
