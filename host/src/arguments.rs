@@ -1,6 +1,6 @@
 //! Undoes what clients are known to do to arguments, then validates them.
 
-use bulkhead_manifest::{JsonObject, schema};
+use bulkhead_manifest::{JsonObject, SchemaText, schema};
 use jsonschema::Validator;
 use jsonschema::error::ValidationErrorKind;
 use serde_json::Value;
@@ -13,13 +13,26 @@ const MAX_REPORTED_FAULTS: usize = 5;
 /// Ends a cycle of references.
 const MAX_INDIRECTIONS: usize = 8;
 
+/// A tool's schema as its author wrote it, ready for use.
+pub struct Schema {
+    root: JsonObject,
+    validator: Validator,
+}
+
+impl Schema {
+    pub fn new(text: &SchemaText) -> Result<Self, String> {
+        let root = text.parse().map_err(|error| error.to_string())?;
+        Ok(Self { validator: validator(&root)?, root })
+    }
+}
+
 pub fn validator(schema: &JsonObject) -> Result<Validator, String> {
     // Patterns are the plugin's and run outside its sandbox, so they get the linear-time engine.
     let options = jsonschema::options().with_pattern_options(jsonschema::PatternOptions::regex());
     options.build(&Value::Object(schema.clone())).map_err(|error| format!("the plugin's schema is not valid: {error}"))
 }
 
-pub fn repair(root: &JsonObject, mut arguments: JsonObject) -> Value {
+pub fn repair(Schema { root, .. }: &Schema, mut arguments: JsonObject) -> Value {
     let declares =
         |schema: &&JsonObject| schema.get("properties").is_some_and(|known| known.get(CLIENT_PARAMETER).is_some());
     if !leaves(root, root, 0).iter().any(declares) {
@@ -31,7 +44,7 @@ pub fn repair(root: &JsonObject, mut arguments: JsonObject) -> Value {
 }
 
 /// Names each fault and where it is, without repeating values, which can be large.
-pub fn validate(validator: &Validator, schema: &JsonObject, value: &Value) -> Result<(), String> {
+pub fn validate(Schema { root, validator }: &Schema, value: &Value) -> Result<(), String> {
     if validator.is_valid(value) {
         return Ok(());
     }
@@ -39,7 +52,7 @@ pub fn validate(validator: &Validator, schema: &JsonObject, value: &Value) -> Re
         let place = error.instance_path().as_str().trim_start_matches('/').replace('/', ".");
         match error.kind() {
             ValidationErrorKind::AdditionalProperties { unexpected } if place.is_empty() && !unexpected.is_empty() => {
-                let known = schema.get("properties").and_then(Value::as_object).into_iter().flat_map(JsonObject::keys);
+                let known = root.get("properties").and_then(Value::as_object).into_iter().flat_map(JsonObject::keys);
                 unknown("argument", &unexpected[0], known)
             }
             _ if place.is_empty() => shortened(&error.masked().to_string(), 400),

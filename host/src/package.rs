@@ -8,11 +8,12 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use bulkhead_manifest::{JsonObject, Manifest, Tool};
+use bulkhead_bundle::{BUILT_INS, BuiltIn};
+use bulkhead_manifest::{JsonObject, Manifest};
 use bulkhead_signing::PublicKey;
 use bulkhead_signing::package::{Code, PackageError, Verified};
-use jsonschema::Validator;
 
+use crate::arguments::Schema;
 use crate::config::Config;
 use crate::home::{Home, Stamp};
 use crate::runtime::Compiled;
@@ -35,6 +36,8 @@ pub struct Package {
 
 #[derive(Default)]
 struct ToolSchemas {
+    /// What the build made for a built-in, which is parsed only if the tool is listed.
+    prepared: &'static str,
     published: OnceLock<Published>,
     validators: OnceLock<Result<Validators, String>>,
 }
@@ -46,15 +49,14 @@ pub struct Published {
 }
 
 impl Published {
-    fn of(tool: &Tool) -> Result<Self> {
-        let (input, output) = tool.published_schemas()?;
-        Ok(Self { input: input.into(), output: output.map(Arc::new) })
+    fn new((input, output): (JsonObject, Option<JsonObject>)) -> Self {
+        Self { input: input.into(), output: output.map(Arc::new) }
     }
 }
 
 pub struct Validators {
-    pub input: Validator,
-    pub output: Option<Validator>,
+    pub input: Schema,
+    pub output: Option<Schema>,
 }
 
 impl Package {
@@ -68,8 +70,7 @@ impl Package {
     pub fn names(home: &Home) -> Vec<String> {
         let files = fs::read_dir(home.packages()).into_iter().flatten().flatten();
         let installed = files.filter_map(|file| Some(file.file_name().to_str()?.strip_suffix(".wasm")?.to_owned()));
-        let mut names: Vec<String> =
-            bulkhead_bundle::PACKAGES.iter().map(|(name, _)| (*name).into()).chain(installed).collect();
+        let mut names: Vec<String> = BUILT_INS.iter().map(|built_in| built_in.name.into()).chain(installed).collect();
         names.sort();
         names.dedup();
         names
@@ -77,8 +78,8 @@ impl Package {
 
     /// A built-in cannot be shadowed by a file of the same name.
     pub fn load(home: &Home, config: &Config, name: &str) -> Result<Self> {
-        if let Some(bytes) = built_in(name) {
-            return Self::open(Cow::Borrowed(bytes), home, config);
+        if let Some(built_in) = built_in(name) {
+            return Self::open(Cow::Borrowed(built_in.package), home, config);
         }
         Self::read(home, name, |bytes| {
             let package = Self::open(bytes.into(), home, config)?;
@@ -119,16 +120,19 @@ impl Package {
     }
 
     pub fn verify(bytes: Cow<'static, [u8]>, is_trusted: impl FnOnce(&PublicKey) -> bool) -> Result<Self> {
-        let is_built_in = bulkhead_bundle::PACKAGES.iter().any(|(_, built_in)| std::ptr::eq(*built_in, &*bytes));
+        let built_in = BUILT_INS.iter().find(|built_in| std::ptr::eq(built_in.package, &*bytes));
         let verified = Verified::new(bytes, is_trusted)?;
-        // The build has checked a built-in's manifest and schemas, so no start pays for that again.
-        let manifest: Manifest = match is_built_in {
-            true => serde_json::from_slice(verified.manifest())?,
-            false => Manifest::from_json(verified.manifest())?,
+        // The build has checked a built-in's manifest and rewritten its schemas, so no start pays for that again.
+        let manifest: Manifest = match built_in {
+            Some(_) => serde_json::from_slice(verified.manifest())?,
+            None => Manifest::from_json(verified.manifest())?,
         };
-        let schemas = manifest.tools.iter().map(|tool| match is_built_in {
-            true => Ok(ToolSchemas::default()),
-            false => Ok(ToolSchemas { published: Published::of(tool)?.into(), ..ToolSchemas::default() }),
+        let schemas = manifest.tools.iter().enumerate().map(|(index, tool)| match built_in {
+            Some(built_in) => Ok(ToolSchemas { prepared: built_in.published_schemas[index], ..ToolSchemas::default() }),
+            None => Ok(ToolSchemas {
+                published: Published::new(tool.published_schemas()?).into(),
+                ..ToolSchemas::default()
+            }),
         });
         let schemas = schemas.collect::<Result<_>>()?;
         Ok(Self {
@@ -175,15 +179,15 @@ impl Package {
     }
 
     pub fn published(&self, tool: usize) -> &Published {
-        let publish = || Published::of(&self.manifest.tools[tool]).expect("the build checks a built-in's schemas");
-        self.schemas[tool].published.get_or_init(publish)
+        let ToolSchemas { prepared, published, .. } = &self.schemas[tool];
+        published.get_or_init(|| Published::new(serde_json::from_str(prepared).expect("the build writes JSON")))
     }
 
     pub fn validators(&self, tool: usize) -> Result<&Validators, String> {
         let declared = &self.manifest.tools[tool];
         let build = || {
-            let output = declared.output_schema.as_ref().map(arguments::validator).transpose()?;
-            Ok(Validators { input: arguments::validator(&declared.input_schema)?, output })
+            let output = declared.output_schema.as_ref().map(Schema::new).transpose()?;
+            Ok(Validators { input: Schema::new(&declared.input_schema)?, output })
         };
         self.schemas[tool].validators.get_or_init(build).as_ref().map_err(Clone::clone)
     }
@@ -222,8 +226,8 @@ pub fn check_size(bytes: u64) -> Result<()> {
     Ok(())
 }
 
-fn built_in(name: &str) -> Option<&'static [u8]> {
-    bulkhead_bundle::PACKAGES.iter().find(|(built_in, _)| *built_in == name).map(|(_, bytes)| *bytes)
+fn built_in(name: &str) -> Option<&'static BuiltIn> {
+    BUILT_INS.iter().find(|built_in| built_in.name == name)
 }
 
 fn is_trusted(key: &PublicKey, config: &Config) -> bool {

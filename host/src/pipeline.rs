@@ -250,10 +250,10 @@ fn run_tool(mut call: Call, tool: &ServedTool, arguments: JsonObject) -> Result<
     let (plugin, declared) = (&tool.plugin, tool.declared());
     let validators =
         plugin.package.validators(tool.index).map_err(|fault| Refusal::new(Code::PluginUnavailable, fault))?;
-    let arguments = arguments::repair(&declared.input_schema, arguments);
+    let arguments = arguments::repair(&validators.input, arguments);
     let json: Arc<str> = arguments.to_string().into();
     check_argument_size(plugin, &json)?;
-    arguments::validate(&validators.input, &declared.input_schema, &arguments)
+    arguments::validate(&validators.input, &arguments)
         .map_err(|faults| Refusal::new(ErrorKind::InvalidArgument, format!("invalid arguments: {faults}")))?;
     call.arguments = json.clone();
     call.require_approval_of_call(declared.approval.as_deref())?;
@@ -261,12 +261,10 @@ fn run_tool(mut call: Call, tool: &ServedTool, arguments: JsonObject) -> Result<
     let reply = runtime::run(call, async |store, guest| guest.call_call_tool(store, &declared.name, &json).await)??;
 
     let result = ToolResult::from_reply(plugin, reply)?;
-    if let (Some(validator), Some(schema), false) = (&validators.output, &declared.output_schema, result.is_error) {
-        arguments::validate(validator, schema, result.structured.as_ref().unwrap_or(&Value::Null)).map_err(
-            |faults| {
-                Refusal::new(ErrorKind::Failed, format!("the plugin's result breaks its own output schema: {faults}"))
-            },
-        )?;
+    if let (Some(schema), false) = (&validators.output, result.is_error) {
+        arguments::validate(schema, result.structured.as_ref().unwrap_or(&Value::Null)).map_err(|faults| {
+            Refusal::new(ErrorKind::Failed, format!("the plugin's result breaks its own output schema: {faults}"))
+        })?;
     }
     Ok(result)
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::Deserialize;
 
-use crate::{FORMAT_VERSION, Manifest, Route, Tool, schema};
+use crate::{FORMAT_VERSION, JsonObject, Manifest, Route, SchemaText, Tool, schema};
 
 /// Clients put their server's name in front, and some cut the whole at 64 characters.
 const MAX_NAME_LENGTH: usize = 48;
@@ -108,13 +108,14 @@ impl Manifest {
 
 impl Tool {
     /// The input and output schemas in the form that every client accepts.
-    pub fn published_schemas(&self) -> Result<(crate::JsonObject, Option<crate::JsonObject>), ManifestError> {
-        let fault = |which: &str, fault: String| {
-            ManifestError::Invalid(format!("the {which} schema of tool `{}`: {fault}", self.name))
+    pub fn published_schemas(&self) -> Result<(JsonObject, Option<JsonObject>), ManifestError> {
+        let publish = |which: &str, text: &SchemaText, rewrite: fn(&JsonObject) -> Result<JsonObject, String>| {
+            rewrite(&text.parse()?)
+                .map_err(|fault| ManifestError::Invalid(format!("the {which} schema of tool `{}`: {fault}", self.name)))
         };
-        let input = schema::publish_input(&self.input_schema).map_err(|error| fault("input", error))?;
-        let output = self.output_schema.as_ref().map(schema::publish_output).transpose();
-        Ok((input, output.map_err(|error| fault("output", error))?))
+        let input = publish("input", &self.input_schema, schema::publish_input)?;
+        let output = self.output_schema.as_ref().map(|text| publish("output", text, schema::publish_output));
+        Ok((input, output.transpose()?))
     }
 }
 

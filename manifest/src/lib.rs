@@ -9,6 +9,7 @@ mod limits;
 pub mod programs;
 mod refusal;
 pub mod schema;
+mod schema_text;
 #[cfg(test)]
 mod tests;
 
@@ -23,6 +24,7 @@ pub use databases::DatabaseSlot;
 pub use gates::Gate;
 pub use limits::Limits;
 pub use refusal::RefusalShape;
+pub use schema_text::SchemaText;
 
 pub const FORMAT_VERSION: u32 = 1;
 
@@ -87,9 +89,9 @@ pub enum Instancing {
 pub struct Tool {
     pub name: String,
     pub description: String,
-    pub input_schema: JsonObject,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub output_schema: Option<JsonObject>,
+    pub input_schema: SchemaText,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output_schema: Option<SchemaText>,
     /// The host holds the tool to this: its calls get no authority to write.
     #[serde(default, skip_serializing_if = "is_default")]
     pub read_only: bool,

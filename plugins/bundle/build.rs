@@ -24,7 +24,12 @@ fn main() -> Result<()> {
         let name = &manifest.name;
         let signed = package::sign(&bulkhead_build::component(name)?, &serde_json::to_vec(&manifest)?, &key)?;
         fs::write(out_dir.join(format!("{name}.wasm")), signed)?;
-        writeln!(packages, "({name:?}, include_bytes!(\"{name}.wasm\")),")?;
+        let schemas = manifest.tools.iter().map(|tool| Ok(serde_json::to_string(&tool.published_schemas()?)?));
+        let schemas = schemas.collect::<Result<Vec<_>>>()?;
+        writeln!(
+            packages,
+            "BuiltIn {{ name: {name:?}, package: include_bytes!(\"{name}.wasm\"), published_schemas: &{schemas:?} }},"
+        )?;
     }
     fs::write(out_dir.join("packages.rs"), format!("&[{packages}]"))?;
     println!("cargo::rustc-env=BULKHEAD_BUILD_KEY={}", key.public());

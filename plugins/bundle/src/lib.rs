@@ -1,9 +1,15 @@
 //! The built-in plugins, signed by the build, and what is served when there is no config.
 
-/// Each built-in package by its plugin's name.
-pub static PACKAGES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/packages.rs"));
+pub struct BuiltIn {
+    pub name: &'static str,
+    pub package: &'static [u8],
+    /// For each tool, its input and output schemas as clients see them, as a JSON pair.
+    pub published_schemas: &'static [&'static str],
+}
 
-/// The public half of the key that signed [`PACKAGES`].
+pub static BUILT_INS: &[BuiltIn] = include!(concat!(env!("OUT_DIR"), "/packages.rs"));
+
+/// The public half of the key that signed [`BUILT_INS`].
 pub const BUILD_KEY: &str = env!("BULKHEAD_BUILD_KEY");
 
 pub const DEFAULT_CONFIG: &str = include_str!("../default-config.toml");

@@ -96,7 +96,7 @@ fn add_shape(manifest: &mut Manifest, slot: &str, shape: Shape) -> Result<(), St
 pub(crate) fn tool<A: JsonSchema>(name: &str) -> manifest::Tool {
     let mut input_schema = schema_of::<A>();
     let description = take_text(&mut input_schema, "description").unwrap_or_default();
-    manifest::Tool { name: name.into(), description, input_schema, ..Default::default() }
+    manifest::Tool { name: name.into(), description, input_schema: input_schema.into(), ..Default::default() }
 }
 
 pub(crate) fn prompt<A: JsonSchema>(name: &str) -> manifest::Prompt {

@@ -99,7 +99,7 @@ impl Tool {
 
     declare! {
         /// Replaces the derived schema, for tools that are made from a table.
-        input_schema(schema: impl FnOnce() -> serde_json::Map<String, Value>) |tool| tool.input_schema = schema()
+        input_schema(schema: impl FnOnce() -> serde_json::Map<String, Value>) |tool| tool.input_schema = schema().into()
     }
 }
 

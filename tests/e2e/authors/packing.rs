@@ -60,6 +60,9 @@ fn a_manifest_as_windows_saves_it_gives_the_same_package() {
         &packed("typo", &format!("verson = 1\n{clean}")).unwrap_err(),
         "line 1: unknown key `verson`; the nearest valid one is `version`",
     );
+    let not_a_table = clean.replace("input_schema.type", "input_schema");
+    let line = not_a_table.lines().count();
+    assert_says(&packed("flat", &not_a_table).unwrap_err(), &format!("line {line}: a schema must be an object"));
 }
 
 #[test]
