@@ -9,6 +9,7 @@ mod programs;
 mod soak;
 
 use anyhow::{Result, ensure};
+use bulkhead_tests::binary;
 
 type Benchmark = (&'static str, fn() -> Result<()>);
 
@@ -32,6 +33,9 @@ fn main() -> Result<()> {
     let chosen: Vec<_> = BENCHMARKS.iter().filter(|(name, _)| name.contains(&filter)).collect();
     let names: Vec<_> = BENCHMARKS.iter().map(|(name, _)| *name).collect();
     ensure!(!chosen.is_empty(), "no benchmark is called {filter:?}; there are {}", names.join(", "));
+    for server in [binary(), binary().with_file_name("bare-server")] {
+        measure::evict_from_page_cache(&server)?;
+    }
     for (name, benchmark) in chosen {
         println!("\n## {name}\n");
         benchmark()?;
