@@ -108,30 +108,12 @@ fuzz() {
   done
 }
 
-# Links twice, the second time with the functions that a server runs side by side. Only x86-64 Linux has lld by default.
-release() {
-  if [ "$(rustc --print host-tuple)" != x86_64-unknown-linux-gnu ]; then
-    build --release
-    return
-  fi
-  local with_symbols=(--release --config profile.release.package.bulkhead.strip=false)
-  mkdir -p "$target"
-  BULKHEAD_LINK_ORDER=$(realpath "$target")/link-order
-  export BULKHEAD_LINK_ORDER
-  touch "$BULKHEAD_LINK_ORDER"
-  build "${with_symbols[@]}"
-  "$target/release/link-order" "$BULKHEAD_LINK_ORDER"
-  touch "$root/host/src/main.rs"
-  build "${with_symbols[@]}"
-}
-
 dist() {
   local name
   name=$("$target/release/bulkhead" --version | tr ' ' -)-$(rustc --print host-tuple)
   rm -rf "$target/dist"
   mkdir -p "$target/dist/$name"
   cp -R "$target/release/bulkhead" "$root"/{LICENSE,README.md,docs,wit} "$target/dist/$name"
-  strip "$target/dist/$name/bulkhead"
   (cd "$root" && cp -R --parents plugins/muppy/example-chart plugins/copperhead/integrations "$target/dist/$name")
   tar -C "$target/dist" -czf "$target/dist/$name.tar.gz" "$name"
   rm -r "${target:?}/dist/$name"
@@ -152,13 +134,10 @@ case $command in
   demo) build && exec "$target/debug/demo" "$@" ;;
   test) cd "$root" && exec cargo test --locked --workspace "$@" ;;
   lint) cd "$root" && lint ;;
-  bench)
-    release
-    exec "$target/release/bench" "$@"
-    ;;
+  bench) build --release && exec "$target/release/bench" "$@" ;;
   fuzz) cd "$root" && fuzz "$@" ;;
   dist)
-    release
+    build --release
     dist
     ;;
   cargo) exec cargo "$@" ;;
