@@ -6,6 +6,10 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 wasm=wasm32-unknown-unknown
 conda_rust=1.96.0
 toolchain=${BULKHEAD_TOOLCHAIN:-$HOME/.cache/bulkhead/rust-$conda_rust}
+# A test joins a group with #[ignore = "slow group NAME: needs WHAT"].
+slow_groups=(cluster data disk landlock languages programs)
+# These need a program that .ci/install does not provide.
+groups_by_name_only=(copperhead libreoffice papio later-papio)
 
 usage() {
   cat <<'USAGE'
@@ -13,7 +17,9 @@ Usage: ./x COMMAND [ARGS]
 
   run [ARGS]     build and run bulkhead; without arguments, `bulkhead serve`
   demo           redline a sample contract through the real binary
-  test [FILTER]  run the tests
+  test [FILTER]  run the default tests
+  test --slow [GROUP [FILTER]]
+                 run the tests that need more; docs/testing.md lists the groups
   lint           check formatting and lints, with warnings denied
   bench [NAME]   run the benchmarks on release builds
   fuzz [TARGET] [SECONDS]
@@ -56,35 +62,81 @@ build() {
   cargo build --manifest-path "$root/Cargo.toml" --locked --workspace "$@" >&2
 }
 
-if_installed() {
-  if command -v "$1" >/dev/null; then
-    "$@"
+cargo_test() {
+  cargo test --locked --workspace "$@"
+}
+
+# Prints `TEST REASON` for each ignored test that matches the filter. The harness gives a reason only when it
+# passes over a test, so it is asked for just those.
+ignored_tests() {
+  local names
+  names=$(cargo_test --quiet -- --list --ignored "$1" | sed -n 's/: test$//p') || return
+  [ -n "$names" ] || return 0
+  # shellcheck disable=SC2086 # One word for each name.
+  cargo_test --quiet -- --format pretty --color never --exact $names |
+    sed -En 's/^test ([^ ]+) .*\.\.\. ignored,?/\1/p'
+}
+
+# slow_tests [GROUP [FILTER]] [OPTION OF THE HARNESS]...
+slow_tests() {
+  local known=" ${slow_groups[*]} ${groups_by_name_only[*]} " wanted=${slow_groups[*]} filter='' chosen=()
+  local pattern='^slow group ([a-z-]+): ' ignored name reason
+  if [[ ${1:--} == -* ]]; then
+    echo "Left out, as .ci/install cannot provide for them: ${groups_by_name_only[*]}. Name one to run it." >&2
+  elif [[ $known == *" $1 "* ]]; then
+    wanted=$1 && shift
+    [[ ${1:--} == -* ]] || { filter=$1 && shift; }
   else
-    echo "SKIPPED $*: $1 is not on PATH; .ci/install provides it" >&2
+    echo "Usage: ./x test --slow [GROUP [FILTER]], where GROUP is one of:${known% }" >&2
+    exit 2
+  fi
+  cargo_test --no-run
+  ignored=$(ignored_tests "$filter")
+  while read -r name reason && [ -n "$name" ]; do
+    if ! [[ $reason =~ $pattern && $known == *" ${BASH_REMATCH[1]} "* ]]; then
+      echo "$name is ignored, but is in no slow group; see docs/testing.md" >&2
+      exit 1
+    fi
+    [[ " $wanted " != *" ${BASH_REMATCH[1]} "* ]] || chosen+=("$name")
+  done <<<"$ignored"
+  if [ ${#chosen[@]} -eq 0 ]; then
+    echo "No test in $wanted matches '$filter'" >&2
+    exit 1
+  fi
+  cargo_test --no-fail-fast -- --ignored --exact "${chosen[@]}" "$@"
+}
+
+run_tests() {
+  if [ "${1:-}" = --slow ]; then
+    slow_tests "${@:2}"
+  else
+    cargo_test "$@"
   fi
 }
 
 lint() {
-  local components=()
+  local components=() plugin linter
+  for linter in shellcheck ruff mypy componentize-py npm; do
+    if ! command -v "$linter" >/dev/null; then
+      echo "The lint needs $linter, which is not on PATH; see docs/testing.md" >&2
+      exit 1
+    fi
+  done
   for plugin in plugins/*/plugin.toml tests/plugins/*/plugin.toml; do
     components+=(--package "$(basename "$(dirname "$plugin")")")
   done
-  if_installed shellcheck x .ci/*
-  if_installed ruff check --no-cache .
-  if_installed ruff format --no-cache --check --exclude '*.md' .
+  shellcheck x .ci/*
+  ruff check --no-cache .
+  ruff format --no-cache --check --exclude '*.md' .
   cargo fmt --all --check
   cargo fmt --manifest-path fuzz/Cargo.toml --check
   rustfmt --edition 2024 --check plugins/templates/rust/*/*.rs
-  cargo clippy --locked --workspace --all-targets --target-dir "$target/lint" -- -D warnings
-  cargo clippy --locked "${components[@]}" --target "$wasm" --target-dir "$target/lint" -- -D warnings
-  cargo clippy --locked --manifest-path fuzz/Cargo.toml --no-default-features --target-dir "$target/lint" -- -D warnings
-  if command -v mypy >/dev/null; then
-    # As for the tests, so that the two share a build.
-    cargo test --locked --workspace --no-run --quiet
-    .ci/lint-templates "$target/debug/bulkhead" "$target/lint/templates"
-  else
-    echo "SKIPPED the templates' checks: mypy is not on PATH; .ci/install provides it" >&2
-  fi
+  cargo clippy --locked --workspace --all-targets -- -D warnings
+  cargo clippy --locked "${components[@]}" --target "$wasm" -- -D warnings
+  cargo clippy --locked --manifest-path fuzz/Cargo.toml --no-default-features -- -D warnings
+  # As for the tests, so that the two share a build.
+  cargo_test --no-run --quiet
+  .ci/lint-templates "$target/debug/bulkhead" "$target/lint/templates"
 }
 
 # These are cargo-fuzz's flags, without the sanitizer that needs a nightly toolchain.
@@ -132,7 +184,7 @@ esac
 case $command in
   run) build && exec "$target/debug/bulkhead" "${@:-serve}" ;;
   demo) build && exec "$target/debug/demo" "$@" ;;
-  test) cd "$root" && exec cargo test --locked --workspace "$@" ;;
+  test) cd "$root" && run_tests "$@" ;;
   lint) cd "$root" && lint ;;
   bench) build --release && exec "$target/release/bench" "$@" ;;
   fuzz) cd "$root" && fuzz "$@" ;;

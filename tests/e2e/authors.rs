@@ -27,7 +27,7 @@ impl Author {
 
     /// `crash` replaces a line of the plugin's source with one that logs `about to crash` and crashes with `boom`.
     fn writes_a_plugin(language: &str, [tester, test]: [&str; 2], (source, line, crash): (&str, &str, &str)) {
-        let Some(tester) = program(tester) else { return };
+        let tester = program(tester);
         let author = Self(Sandbox::new());
         let folder = author.0.path("hello");
         author.bulkhead(&format!("plugin new hello --lang {language}")).ok();
@@ -67,6 +67,7 @@ fn rust() {
 }
 
 #[test]
+#[ignore = "slow group languages: needs Python and PyPI"]
 fn python() {
     let line = "    if not name.strip():";
     let crash = "    if name == 'crash':\n        print('about to crash')\n        raise RuntimeError('boom')\n    if not name.strip():";
@@ -74,6 +75,7 @@ fn python() {
 }
 
 #[test]
+#[ignore = "slow group languages: needs Node and npm"]
 fn javascript() {
     let line = "  if (!name.trim())";
     let crash =

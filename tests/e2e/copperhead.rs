@@ -13,7 +13,11 @@ macro_rules! on_both {
         }
 
         mod live {
-            $(#[test] fn $name() { crate::copperhead::workbench::Cli::real().into_iter().for_each(super::$name) })*
+            $(
+                #[test]
+                #[ignore = "slow group copperhead: needs BULKHEAD_TEST_COPPERHEAD"]
+                fn $name() { super::$name(crate::copperhead::workbench::Cli::real()) }
+            )*
         }
     };
 }

@@ -11,10 +11,9 @@ macro_rules! with_each_helm {
         mod $helm {
             $(
                 #[test]
+                #[ignore = "slow group cluster: needs Kubernetes and Helm"]
                 fn $test() {
-                    if let Some(site) = crate::muppy::site::Site::new(stringify!($helm)) {
-                        super::$test(site);
-                    }
+                    super::$test(crate::muppy::site::Site::new(stringify!($helm)));
                 }
             )*
         }

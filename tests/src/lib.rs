@@ -15,7 +15,7 @@ pub mod web;
 pub mod wire;
 
 pub use client::{Client, Lifecycle, Outcome, Pending};
-pub use outside::{program, skip, test_data};
+pub use outside::{benchmark_peer, path_from, program, test_data};
 pub use sandbox::{Run, Sandbox, binary};
 pub use test_plugin::{PUBLISHER, TestPlugin};
 

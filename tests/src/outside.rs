@@ -1,27 +1,39 @@
-//! Data and programs from outside the project. A test that lacks one says that it was skipped.
+//! Data and programs from outside the project. A test that needs one is in a slow group, and fails without it.
 
 use std::env;
-use std::io::Write;
 use std::path::PathBuf;
 
+/// The path in an environment variable.
+#[track_caller]
+pub fn path_from(variable: &str) -> PathBuf {
+    let Some(path) = env::var_os(variable) else { panic!("{variable} is not set; see docs/testing.md") };
+    path.into()
+}
+
 /// A path under `BULKHEAD_TEST_DATA`.
-pub fn test_data(relative: &str) -> Option<PathBuf> {
-    let path = env::var_os("BULKHEAD_TEST_DATA").map(|root| PathBuf::from(root).join(relative));
-    path.filter(|path| path.exists()).or_else(|| skip(&format!("BULKHEAD_TEST_DATA does not hold {relative}")))
+#[track_caller]
+pub fn test_data(relative: &str) -> PathBuf {
+    let path = path_from("BULKHEAD_TEST_DATA").join(relative);
+    assert!(path.exists(), "BULKHEAD_TEST_DATA does not hold {relative}; see docs/testing.md");
+    path
 }
 
-/// A program on `PATH`. `.ci/run` installs all of these, so there a missing one fails the test.
-pub fn program(name: &str) -> Option<PathBuf> {
-    let path = env::var_os("PATH").unwrap_or_default();
-    let found = env::split_paths(&path).map(|folder| folder.join(name)).find(|program| program.is_file());
-    assert!(found.is_some() || env::var_os("BULKHEAD_REQUIRE_PROGRAMS").is_none(), "{name} is not on PATH");
-    found.or_else(|| skip(&format!("{name} is not on PATH")))
+/// A program on `PATH`.
+#[track_caller]
+pub fn program(name: &str) -> PathBuf {
+    let Some(program) = find_on_path(name) else { panic!("{name} is not on PATH; see docs/testing.md") };
+    program
 }
 
-/// Reports that the current test was skipped, and returns `None`.
-pub fn skip<T>(reason: &str) -> Option<T> {
-    let thread = std::thread::current();
-    // `eprintln!` would be captured and hidden, because the test passes.
-    _ = writeln!(std::io::stderr(), "SKIPPED {}: {reason}", thread.name().unwrap_or("test"));
-    None
+/// A server on `PATH` for a benchmark to compare with. Bulkhead's own figures do not need it.
+pub fn benchmark_peer(name: &str) -> Option<PathBuf> {
+    let peer = find_on_path(name);
+    if peer.is_none() {
+        eprintln!("Not compared with {name}, which is not on PATH; .ci/install provides it");
+    }
+    peer
+}
+
+fn find_on_path(name: &str) -> Option<PathBuf> {
+    env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(name)).find(|program| program.is_file())
 }

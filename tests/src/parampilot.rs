@@ -1,6 +1,6 @@
 //! A stand-in for the ParamPilot backend, of which no public server exists. It keeps state, and enforces the token,
-//! permissions, ETags, idempotency keys, paging and job states. With the outside test data, everything that it received
-//! and sent is checked against the real OpenAPI document when it is dropped.
+//! permissions, ETags, idempotency keys, paging and job states. On request, everything that it received and sent is
+//! checked against the real OpenAPI document when it is dropped.
 
 mod campaigns;
 mod experiments;
@@ -29,6 +29,8 @@ use state::State;
 pub const TOKEN: &str = "ppt-5c1e0b7d94a3f268";
 /// The digest of the OpenAPI document that parampilot-mcp 0.1.0 was released with.
 pub const SCHEMA_DIGEST: &str = "sha256:7a42b08a0def9b8fab8133eed2dc6078ca5e7ca58ff5107467b694d6cc9c7296";
+/// An environment variable that has every stand-in start with [`Backend::hold_to_document`].
+pub const HOLD_ALL_TO_DOCUMENT: &str = "BULKHEAD_TEST_HOLD_TO_OPENAPI";
 
 /// What goes wrong with one request.
 #[derive(Clone)]
@@ -72,6 +74,7 @@ struct World {
     /// How many of the exchanges `take_calls` and `take_violations` have handed out.
     calls_taken: usize,
     violations_taken: usize,
+    is_held_to_document: bool,
     is_closing: bool,
 }
 
@@ -79,7 +82,16 @@ impl Backend {
     pub fn start() -> Self {
         let shared = Arc::<Shared>::default();
         let handler = shared.clone();
-        Self { server: Server::start(move |request: &Request| handler.answer(request)), shared }
+        let backend = Self { server: Server::start(move |request: &Request| handler.answer(request)), shared };
+        if std::env::var_os(HOLD_ALL_TO_DOCUMENT).is_some() {
+            backend.hold_to_document();
+        }
+        backend
+    }
+
+    /// Fails the test at its end if an exchange broke the OpenAPI document, which is outside data.
+    pub fn hold_to_document(&self) {
+        self.world().is_held_to_document = true;
     }
 
     pub fn origin(&self) -> String {
@@ -191,15 +203,20 @@ impl Backend {
         world.exchanges[start..].iter().map(|exchange| exchange.call.clone()).collect()
     }
 
-    /// Where the exchanges since this was last called break the OpenAPI document. `None` without the document.
-    pub fn take_violations(&self) -> Option<Vec<String>> {
+    /// Where the exchanges since this was last called break the OpenAPI document.
+    pub fn take_violations(&self) -> Vec<String> {
         let exchanges = {
             let world = &mut *self.world();
             let start = std::mem::replace(&mut world.violations_taken, world.exchanges.len());
             world.exchanges[start..].to_vec()
         };
-        let document = OpenApi::get()?;
-        Some(exchanges.iter().flat_map(|exchange| document.violations(exchange)).collect())
+        exchanges.iter().flat_map(|exchange| OpenApi::get().violations(exchange)).collect()
+    }
+
+    /// The exchanges so far need not fit the OpenAPI document.
+    pub fn excuse_violations(&self) {
+        let world = &mut *self.world();
+        world.violations_taken = world.exchanges.len();
     }
 
     fn world(&self) -> MutexGuard<'_, World> {
@@ -213,8 +230,8 @@ impl Drop for Backend {
             world.is_closing = true;
         }
         self.shared.closing.notify_all();
-        if !std::thread::panicking() {
-            let violations = self.take_violations().unwrap_or_default();
+        if !std::thread::panicking() && self.world().is_held_to_document {
+            let violations = self.take_violations();
             assert!(violations.is_empty(), "not as the OpenAPI document says:\n{}", violations.join("\n"));
         }
     }

@@ -6,16 +6,16 @@ use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use bulkhead_tests::docx::unzip;
-use bulkhead_tests::{program, test_data};
+use bulkhead_tests::test_data;
 use serde_json::{Value, json};
 
 use super::oracle::{Branch, Package, Verdict};
 use super::pandoc;
 use super::session::*;
 
-/// Runs `check` on every file, and fails with the names of all that it fails on. `None` without the corpus.
-pub fn for_each_file(mut check: impl FnMut(&str, Session)) -> Option<()> {
-    let files = fs::read_dir(test_data("corpus/docx")?).unwrap().map(|entry| entry.unwrap().path());
+/// Runs `check` on every file, and fails with the names of all that it fails on.
+pub fn for_each_file(mut check: impl FnMut(&str, Session)) {
+    let files = fs::read_dir(test_data("corpus/docx")).unwrap().map(|entry| entry.unwrap().path());
     let files: BTreeSet<_> = files.filter(|path| path.extension().is_some_and(|suffix| suffix == "docx")).collect();
     assert!(files.len() >= 26, "the corpus is incomplete");
     let mut failed = Vec::new();
@@ -27,18 +27,19 @@ pub fn for_each_file(mut check: impl FnMut(&str, Session)) -> Option<()> {
         }
     }
     assert!(failed.is_empty(), "failed on {failed:?}");
-    Some(())
 }
 
 #[test]
+#[ignore = "slow group data: needs BULKHEAD_TEST_DATA"]
 fn a_save_without_edits_changes_nothing() {
     for_each_file(|_, session| assert!(unzip(&session.save()) == unzip(&session.original)));
 }
 
 #[test]
+#[ignore = "slow group data: needs BULKHEAD_TEST_DATA"]
 fn at_least_99_percent_of_paragraphs_are_visible() {
     let (mut all, mut hidden) = (0, Vec::new());
-    let checked = for_each_file(|name, session| {
+    for_each_file(|name, session| {
         let listed: Vec<_> = paragraphs(&session).into_iter().map(|paragraph| paragraph.text).collect();
         let mut actual = Package::read(&session.original).texts(Branch::Choice);
         actual.retain(|text| !text.trim().is_empty());
@@ -47,14 +48,14 @@ fn at_least_99_percent_of_paragraphs_are_visible() {
         hidden.extend(surplus(&actual, &listed).iter().map(|text| format!("{name}: {text:?}")));
     });
     println!("{} of {all} paragraphs are shown with their exact text; not {hidden:#?}", all - hidden.len());
-    assert!(checked.is_none() || hidden.len() * 100 <= all);
+    assert!(hidden.len() * 100 <= all);
 }
 
 #[test]
+#[ignore = "slow group data: needs BULKHEAD_TEST_DATA and pandoc"]
 fn edits_in_every_kind_of_place_pass_the_text_test_and_the_intact_test() {
-    let pandoc = program("pandoc");
     let mut places = BTreeSet::new();
-    let checked = for_each_file(|_, session| {
+    for_each_file(|_, session| {
         let mut edits = Vec::new();
         for (number, paragraph) in sample(paragraphs(&session)).into_iter().enumerate() {
             edits.extend(edit_a_word(&session, paragraph, number));
@@ -63,22 +64,22 @@ fn edits_in_every_kind_of_place_pass_the_text_test_and_the_intact_test() {
         places.extend(edits.iter().map(|edit| edit.paragraph.location.clone()));
         assert_only(&edits, &session);
 
-        let Some(pandoc) = &pandoc else { return };
         let (saved, original) = (session.save(), &session.original);
-        assert_eq!(pandoc::text(pandoc, &saved, Verdict::Reject), pandoc::text(pandoc, original, Verdict::Reject));
-        let mut accepted = pandoc::text(pandoc, &saved, Verdict::Accept);
+        assert_eq!(pandoc::text(&saved, Verdict::Reject), pandoc::text(original, Verdict::Reject));
+        let mut accepted = pandoc::text(&saved, Verdict::Accept);
         for Edit { paragraph, range, new } in &edits {
             let is_beyond_pandoc = matches!(paragraph.location.as_str(), "header" | "footer" | "text_box");
             assert!(accepted.contains(new) || is_beyond_pandoc, "pandoc lacks the edit of {:?}", paragraph.text);
             accepted = accepted.replace(new, &paragraph.text[range.clone()]);
         }
-        assert_eq!(accepted, pandoc::text(pandoc, original, Verdict::Accept));
+        assert_eq!(accepted, pandoc::text(original, Verdict::Accept));
     });
     let all = ["body", "content_control", "endnote", "footer", "footnote", "header", "table", "text_box"];
-    assert!(checked.is_none() || places.iter().eq(all), "edits were made only in {places:?}");
+    assert!(places.iter().eq(all), "edits were made only in {places:?}");
 }
 
 #[test]
+#[ignore = "slow group data: needs BULKHEAD_TEST_DATA"]
 fn a_long_stretch_of_every_paragraph_can_be_replaced() {
     for_each_file(|_, session| {
         let mut edits = Vec::new();

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use bulkhead_tests::program;
 use serde_json::{Value, json};
 
 use super::corpus::for_each_file;
@@ -33,9 +32,10 @@ fn full_texts(session: &Session) -> Vec<(Value, String)> {
 }
 
 #[test]
+#[ignore = "slow group data: needs BULKHEAD_TEST_DATA and pandoc"]
 fn the_new_ops_pass_the_text_test_and_the_intact_test() {
-    let (pandoc, mut made) = (program("pandoc"), BTreeSet::new());
-    let checked = for_each_file(|_, session| {
+    let mut made = BTreeSet::new();
+    for_each_file(|_, session| {
         let mut expected: Vec<_> = full_texts(&session).into_iter().map(|(_, text)| text).collect();
         let mut nodes = full_texts(&session);
         nodes.retain(|(_, text)| !text.trim().is_empty());
@@ -90,12 +90,10 @@ fn the_new_ops_pass_the_text_test_and_the_intact_test() {
         assert_eq!(sorted(session.accepted().texts(Branch::Choice)), sorted(expected));
         assert!(session.call("render_review", json!({})).ok()["report"].as_str().unwrap().contains("Ǆ"));
 
-        let Some(pandoc) = &pandoc else { return };
-        let text = |document: &[u8], verdict| pandoc::text(pandoc, document, verdict);
-        assert_eq!(text(&saved, Verdict::Reject), text(original, Verdict::Reject));
+        assert_eq!(pandoc::text(&saved, Verdict::Reject), pandoc::text(original, Verdict::Reject));
         assert_eq!(
-            without_spaces(&text(&saved, Verdict::Accept)),
-            without_spaces(&text(&session.save_clean(), Verdict::Reject))
+            without_spaces(&pandoc::text(&saved, Verdict::Accept)),
+            without_spaces(&pandoc::text(&session.save_clean(), Verdict::Reject))
         );
     });
     println!("{made:#?}");
@@ -107,13 +105,14 @@ fn the_new_ops_pass_the_text_test_and_the_intact_test() {
         "insert_paragraph text_box",
         "delete_paragraph body",
     ];
-    assert!(checked.is_none() || wanted.iter().all(|op| made.contains(*op)));
+    assert!(wanted.iter().all(|op| made.contains(*op)));
 }
 
 #[test]
+#[ignore = "slow group data: needs BULKHEAD_TEST_DATA"]
 fn real_revisions_resolve_as_the_oracle_resolves_them_and_real_threads_take_replies() {
     let (mut revisions, mut threads) = (0, 0);
-    let checked = for_each_file(|_, session| {
+    for_each_file(|_, session| {
         let original = Package::read(&session.original);
         for author in original.authors() {
             for (action, verdict) in [("accept", Verdict::Accept), ("reject", Verdict::Reject)] {
@@ -143,5 +142,5 @@ fn real_revisions_resolve_as_the_oracle_resolves_them_and_real_threads_take_repl
         threads += listed.len();
     });
     println!("{revisions} verdicts, {threads} threads");
-    assert!(checked.is_none() || revisions > 100 && threads > 10);
+    assert!(revisions > 100 && threads > 10);
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 
-use bulkhead_tests::{program, test_data};
+use bulkhead_tests::test_data;
 use serde_json::{Value, json};
 
 use super::oracle::{Package, Verdict};
@@ -30,21 +30,18 @@ fn words(session: &Session, node: &str) -> String {
     session.text(node).split_whitespace().collect::<Vec<_>>().join(" ") + " "
 }
 
-#[test]
-fn three_rounds_between_two_authors() {
-    let (Some(contract), Some(pandoc)) = (test_data("corpus/docx/contract-cloud-service.docx"), program("pandoc"))
-    else {
-        return;
-    };
+/// Returns the last round. pandoc reads each round's file, and `check_journal` is given its session.
+fn negotiate(check_journal: impl Fn(&Session)) -> Session {
+    let contract = test_data("corpus/docx/contract-cloud-service.docx");
     let check = |session: &Session, expected: &Expected| {
         let saved = session.save();
-        assert!(pandoc::text(&pandoc, &saved, Verdict::Reject) == expected.rejected, "reject-all");
-        assert!(pandoc::text(&pandoc, &saved, Verdict::Accept) == expected.accepted, "accept-all");
-        program("changex").into_iter().for_each(|changex| _ = verify(&changex, session).ok());
+        assert!(pandoc::text(&saved, Verdict::Reject) == expected.rejected, "reject-all");
+        assert!(pandoc::text(&saved, Verdict::Accept) == expected.accepted, "accept-all");
+        check_journal(session);
     };
     let mut first = Session::unopened(&fs::read(contract).unwrap());
     first.open_with(json!({"author": CUSTOMER}));
-    let original = pandoc::text(&pandoc, &first.original, Verdict::Accept);
+    let original = pandoc::text(&first.original, Verdict::Accept);
     let mut expected = Expected { rejected: original.clone(), accepted: original };
 
     let [support, learning, suspension, taxes, payment] = ["1.2", "1.6", "2.2", "4.4", "4.5"].map(|it| first.find(it));
@@ -93,9 +90,20 @@ fn three_rounds_between_two_authors() {
     change(&mut expected.rejected, &learning_text, &format!("{learning_text}Customer may opt out. "));
     change(&mut expected.accepted, "Witness Print Name", "Print Name");
     check(&third, &expected);
-    assert!(pandoc::text(&pandoc, &third.save_clean(), Verdict::Reject) == expected.accepted, "the clean copy");
+    assert!(pandoc::text(&third.save_clean(), Verdict::Reject) == expected.accepted, "the clean copy");
+    third
+}
 
-    let Some([flat, again]) = libreoffice::convert(&third.save(), ["fodt", "docx"]) else { return };
+#[test]
+#[ignore = "slow group data: needs BULKHEAD_TEST_DATA, pandoc and changex"]
+fn three_rounds_between_two_authors() {
+    negotiate(|session| _ = verify(session).ok());
+}
+
+#[test]
+#[ignore = "slow group libreoffice: needs soffice, BULKHEAD_TEST_DATA and pandoc"]
+fn libreoffice_sees_the_authors_threads_and_moves_of_three_rounds() {
+    let [flat, again] = libreoffice::convert(&negotiate(|_| ()).save(), ["fodt", "docx"]);
     let flat = String::from_utf8(flat).unwrap();
     let flat = roxmltree::Document::parse(&flat).unwrap();
     let all = |name: &'static str| flat.descendants().filter(move |node| node.tag_name().name() == name);

@@ -152,8 +152,7 @@ fn the_html_review_is_the_whole_document_with_a_note_for_each_change_and_thread(
     assert_eq!(page.matches("Reads better").count(), 1);
 }
 
-#[test]
-fn text_in_a_review_stays_text() {
+fn session_full_of_markup() -> Session {
     let markup = "<img src=x> [a](b) **c**";
     let mut session = Session::unopened(&Docx::of(&[&format!("{markup} {FOX}")]).bytes());
     session.open_with(json!({"agent_context": {"model": markup, "vendor": markup}, "author": markup}));
@@ -164,13 +163,22 @@ fn text_in_a_review_stays_text() {
 
     let thread = session.call("comment", json!({"node_id": FIRST, "text": markup})).ok();
     session.call("comment", json!({"comment_id": thread["comment_id"], "text": markup})).ok();
+    session
+}
 
+#[test]
+fn text_in_an_html_review_stays_text() {
+    let session = session_full_of_markup();
     let earlier = report(&session.hand_over(AUTHOR), "html");
     assert!(!earlier.contains("<img") && earlier.matches("&lt;img src=x").count() >= 7, "{earlier}");
     let page = report(&session, "html");
     assert!(!page.contains("<img") && page.matches("&lt;img src=x").count() >= 9, "{page}");
-    let markdown = report(&session, "markdown");
-    let Some(rendered) = super::pandoc::markdown_to_html(&markdown) else { return };
+}
+
+#[test]
+#[ignore = "slow group programs: needs pandoc"]
+fn text_in_a_markdown_review_stays_text() {
+    let rendered = super::pandoc::markdown_to_html(&report(&session_full_of_markup(), "markdown"));
     assert!(rendered.matches("&lt;img src=x&gt; [a](b) **c**").count() >= 3, "{rendered}");
     assert!(!["<img", "<a ", "<strong>c", ">d</h1>"].iter().any(|tag| rendered.contains(tag)), "{rendered}");
 }

@@ -2,7 +2,6 @@
 
 use std::fs;
 
-use bulkhead_tests::program;
 use serde_json::{Value, json};
 
 use super::session::*;
@@ -24,15 +23,9 @@ fn unseal(record: &mut Value) {
     record.as_object_mut().unwrap().remove("seal").unwrap();
 }
 
-#[test]
-fn an_altered_header_review_or_author_is_refused_although_changex_verify_passes() {
-    let changex = program("changex");
-    let refused_at = |line: usize, change: fn(&mut Vec<Value>)| {
-        let session = with_records(change);
-        let detail = session.try_open(&session.source).refusal("journal_corrupt");
-        assert!(detail.contains(&format!("line {line} ")), "{detail}");
-        changex.iter().for_each(|changex| _ = verify(changex, &session).ok());
-    };
+/// Gives `check` each altered journal, with the line at which it must be refused.
+fn for_each_alteration(check: impl Fn(&Session, usize)) {
+    let refused_at = |line: usize, change: fn(&mut Vec<Value>)| check(&with_records(change), line);
     refused_at(1, |records| records[0]["session"]["started_at"] = json!("2020-01-01T00:00:00.000000Z"));
     refused_at(2, |records| {
         records[0]["doc"]["filename"] = json!("other.docx");
@@ -43,6 +36,20 @@ fn an_altered_header_review_or_author_is_refused_although_changex_verify_passes(
     refused_at(3, |records| _ = records.remove(2));
     refused_at(5, |records| records[4]["type"] = json!("unrevert"));
     refused_at(5, |records| records.insert(3, json!({"type": "unrevert", "op_id": records[1]["op_id"]})));
+}
+
+#[test]
+fn an_altered_header_review_or_author_is_refused() {
+    for_each_alteration(|session, line| {
+        let detail = session.try_open(&session.source).refusal("journal_corrupt");
+        assert!(detail.contains(&format!("line {line} ")), "{detail}");
+    });
+}
+
+#[test]
+#[ignore = "slow group programs: needs changex"]
+fn changex_verify_passes_an_altered_header_review_or_author() {
+    for_each_alteration(|session, _| _ = verify(session).ok());
 }
 
 #[test]

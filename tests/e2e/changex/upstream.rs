@@ -11,14 +11,14 @@ use super::journal::assert_chain;
 use super::oracle::{Branch, Package, Verdict};
 use super::session::*;
 
-pub fn verify(changex: &Path, session: &Session) -> Run {
-    let mut command = session.sandbox.program(changex);
+pub fn verify(session: &Session) -> Run {
+    let mut command = session.sandbox.program(program("changex"));
     Run::of(command.arg("verify").arg(session.journal_path()).arg("--baseline").arg(&session.source))
 }
 
 #[test]
+#[ignore = "slow group programs: needs changex"]
 fn changex_verify_accepts_our_journal_until_it_is_altered() {
-    let Some(changex) = program("changex") else { return };
     let document = Docx::new(plain(FOX) + &table(&[&["Fees"]])).footer(&plain("one and one and one"));
     let mut session = Session::unopened(&document.bytes());
     session.open_with(json!({"author": AUTHOR, "agent_context": {"model": "modèle", "vendor": "v"}}));
@@ -36,20 +36,20 @@ fn changex_verify_accepts_our_journal_until_it_is_altered() {
     session.crash();
     fs::write(session.journal_path(), session.journal() + r#"{"type": "op", "op_"#).unwrap();
     session.insert(FIRST, None, "!").ok();
-    verify(&changex, &session).ok();
+    verify(&session).ok();
 
     fs::write(session.journal_path(), session.journal().replace("Costs", "Gifts")).unwrap();
-    assert_eq!(verify(&changex, &session).code, Some(1));
+    assert_eq!(verify(&session).code, Some(1));
 }
 
 #[test]
+#[ignore = "slow group programs: needs changex and changex-mcp"]
 fn we_resume_a_journal_that_changex_mcp_wrote() {
-    let (Some(changex), Some(server)) = (program("changex"), program("changex-mcp")) else { return };
     // Upstream does not see the pending insertion, so its first "fee" is our second.
     let pending = paragraph(&[&inserted(1, "Counsel", "A fee. "), &run("One fee and another fee are due.")]);
     let body = [plain(FOX), table(&[&["Cell"]]), pending, plain("abc, then ab and c, then abc again")];
     let mut session = Session::unopened(&Docx::new(body.concat()).bytes());
-    session.client = Client::start(session.sandbox.program(server), Lifecycle::Initialize);
+    session.client = Client::start(session.sandbox.program(program("changex-mcp")), Lifecycle::Initialize);
     session.open_with(json!({"agent_context": {"model": AUTHOR}}));
     let id = session.opened["session_id"].clone();
     session.replace(FIRST, "quick", "swift é").ok();
@@ -72,15 +72,15 @@ fn we_resume_a_journal_that_changex_mcp_wrote() {
     assert_eq!(redlines[2], "(+A fee. +)One [-fee-]{+sum+} and another fee are due.");
     assert!(redlines[3].ends_with("bc, then ab and c, then [-abc-] again"), "{}", redlines[3]);
     assert_chain(&session.records());
-    verify(&changex, &session).ok();
+    verify(&session).ok();
 }
 
 #[test]
+#[ignore = "slow group programs: needs changex-mcp"]
 fn changex_mcp_resumes_our_journal_and_we_take_it_back() {
-    let Some(server) = program("changex-mcp") else { return };
     let mut session = Session::of(&[FOX]);
     session.replace(FIRST, "quick", "swift").ok();
-    session.client = Client::start(session.sandbox.program(server), Lifecycle::Initialize);
+    session.client = Client::start(session.sandbox.program(program("changex-mcp")), Lifecycle::Initialize);
     session.open_with(json!({"agent_context": {"model": AUTHOR}}));
     session.delete(FIRST, "lazy ").ok();
     assert_eq!(Package::read(&session.save()).texts(Branch::Choice), ["The swift brown fox jumps over the dog."]);
@@ -91,8 +91,8 @@ fn changex_mcp_resumes_our_journal_and_we_take_it_back() {
 }
 
 #[test]
+#[ignore = "slow group programs: needs changex"]
 fn we_resume_the_paragraph_ops_of_upstreams_command_line() {
-    let Some(changex) = program("changex") else { return };
     let with_id = |(number, text)| plain(text).replace("<w:p>", &format!(r#"<w:p w14:paraId="0A00000{number}">"#));
     let body: String = (1..).zip(["one", "two", "three", "four"]).map(with_id).collect();
     let mut session = Session::unopened(&Docx::new(body).bytes());
@@ -105,7 +105,7 @@ fn we_resume_the_paragraph_ops_of_upstreams_command_line() {
         {"kind": "text.replace", "node_id": "p:000003", "before": "last", "after": "end"},
     ]);
     let (ops, theirs) = (session.sandbox.write("ops.json", ops.to_string()), session.sandbox.path("theirs.docx"));
-    let mut track = session.sandbox.program(&changex);
+    let mut track = session.sandbox.program(program("changex"));
     track.arg("track").args([&session.source, &ops]).args(["--author", AUTHOR, "--out"]).arg(&theirs);
     Run::of(track.arg("--changex").arg(session.journal_path())).ok();
 
@@ -127,12 +127,13 @@ fn we_resume_the_paragraph_ops_of_upstreams_command_line() {
     assert_eq!((ours.all("w:b").len(), ours.looks("w:pStyle", "w:val")[0].1), (1, Some("Heading1")));
     session.relocate("p:000001", "after", "p:000002").ok();
     assert_eq!(session.accepted().texts(Branch::Choice), ["three", "one", "first", "four", "the very end"]);
-    verify(&changex, &session).ok();
+    verify(&session).ok();
 }
 
 #[test]
+#[ignore = "slow group programs: needs python-with-mcp"]
 fn the_official_python_client_completes_the_end_to_end_example() {
-    let Some(python) = program("python-with-mcp") else { return };
+    let python = program("python-with-mcp");
     let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("python/changex_example.py");
     for mode in ["legacy", "2026-07-28"] {
         let session = Session::unopened(&Docx::of(&["Report", FOX]).bytes());

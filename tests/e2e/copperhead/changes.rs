@@ -157,9 +157,9 @@ fn a_failed_rollback_does_not_read_as_one() {
 }
 
 #[test]
+#[ignore = "slow group copperhead: needs BULKHEAD_TEST_COPPERHEAD"]
 fn a_failure_replayed_from_the_cache_says_so() {
-    let Some(cli) = Cli::real() else { return };
-    let mut bench = Workbench::initialised(&cli);
+    let mut bench = Workbench::initialised(&Cli::real());
     bench.variables = vec![("OPENAI_BASE_URL", bench.model.server.origin()), ("OPENAI_API_KEY", KEY.into())];
     bench.model.play(vec![propose(), finish("refuse", "No.")]);
     assert!(!summary(&not_ok(bench.ask("Go"))).contains("replayed"));

@@ -79,9 +79,9 @@ on_both! {
 
 /// Without the user's library tables, KiCad warns of every stock symbol.
 #[test]
+#[ignore = "slow group copperhead: needs BULKHEAD_TEST_COPPERHEAD"]
 fn kicad_sees_the_users_own_library_table() {
-    let Some(cli) = Cli::real() else { return };
-    let bench = Workbench::initialised(&cli);
+    let bench = Workbench::initialised(&Cli::real());
     bench.replace("hardware/load.kicad_pro", "\"ignore\"", "\"warning\"");
     assert_says(not_ok(bench.call("copperhead_check", json!({})))["detail"].as_str().unwrap(), &["lib_symbol_issues"]);
 

@@ -46,8 +46,9 @@ const CASES: [(&str, bool, &str); 34] = [
 ];
 
 #[test]
+#[ignore = "slow group data: needs BULKHEAD_TEST_DATA"]
 fn recorded_output_is_understood() {
-    let Some(recordings) = test_data("contracts/copperhead") else { return };
+    let recordings = test_data("contracts/copperhead");
     let bench = Workbench::initialised(&Cli::stand_in());
     let client = bench.serve();
     for (case, ok, expected) in CASES {

@@ -1,10 +1,10 @@
 //! A user with a KiCad repository, a copperhead and a model.
 
+use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::PathBuf;
-use std::{env, fs};
 
-use bulkhead_tests::{Client, Lifecycle, Outcome, Run, Sandbox, skip};
+use bulkhead_tests::{Client, Lifecycle, Outcome, Run, Sandbox, path_from};
 use serde_json::{Value, json};
 
 use super::script::Model;
@@ -29,10 +29,8 @@ impl Cli {
         Self { path: env!("CARGO_BIN_EXE_copperhead-stand-in").into(), is_real: false }
     }
 
-    pub fn real() -> Option<Self> {
-        let path =
-            env::var_os("BULKHEAD_TEST_COPPERHEAD").or_else(|| skip("BULKHEAD_TEST_COPPERHEAD names no copperhead"))?;
-        Some(Self { path: path.into(), is_real: true })
+    pub fn real() -> Self {
+        Self { path: path_from("BULKHEAD_TEST_COPPERHEAD"), is_real: true }
     }
 }
 

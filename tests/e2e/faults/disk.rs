@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, ErrorKind};
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
-use bulkhead_tests::{Client, Lifecycle, Run, Sandbox, binary, program, skip};
+use bulkhead_tests::{Client, Lifecycle, Run, Sandbox, binary, program};
 
 /// The folder's earlier contents are still the working directory after the mount has hidden them.
 const MOUNT: &str =
@@ -21,15 +21,15 @@ pub struct Disk<'a> {
 
 impl<'a> Disk<'a> {
     /// Moves a folder under the user's home to the disk.
-    pub fn at(sandbox: &'a Sandbox, relative: &str) -> Option<Self> {
-        let (folder, mut command) = (sandbox.folder(relative), sandbox.program(program("unshare")?));
+    pub fn at(sandbox: &'a Sandbox, relative: &str) -> Self {
+        let (folder, mut command) = (sandbox.folder(relative), sandbox.program(program("unshare")));
         command.args(["--map-root-user", "--mount", "sh", "-c", MOUNT]).arg(&folder);
         let mut keeper = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         if BufReader::new(keeper.stdout.take().unwrap()).lines().next().is_none() {
             let refusal = keeper.wait_with_output().unwrap().stderr;
-            return skip(&format!("no tmpfs can be mounted here: {}", String::from_utf8_lossy(&refusal).trim()));
+            panic!("no tmpfs can be mounted here: {}", String::from_utf8_lossy(&refusal).trim());
         }
-        Some(Self { sandbox, folder: format!("/proc/{}/root{}", keeper.id(), folder.display()).into(), keeper })
+        Self { sandbox, folder: format!("/proc/{}/root{}", keeper.id(), folder.display()).into(), keeper }
     }
 
     /// Takes all the room there is, but for `spared` bytes.

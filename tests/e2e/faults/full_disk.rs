@@ -26,10 +26,11 @@ fn echo(client: &Client) -> Outcome {
 }
 
 #[test]
+#[ignore = "slow group disk: needs to mount a tmpfs"]
 fn opening_editing_and_saving() {
     let sandbox = changex_user();
     sandbox.write("documents/contract.docx", Contract::bytes());
-    let Some(disk) = Disk::at(&sandbox, "documents") else { return };
+    let disk = Disk::at(&sandbox, "documents");
     let (client, saved) = (disk.serve(), disk.folder.join("redline.docx"));
     disk.fill(0);
     assert_full(client.call("open_tracked", json!({"path": "contract.docx"})));
@@ -53,9 +54,10 @@ fn opening_editing_and_saving() {
 }
 
 #[test]
+#[ignore = "slow group disk: needs to mount a tmpfs"]
 fn the_store() {
     let sandbox = TestPlugin::probe().sandbox("");
-    let Some(disk) = Disk::at(&sandbox, ".bulkhead/store") else { return };
+    let disk = Disk::at(&sandbox, ".bulkhead/store");
     let client = disk.serve();
     let store = |client: &Client, op: &str| client.call("store", json!({"op": op, "key": "count"}));
     for pages in [0, 1, 2, 4] {
@@ -76,9 +78,10 @@ fn the_store() {
 }
 
 #[test]
+#[ignore = "slow group disk: needs to mount a tmpfs"]
 fn the_audit_log() {
     let sandbox = TestPlugin::probe().sandbox("");
-    let Some(disk) = Disk::at(&sandbox, ".bulkhead/audit") else { return };
+    let disk = Disk::at(&sandbox, ".bulkhead/audit");
     let client = disk.serve();
     disk.fill(PAGE_BYTES);
     let (mut passed, refusal) = until_refused(|| echo(&client));
@@ -99,11 +102,12 @@ fn the_audit_log() {
 }
 
 #[test]
+#[ignore = "slow group disk: needs to mount a tmpfs"]
 fn the_code_cache() {
     let sandbox = Sandbox::with_cold_cache();
     sandbox.install(&TestPlugin::probe());
     sandbox.configure_trusting("[plugins.probe]");
-    let Some(disk) = Disk::at(&sandbox, ".bulkhead/cache") else { return };
+    let disk = Disk::at(&sandbox, ".bulkhead/cache");
     let cached = || {
         let files = fs::read_dir(&disk.folder).unwrap().map(|entry| entry.unwrap().path());
         files.filter(|file| !file.ends_with("filler") && file.metadata().unwrap().len() > 0).count()
@@ -119,11 +123,12 @@ fn the_code_cache() {
 }
 
 #[test]
+#[ignore = "slow group disk: needs to mount a tmpfs"]
 fn granting_and_installing() {
     let sandbox = TestPlugin::probe().sandbox("");
     let grant = ["grant", "probe", &format!("dirs.notes={}", sandbox.folder("notes").display())];
     let install = ["plugin", "install", &write_wider_probe(&sandbox, "2.0.0")];
-    let Some(disk) = Disk::at(&sandbox, ".bulkhead") else { return };
+    let disk = Disk::at(&sandbox, ".bulkhead");
     let config = || fs::read_to_string(disk.folder.join("config.toml")).unwrap();
     let before = config();
     disk.fill(0);

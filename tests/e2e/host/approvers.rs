@@ -33,8 +33,9 @@ fn a_key_has_a_passphrase_by_default() {
 }
 
 #[test]
+#[ignore = "slow group programs: needs openssl"]
 fn keys_go_both_ways_with_openssl() {
-    let Some(openssl) = program("openssl") else { return };
+    let openssl = program("openssl");
     let setup = Setup::new("");
     let sandbox = &setup.sandbox;
     let openssl = |arguments: &str| Run::of(sandbox.program(&openssl).args(arguments.split(' '))).ok();

@@ -135,9 +135,9 @@ fn is_alive(pid: u32) -> bool {
     stat.is_ok_and(|stat| !stat.rsplit_once(") ").unwrap().1.starts_with(['Z', 'X']))
 }
 
-/// Whether this kernel has that version of Landlock. If not, the test says that it was skipped.
-fn has_landlock(abi: libc::c_long) -> bool {
+#[track_caller]
+fn require_landlock(abi: libc::c_long) {
     // SAFETY: with the flag 1 the call returns the version, and reads no memory.
     let version = unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0usize, 0usize, 1u32) };
-    version >= abi || bulkhead_tests::skip::<()>(&format!("this kernel lacks Landlock ABI {abi}")).is_some()
+    assert!(version >= abi, "this kernel lacks Landlock ABI {abi}");
 }

@@ -34,11 +34,10 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    pub fn shared() -> Option<&'static Self> {
+    pub fn shared() -> &'static Self {
         const PROGRAMS: [&str; 4] = ["etcd", "kube-apiserver", "kube-controller-manager", "kubectl"];
-        static CLUSTER: LazyLock<Cluster> =
-            LazyLock::new(|| Cluster::start(PROGRAMS.map(|name| program(name).unwrap())));
-        PROGRAMS.iter().all(|name| program(name).is_some()).then(|| &*CLUSTER)
+        static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| Cluster::start(PROGRAMS.map(program)));
+        &CLUSTER
     }
 
     fn start([etcd, api_server, controllers, kubectl]: [PathBuf; 4]) -> Self {

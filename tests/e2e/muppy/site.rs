@@ -18,9 +18,9 @@ pub struct Site {
 }
 
 impl Site {
-    pub fn new(helm: &str) -> Option<Self> {
+    pub fn new(helm: &str) -> Self {
         static COUNT: AtomicUsize = AtomicUsize::new(0);
-        let (helm, cluster) = (program(helm)?, Cluster::shared()?);
+        let (helm, cluster) = (program(helm), Cluster::shared());
         let namespace = format!("site-{}", COUNT.fetch_add(1, Ordering::Relaxed));
         let site = Self { sandbox: Sandbox::new(), cluster, namespace, helm };
         site.kubectl(&["create", "namespace", &site.namespace]);
@@ -42,7 +42,7 @@ impl Site {
             "settings.request_seconds=170",
             "limits.wall_seconds=170",
         ]);
-        Some(site)
+        site
     }
 
     #[track_caller]

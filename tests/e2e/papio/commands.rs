@@ -48,8 +48,9 @@ fn search_lists_matches_and_describes() {
 }
 
 #[test]
+#[ignore = "slow group data: needs BULKHEAD_TEST_DATA"]
 fn the_table_agrees_with_the_recorded_command_tree() {
-    let Some(file) = test_data("contracts/papio/commands.json") else { return };
+    let file = test_data("contracts/papio/commands.json");
     let tree: Value = serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap();
     let papio = Papio::start();
     let mut offered = Vec::new();

@@ -2,7 +2,7 @@
 
 mod world;
 
-use bulkhead_tests::{Client, Outcome, Run, skip};
+use bulkhead_tests::{Client, Outcome, Run};
 use serde_json::{Value, json};
 
 use super::resources::RESOURCES;
@@ -48,8 +48,9 @@ fn all_changes(client: &Client, mut request: Value) -> Vec<Value> {
 }
 
 #[test]
+#[ignore = "slow group papio: needs BULKHEAD_TEST_PAPIO"]
 fn a_batch_goes_from_submission_to_zotero() {
-    let Some(world) = World::start() else { return };
+    let world = World::start();
     let (ours, theirs) = (&world.ours, &world.theirs("facade"));
     let (batch, waited) = acquire(ours);
     let jobs = column(&batch["submitted"], "job_id");
@@ -88,8 +89,9 @@ fn a_batch_goes_from_submission_to_zotero() {
 }
 
 #[test]
+#[ignore = "slow group papio: needs BULKHEAD_TEST_PAPIO"]
 fn a_batch_is_answered_as_papios_own_server_answers_it() {
-    let Some(world) = World::start() else { return };
+    let world = World::start();
     let without_job = |mut batch: Value| {
         for row in batch["submitted"].as_array_mut().unwrap() {
             (row["job_id"], row["state"]) = (row["job_id"].is_string().into(), row["state"].is_string().into());
@@ -102,8 +104,9 @@ fn a_batch_is_answered_as_papios_own_server_answers_it() {
 }
 
 #[test]
+#[ignore = "slow group papio: needs BULKHEAD_TEST_PAPIO"]
 fn a_search_hit_or_a_citation_file_can_be_acquired() {
-    let Some(world) = World::start() else { return };
+    let world = World::start();
     let hits = run(&world.ours, "search", json!({"limit": 1}), "'sleep spindles'").ok();
     let batch = world.ours.call("papio_acquire_batch", json!({"works": hits["works"]})).ok();
     assert_eq!(batch["submitted"].as_array().unwrap().len(), 1);
@@ -119,8 +122,9 @@ fn a_search_hit_or_a_citation_file_can_be_acquired() {
 }
 
 #[test]
+#[ignore = "slow group papio: needs BULKHEAD_TEST_PAPIO"]
 fn changes_are_the_jobs_events_once_across_restarts() {
-    let Some(mut world) = World::start() else { return };
+    let mut world = World::start();
     let (batch, _) = acquire(&world.ours);
     let first = world.ours.call("papio_changes", json!({"batch_id": "latest", "limit": 4})).ok();
     assert_eq!(first["truncated"], true);
@@ -142,7 +146,7 @@ fn changes_are_the_jobs_events_once_across_restarts() {
     world.ours = world.sandbox.serve(&[]);
 
     let request = json!({"batch_id": batch["batch_id"], "limit": 4, "after_seq": first["next_seq"]});
-    let rest = all_changes(&world.ours, request.clone());
+    let rest = all_changes(&world.ours, request);
     let mut expected = Vec::new();
     for job in column(&batch["submitted"], "job_id") {
         for event in run(&world.ours, "jobs get", json!({}), text(&job)).ok()["events"].as_array().unwrap() {
@@ -154,18 +158,21 @@ fn changes_are_the_jobs_events_once_across_restarts() {
         }
     }
     expected.sort_by_key(|change| change["seq"].as_u64());
-    assert_eq!([first["changes"].as_array().unwrap().clone(), rest.clone()].concat(), expected);
-
-    let theirs = world.theirs("facade");
-    match theirs.tool_names().contains(&"papio_changes".into()) {
-        true => assert_eq!(all_changes(&theirs, request), rest),
-        false => _ = skip::<()>("the comparison of papio_changes, which this papio's own server lacks"),
-    }
+    assert_eq!([first["changes"].as_array().unwrap().clone(), rest].concat(), expected);
 }
 
 #[test]
+#[ignore = "slow group later-papio: needs a BULKHEAD_TEST_PAPIO with `papio_changes`"]
+fn changes_are_those_of_papios_own_server() {
+    let world = World::start();
+    let request = json!({"batch_id": acquire(&world.ours).0["batch_id"], "limit": 4});
+    assert_eq!(all_changes(&world.ours, request.clone()), all_changes(&world.theirs("facade"), request));
+}
+
+#[test]
+#[ignore = "slow group papio: needs BULKHEAD_TEST_PAPIO"]
 fn reading_commands_answer_as_papios_own_server_does() {
-    let Some(world) = World::start() else { return };
+    let world = World::start();
     let (ours, theirs) = (&world.ours, &world.theirs("facade"));
     let job = acquire(ours).0["submitted"][0]["job_id"].clone();
     let of_job = "jobs get,jobs show,jobs receipt,artifacts get,artifacts locate,artifacts validation,bundle document";
@@ -186,19 +193,21 @@ fn reading_commands_answer_as_papios_own_server_does() {
     let message = run(ours, "jobs get", json!({}), "job_0").refused("not_found");
     assert_says(&run(theirs, "jobs get", json!({}), "job_0").text, &message);
     assert_says(&run(ours, "doctor", json!({}), "").text, "\"checks\"");
-
-    let page = run(ours, "artifacts text", json!({"max-bytes": 200}), text(&job));
-    if theirs.call("papio_command_search", json!({"name": "artifacts text"})).is_error {
-        assert_says(&page.refused("unsupported"), "has no command `artifacts text`");
-        skip::<()>("reading a paper, as this papio lacks `artifacts text`");
-    } else {
-        assert_eq!(page.ok(), parsed(run(theirs, "artifacts text", json!({"max-bytes": 200}), text(&job))));
-    }
 }
 
 #[test]
+#[ignore = "slow group later-papio: needs a BULKHEAD_TEST_PAPIO with `artifacts text`"]
+fn a_paper_reads_as_on_papios_own_server() {
+    let world = World::start();
+    let job = acquire(&world.ours).0["submitted"][0]["job_id"].clone();
+    let page = |client: &Client| run(client, "artifacts text", json!({"max-bytes": 200}), text(&job));
+    assert_eq!(page(&world.ours).ok(), parsed(page(&world.theirs("facade"))));
+}
+
+#[test]
+#[ignore = "slow group papio: needs BULKHEAD_TEST_PAPIO"]
 fn a_positional_is_never_a_subcommand() {
-    let Some(world) = World::start() else { return };
+    let world = World::start();
     let watch = run(&world.ours, "watch add", json!({"mode": "alert"}), "spindles").ok();
     run(&world.ours, "watch digest", json!({}), &watch["id"].to_string()).ok();
     let bare = Run::of(world.sandbox.program(&world.program).args(["watch", "digest", "clear"]));
@@ -207,8 +216,9 @@ fn a_positional_is_never_a_subcommand() {
 }
 
 #[test]
+#[ignore = "slow group papio: needs BULKHEAD_TEST_PAPIO"]
 fn the_commands_and_tools_match_those_of_papios_own_server() {
-    let Some(world) = World::start() else { return };
+    let world = World::start();
     let (ours, theirs) = (&world.ours, &world.theirs("facade"));
     let search = |client: &Client, arguments: Value| parsed(client.call("papio_command_search", arguments));
     let (our_names, their_names) =

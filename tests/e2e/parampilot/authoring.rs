@@ -50,8 +50,9 @@ fn assert_complete(fragment: &Value, schemas: &serde_json::Map<String, Value>) {
 }
 
 #[test]
+#[ignore = "slow group data: needs BULKHEAD_TEST_DATA"]
 fn all_229_types_are_described_within_the_cap() {
-    let (Some(lab), Some(document)) = (Lab::with_document(), OpenApi::get()) else { return };
+    let (lab, document) = (Lab::with_document(), OpenApi::get());
     let catalog = lab.attempt("authoring_catalog", json!({})).ok();
     assert_holds(&catalog, &json!({"component_count": 229, "schema_digest": SCHEMA_DIGEST, "schema_source": "file"}));
     assert_eq!(document.schemas().len(), 229);
@@ -116,20 +117,24 @@ fn a_broken_file_is_named() {
     }
 }
 
+fn assert_read_from_the_server(document: &str, count: usize, component: &str) {
+    let reply = Reply::bare(200, document).with_header("Content-Type", "application/json");
+    let lab = Lab::unchecked(|backend, _| backend.inject("getOpenApi", [Fault::Refuse(reply)]));
+    let catalog = lab.attempt("authoring_catalog", json!({})).ok();
+    assert_holds(&catalog, &json!({"component_count": count, "schema_source": "server"}));
+    assert_eq!(describe(&lab, json!({"component": component}))["root"], component);
+    assert_eq!(lab.backend.count("getOpenApi"), 1);
+}
+
 #[test]
 fn without_a_file_the_server_is_asked() {
-    let serve = |document: String| {
-        let reply = Reply::bare(200, &document).with_header("Content-Type", "application/json");
-        Lab::unchecked(|backend, _| backend.inject("getOpenApi", [Fault::Refuse(reply)]))
-    };
-    let real = test_data(DOCUMENT).map(|file| (fs::read_to_string(file).unwrap(), 229, "Domain"));
-    for (document, count, component) in [(small_document().to_string(), 3, "Oven")].into_iter().chain(real) {
-        let lab = serve(document);
-        let catalog = lab.attempt("authoring_catalog", json!({})).ok();
-        assert_holds(&catalog, &json!({"component_count": count, "schema_source": "server"}));
-        assert_eq!(describe(&lab, json!({"component": component}))["root"], component);
-        assert_eq!(lab.backend.count("getOpenApi"), 1);
-    }
+    assert_read_from_the_server(&small_document().to_string(), 3, "Oven");
+}
+
+#[test]
+#[ignore = "slow group data: needs BULKHEAD_TEST_DATA"]
+fn the_real_document_is_read_from_the_server() {
+    assert_read_from_the_server(&fs::read_to_string(test_data(DOCUMENT)).unwrap(), 229, "Domain");
 }
 
 #[test]
@@ -149,8 +154,9 @@ fn without_a_document_the_guides_and_the_backends_validation_remain() {
 }
 
 #[test]
+#[ignore = "slow group data: needs BULKHEAD_TEST_DATA"]
 fn a_structural_fault_is_found_before_the_backend_is_asked() {
-    let Some(lab) = Lab::with_document() else { return };
+    let lab = Lab::with_document();
     let input = "/domain/inputs/features/0";
     let faults = [
         ("", "name", json!("")),
@@ -174,8 +180,9 @@ fn a_structural_fault_is_found_before_the_backend_is_asked() {
 }
 
 #[test]
+#[ignore = "slow group data: needs BULKHEAD_TEST_DATA"]
 fn a_structural_fault_stops_a_write() {
-    let Some(lab) = Lab::with_document() else { return };
+    let lab = Lab::with_document();
     let broken = merged(domain(0.5, 1.5), json!({"inputs": "x"}));
     let arguments = lab.revised(&lab.backend.configured(), json!({"domain": broken}));
     let step = lab.fail("campaign_domain_replace", arguments, "api", "configured_validation_failed");

@@ -12,8 +12,8 @@ use super::lab::*;
 use super::tour::SCENARIOS;
 use super::workflows;
 
-fn both() -> Option<[Lab; 2]> {
-    Some([Lab::with_document()?, Lab::upstream()?])
+fn both() -> [Lab; 2] {
+    [Lab::with_document(), Lab::upstream()]
 }
 
 fn authoring(lab: &Lab) {
@@ -60,14 +60,15 @@ fn compare(tool: &str, path: String, ours: Option<&Value>, theirs: Option<&Value
 }
 
 #[test]
+#[ignore = "slow group data: needs BULKHEAD_TEST_DATA and parampilot-mcp"]
 fn every_tool_sends_and_returns_the_same_but_for_the_listed_details() {
-    let Some(labs) = both() else { return };
+    let labs = both();
     let [ours, theirs] = labs.map(|lab| {
         SCENARIOS.iter().for_each(|scenario| scenario(&lab));
         authoring(&lab);
         if lab.is_upstream() {
             // It sends the nulls that it added to a campaign on to validation.
-            let violations = lab.backend.take_violations().unwrap();
+            let violations = lab.backend.take_violations();
             assert!(violations.iter().all(|violation| violation.contains("/validate/")), "{violations:#?}");
         }
         lab.transcript.take()
@@ -89,8 +90,9 @@ fn every_tool_sends_and_returns_the_same_but_for_the_listed_details() {
 }
 
 #[test]
+#[ignore = "slow group data: needs BULKHEAD_TEST_DATA and parampilot-mcp"]
 fn the_listed_divergences_are_real() {
-    let Some(labs) = both() else { return };
+    let labs = both();
     let (mut actual, mut expected) = (Vec::new(), Vec::new());
     for divergence in DIVERGENCES {
         actual.push((divergence.documented, labs.each_ref().map(divergence.run)));
@@ -98,12 +100,13 @@ fn the_listed_divergences_are_real() {
     }
     assert!(actual == expected, "{:#?}", actual.iter().filter(|one| !expected.contains(one)).collect::<Vec<_>>());
     // Some of upstream's requests here break the API.
-    labs[1].backend.take_violations();
+    labs[1].backend.excuse_violations();
 }
 
 #[test]
+#[ignore = "slow group data: needs BULKHEAD_TEST_DATA and parampilot-mcp"]
 fn every_type_that_upstream_can_describe_is_described_alike() {
-    let (Some([ours, theirs]), Some(document)) = (both(), OpenApi::get()) else { return };
+    let ([ours, theirs], document) = (both(), OpenApi::get());
     let mut refused = 0;
     for name in document.schemas().keys() {
         let describe = |lab: &Lab| lab.attempt("authoring_describe_type", json!({"component": name}));
@@ -116,8 +119,9 @@ fn every_type_that_upstream_can_describe_is_described_alike() {
 }
 
 #[test]
+#[ignore = "slow group data: needs BULKHEAD_TEST_DATA and parampilot-mcp"]
 fn each_server_resumes_the_others_checkpoint() {
-    let Some(labs) = Lab::upstream().map(|theirs| [Lab::new(), theirs]) else { return };
+    let labs = both();
     let rows =
         json!([{"labcode": "é😀", "inputs": {"x": 1e-5, "y": 1e16}, "performed_at": "2026-02-03T04:05:06.5+01:00"}]);
     let [from_ours, from_theirs] = labs.each_ref().map(|lab| {

@@ -41,9 +41,10 @@ impl Lab {
     }
 
     /// The same, with the real OpenAPI document.
-    pub fn with_document() -> Option<Self> {
-        let document = test_data(DOCUMENT)?;
-        Some(Self::unchecked(|_, command| grant_document(command, &document)).checked())
+    pub fn with_document() -> Self {
+        let lab = Self::unchecked(|_, command| grant_document(command, &test_data(DOCUMENT)));
+        lab.backend.hold_to_document();
+        lab.checked()
     }
 
     /// Bulkhead before its first call.
@@ -56,15 +57,16 @@ impl Lab {
     }
 
     /// parampilot-mcp with all 41 tools.
-    pub fn upstream() -> Option<Self> {
-        let (server, approver) = (program("parampilot-mcp-stdio")?, program("parampilot-mcp-approve")?);
+    pub fn upstream() -> Self {
+        let (server, approver) = (program("parampilot-mcp-stdio"), program("parampilot-mcp-approve"));
         let (backend, sandbox) = (Backend::start(), Sandbox::new());
+        backend.hold_to_document();
         let (folder, key) = (sandbox.path("approvals"), sandbox.path("key"));
         fs::DirBuilder::new().mode(0o700).create(&folder).unwrap();
-        Run::of(sandbox.program(program("parampilot-mcp-approval-keygen")?).arg(&key)).ok();
+        Run::of(sandbox.program(program("parampilot-mcp-approval-keygen")).arg(&key)).ok();
         let mut command = upstream_command(&server, &sandbox, &backend, Profile::Administration);
         command.env("PARAMPILOT_APPROVAL_DIRECTORY", folder).env("PARAMPILOT_APPROVAL_KEY_FILE", key);
-        Some(Self::on(Client::start(command, Lifecycle::Initialize), backend, sandbox, Some(approver)).checked())
+        Self::on(Client::start(command, Lifecycle::Initialize), backend, sandbox, Some(approver)).checked()
     }
 
     fn on(client: Client, backend: Backend, sandbox: Sandbox, upstream_approver: Option<PathBuf>) -> Self {

@@ -58,8 +58,9 @@ fn rules(schema: &Value, path: &str, found: &mut BTreeSet<String>) {
 }
 
 #[test]
+#[ignore = "slow group data: needs BULKHEAD_TEST_DATA"]
 fn arguments_and_annotations_are_upstreams() {
-    let Some(file) = test_data("contracts/parampilot/tools-list-41.json") else { return };
+    let file = test_data("contracts/parampilot/tools-list-41.json");
     let upstream: Value = serde_json::from_slice(&fs::read(file).unwrap()).unwrap();
     let ours = Lab::unchecked(|_, _| {}).client.tools();
     let (mut expected, mut actual) = (BTreeSet::new(), BTreeSet::new());

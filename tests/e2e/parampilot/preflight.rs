@@ -22,7 +22,7 @@ fn list_under(policy: Option<&str>, field: &str, value: Value) -> (Step, String)
         command.envs(policy.map(|policy| (POLICY, policy)));
     });
     let step = lab.call("campaigns_list", json!({}));
-    lab.backend.take_violations();
+    lab.backend.excuse_violations();
     (step, lab.client.stderr())
 }
 
@@ -40,7 +40,7 @@ fn check(prepare: impl FnOnce(&Backend, &mut Command)) -> Run {
     let run = Run::of(command.arg("--check"));
     assert!(backend.count("getAvailability") > 0, "{run:?}");
     assert!(run.stdout.is_empty() && !run.stderr.contains(TOKEN), "{run:?}");
-    backend.take_violations();
+    backend.excuse_violations();
     run
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs;
-use std::sync::{Arc, LazyLock, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use jsonschema::Validator;
 use serde_json::{Value, json};
@@ -21,13 +21,12 @@ pub struct OpenApi {
 }
 
 impl OpenApi {
-    /// Says once that the checks are skipped, if the document is missing.
-    pub fn get() -> Option<&'static Self> {
-        static LOADED: LazyLock<Option<OpenApi>> = LazyLock::new(|| {
-            let document = serde_json::from_slice(&fs::read(test_data(DOCUMENT)?).unwrap()).unwrap();
-            Some(OpenApi { document, validators: Mutex::default() })
-        });
-        LOADED.as_ref()
+    pub fn get() -> &'static Self {
+        static LOADED: OnceLock<OpenApi> = OnceLock::new();
+        LOADED.get_or_init(|| {
+            let document = serde_json::from_slice(&fs::read(test_data(DOCUMENT)).unwrap()).unwrap();
+            OpenApi { document, validators: Mutex::default() }
+        })
     }
 
     /// The types, by name.

@@ -8,7 +8,7 @@ use std::os::unix::net::{SocketAddr, UnixDatagram, UnixListener};
 use bulkhead_tests::{Client, Lifecycle, binary};
 use serde_json::json;
 
-use super::{DENIED, PUPPET, Stage, WORKING, acting, assert_says, has_landlock, with};
+use super::{DENIED, PUPPET, Stage, WORKING, acting, assert_says, require_landlock, with};
 
 const READING: &str =
     "arguments = '-- [<text>]...'\nread = ['${dirs.work}']\ndirectory = '${dirs.work}'\nread_only = true\n";
@@ -170,10 +170,9 @@ fn a_child_has_no_network_unless_it_is_declared() {
 }
 
 #[test]
+#[ignore = "slow group landlock: needs Landlock ABI 4"]
 fn a_granted_port_is_the_only_one() {
-    if !has_landlock(4) {
-        return;
-    }
+    require_landlock(4);
     let ((granted, here), (other, there)) = (listener(), listener());
     let udp = UdpSocket::bind("127.0.0.1:0").unwrap();
     let datagram = format!("udp|{}", udp.local_addr().unwrap());
@@ -185,19 +184,26 @@ fn a_granted_port_is_the_only_one() {
     assert_eq!(stage.act(&[&format!("tcp|{here}")]), ["ok"]);
     assert_eq!(stage.act(&around), [DENIED; 5]);
     granted.accept().unwrap();
-
-    if has_landlock(10) {
-        stage.sandbox.run(["grant", "probe", "ports.service=53"]).ok();
-        assert_eq!(stage.act(&around), [DENIED; 5]);
-    }
     assert_unvisited(&other);
 }
 
 #[test]
+#[ignore = "slow group landlock: needs Landlock ABI 10"]
+fn the_port_for_name_lookups_opens_no_other() {
+    require_landlock(10);
+    let (other, there) = listener();
+    let udp = UdpSocket::bind("127.0.0.1:0").unwrap();
+    let datagram = format!("udp|{}", udp.local_addr().unwrap());
+    let stage = Stage::new(&format!("{WORKING}ports = ['service']"), "ports.service = 53");
+    let around = [&format!("tcp|{there}"), &format!("fast-open|{there}"), "multipath", "listen", &datagram];
+    assert_eq!(stage.act(&around), [DENIED; 5]);
+    assert_unvisited(&other);
+}
+
+#[test]
+#[ignore = "slow group landlock: needs Landlock ABI 9"]
 fn a_child_connects_only_to_its_declared_socket() {
-    if !has_landlock(9) {
-        return;
-    }
+    require_landlock(9);
     let with_socket = Stage::new(&format!("{WORKING}sockets = ['${{dirs.work}}/daemon.sock']"), "");
     assert_eq!(with_socket.act(&["unix|daemon.sock"]), ["error NotFound"]);
     let old_kernel = Stage::new(WORKING, "").with_variables(&[("BULKHEAD_LANDLOCK_ABI", "2")]);
@@ -215,29 +221,36 @@ fn a_child_connects_only_to_its_declared_socket() {
 }
 
 #[test]
+#[ignore = "slow group landlock: needs Landlock ABI 6"]
 fn a_child_cannot_signal_the_server() {
-    if has_landlock(6) {
-        let stage = Stage::new(WORKING, "");
-        assert_eq!(stage.act(&[&format!("signal|{}", stage.client.pid())]), [DENIED]);
-    }
+    require_landlock(6);
+    let stage = Stage::new(WORKING, "");
+    assert_eq!(stage.act(&[&format!("signal|{}", stage.client.pid())]), [DENIED]);
+}
+
+fn assert_gap_needs_accepting(abi: &str, keys: &str, config: &str, gap: &str) {
+    let stage = Stage::new(&format!("{WORKING}{keys}"), config).with_variables(&[("BULKHEAD_LANDLOCK_ABI", abi)]);
+    let refusal = stage.run(acting(&["write|ran|"])).refused("not_granted");
+    assert_says(&refusal, &format!("bulkhead grant probe programs.child.accept={gap}"));
+    assert!(!stage.sandbox.path("work/ran").exists());
+    stage.follow(&refusal, "PATH", PUPPET);
+    assert_eq!(stage.act(&["write|ran|"]), ["ok"]);
 }
 
 #[test]
+fn a_run_without_landlock_needs_the_admins_word() {
+    assert_gap_needs_accepting("0", "", "", "files");
+}
+
+#[test]
+#[ignore = "slow group landlock: needs Landlock ABI 9"]
 fn what_the_kernel_cannot_enforce_needs_the_admins_word() {
     for (abi, keys, config, gap) in [
-        ("0", "", "", "files"),
         ("3", "ports = ['service']", "ports.service = 1", "tcp"),
         ("8", "sockets = ['${dirs.work}/socket']", "", "sockets"),
         ("9", "ports = ['service']", "ports.service = 53\nprograms.child.accept = 'tcp'", "udp"),
     ] {
-        if !has_landlock(abi.parse().unwrap()) {
-            continue;
-        }
-        let stage = Stage::new(&format!("{WORKING}{keys}"), config).with_variables(&[("BULKHEAD_LANDLOCK_ABI", abi)]);
-        let refusal = stage.run(acting(&["write|ran|"])).refused("not_granted");
-        assert_says(&refusal, &format!("bulkhead grant probe programs.child.accept={gap}"));
-        assert!(!stage.sandbox.path("work/ran").exists());
-        stage.follow(&refusal, "PATH", PUPPET);
-        assert_eq!(stage.act(&["write|ran|"]), ["ok"]);
+        require_landlock(abi.parse().unwrap());
+        assert_gap_needs_accepting(abi, keys, config, gap);
     }
 }

@@ -82,25 +82,20 @@ fn a_program_that_the_plugin_could_replace_is_refused() {
     assert_says(&stage.run(json!({})).refused("forbidden"), "where probe could replace it");
 }
 
-fn run_real(name: &str, shape: &str, arguments: &[&str]) -> Option<Value> {
-    let config = format!("programs.child = {:?}", program(name)?);
+fn run_real(name: &str, shape: &str, arguments: &[&str]) -> Value {
+    let config = format!("programs.child = {:?}", program(name));
     let output = Stage::serving(sandbox(shape, &config), &[]).run(json!({"arguments": arguments})).ok();
     assert_eq!(output["exit"], "exited with code 0", "{output}");
-    Some(output)
+    output
 }
 
 #[test]
+#[ignore = "slow group programs: needs shellcheck and python-with-mcp"]
 fn real_programs_need_no_list_of_paths() {
     // From conda-forge, and from a virtual environment, each behind a wrapper script.
-    if let Some(output) = run_real("shellcheck", "arguments = '--version'", &["--version"]) {
-        assert_says(output["stdout"].as_str().unwrap(), "ShellCheck");
-    }
-    let code = "import mcp.types, ssl; print(6 * 7)";
-    if let Some(output) = run_real(
-        "python-with-mcp",
-        "arguments = '-c <code>'\n[programs.child.values.code]\npattern = '.*'",
-        &["-c", code],
-    ) {
-        assert_eq!(output["stdout"], "42\n");
-    }
+    let output = run_real("shellcheck", "arguments = '--version'", &["--version"]);
+    assert_says(output["stdout"].as_str().unwrap(), "ShellCheck");
+    let shape = "arguments = '-c <code>'\n[programs.child.values.code]\npattern = '.*'";
+    let output = run_real("python-with-mcp", shape, &["-c", "import mcp.types, ssl; print(6 * 7)"]);
+    assert_eq!(output["stdout"], "42\n");
 }

@@ -6,12 +6,13 @@ use bulkhead_tests::web::{Response, Server};
 use serde_json::json;
 
 use super::super::{TOKEN, probe_table};
-use super::{DENIED, Stage, WORKING, acting, assert_says, has_landlock, request};
+use super::{DENIED, Stage, WORKING, acting, assert_says, request, require_landlock};
 
 const PROXIED: &str = "endpoints = ['api']\nenv = { URL = '${endpoints.api.url}', KEY = '${endpoints.api.key}' }";
 
 /// The backend echoes the credential that it was sent.
-fn stage(shape: &str) -> Option<(Stage, Server)> {
+fn stage(shape: &str) -> (Stage, Server) {
+    require_landlock(4);
     let backend = Server::start(|request| {
         Response::new(429)
             .header("retry-after", "7")
@@ -19,12 +20,13 @@ fn stage(shape: &str) -> Option<(Stage, Server)> {
     });
     let stage = Stage::new(&format!("{shape}{PROXIED}"), &probe_table(&backend, ""));
     stage.sandbox.write("token", TOKEN);
-    has_landlock(4).then_some((stage, backend))
+    (stage, backend)
 }
 
 #[test]
+#[ignore = "slow group landlock: needs Landlock ABI 4"]
 fn the_proxy_adds_the_key_and_the_child_never_holds_it() {
-    let Some((stage, backend)) = stage(WORKING) else { return };
+    let (stage, backend) = stage(WORKING);
     let printed = stage.act(&[
         "http|POST|${URL}/items/1?a=b|Authorization: Bearer ${KEY}|X-Api-Key: ${KEY}|Api-Version: 2|Accept-Encoding: gzip",
         "write|key|${KEY}",
@@ -48,8 +50,9 @@ fn the_proxy_adds_the_key_and_the_child_never_holds_it() {
 
 /// Landlock alone would leave the proxy's port open on every host.
 #[test]
+#[ignore = "slow group landlock: needs Landlock ABI 4"]
 fn a_child_with_only_a_proxy_stays_on_loopback() {
-    let Some((stage, backend)) = stage(WORKING) else { return };
+    let (stage, backend) = stage(WORKING);
     let around = [&format!("fast-open|{}", backend.address()), &format!("udp|{}", backend.address()), "multipath"];
     assert_eq!(stage.act(&["device", "run|puppet|device", "descriptors"]), ["ok lo", "ok ok lo", "ok 0"]);
     assert_eq!(stage.act(&around), [DENIED; 3]);
@@ -58,23 +61,25 @@ fn a_child_with_only_a_proxy_stays_on_loopback() {
 }
 
 #[test]
+#[ignore = "slow group landlock: needs Landlock ABI 4"]
 fn the_proxy_forwards_only_what_the_plugin_could_send() {
-    let Some((stage, backend)) = stage(WORKING) else { return };
+    let (stage, backend) = stage(WORKING);
     let refused = ["GET|${URL}/admin", "GET|${URL}/open/../admin", "GET|${URL}/reserved", "POST|${URL}/items/launch"];
     for action in refused {
         assert_says(&stage.act(&[&format!("http|{action}")])[0], "HTTP/1.1 403");
     }
     assert!(backend.requests().is_empty());
 
-    let Some((stage, backend)) = self::stage("arguments = '-- [<text>]...'\nread_only = true\n") else { return };
+    let (stage, backend) = self::stage("arguments = '-- [<text>]...'\nread_only = true\n");
     let printed = stage.act(&["http|POST|${URL}/items/1", "http|POST|${URL}/search"]);
     assert_says(&printed[0], "HTTP/1.1 403");
     assert_eq!(backend.requests().iter().map(|request| request.path()).collect::<Vec<_>>(), ["/search"]);
 }
 
 #[test]
+#[ignore = "slow group landlock: needs Landlock ABI 4"]
 fn the_proxy_serves_only_its_child_and_only_for_the_run() {
-    let Some((stage, backend)) = stage(WORKING) else { return };
+    let (stage, backend) = stage(WORKING);
     let pending =
         stage.client.begin("program", request("run", acting(&["write|url|${URL}", "announce|child", "await|go"])));
     stage.announced("child");
@@ -98,12 +103,17 @@ fn the_proxy_serves_only_its_child_and_only_for_the_run() {
 }
 
 #[test]
-fn an_unbound_endpoint_gives_empty_variables_and_a_missing_key_an_error() {
+fn an_unbound_endpoint_gives_empty_variables() {
     assert_eq!(
         Stage::new(&format!("{WORKING}{PROXIED}"), "").act(&["say|<${URL}${KEY}>", "listen"]),
         ["ok <>", DENIED]
     );
-    let Some((stage, _backend)) = stage(WORKING) else { return };
+}
+
+#[test]
+#[ignore = "slow group landlock: needs Landlock ABI 4"]
+fn a_missing_key_is_an_error() {
+    let (stage, _backend) = stage(WORKING);
     fs::remove_file(stage.sandbox.path("token")).unwrap();
     assert_says(&stage.run(acting(&[])).refused("not_granted"), "cannot read the file");
 }

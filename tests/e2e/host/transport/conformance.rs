@@ -94,18 +94,20 @@ struct Check {
 }
 
 #[test]
+#[ignore = "slow group programs: needs mcp-conformance"]
 fn the_2025_11_25_revision_conforms() {
     assert_conforms("2025-11-25", 33, OMITTED_FROM_2025);
 }
 
 #[test]
+#[ignore = "slow group programs: needs mcp-conformance"]
 fn the_2026_07_28_revision_conforms() {
     assert_conforms("2026-07-28", 50, OMITTED_FROM_2026);
 }
 
 /// This is stricter than the suite's exit code, which passes over warnings and the scenarios that it does not score.
 fn assert_conforms(revision: &str, scenarios: usize, omissions: &[Omission]) {
-    let Some(suite) = program("mcp-conformance") else { return };
+    let suite = program("mcp-conformance");
     let sandbox = TestPlugin::conformance().sandbox("");
     let server = Listening::open(&sandbox, &["--http"]);
     // The suite gives this tool half a second, which is too little for a first call on a busy machine.

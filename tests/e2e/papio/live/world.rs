@@ -1,13 +1,13 @@
 //! A real papio and its daemon, with every source on loopback and a script in place of zotio.
 
+use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::process::Child;
-use std::{env, fs};
 
 use bulkhead_tests::web::{Request, Response, Server};
-use bulkhead_tests::{Client, Lifecycle, Sandbox, skip};
+use bulkhead_tests::{Client, Lifecycle, Sandbox, path_from};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
@@ -53,8 +53,8 @@ pub struct World {
 }
 
 impl World {
-    pub fn start() -> Option<Self> {
-        let program = env::var_os("BULKHEAD_TEST_PAPIO").or_else(|| skip("BULKHEAD_TEST_PAPIO names no papio"))?;
+    pub fn start() -> Self {
+        let program = path_from("BULKHEAD_TEST_PAPIO");
         let (sandbox, sources) = (Sandbox::new(), Server::start(answer));
         let zotio = sandbox.write("zotio", ZOTIO);
         fs::set_permissions(&zotio, fs::Permissions::from_mode(0o755)).unwrap();
@@ -89,10 +89,9 @@ impl World {
         fs::set_permissions(sandbox.folder(DATA), fs::Permissions::from_mode(0o700)).unwrap();
         let program_grant = format!("programs.papio={}", program.display());
         sandbox.run(["grant", "papio", &program_grant, &format!("dirs.data=~/{DATA}"), "dirs.files=~/lists"]).ok();
-        let mut world =
-            Self { ours: sandbox.serve(&[]), program: program.into(), daemon: None, _sources: sources, sandbox };
+        let mut world = Self { ours: sandbox.serve(&[]), program, daemon: None, _sources: sources, sandbox };
         world.start_daemon();
-        Some(world)
+        world
     }
 
     pub fn start_daemon(&mut self) {

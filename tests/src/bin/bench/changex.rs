@@ -3,7 +3,7 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use bulkhead_tests::docx::{Docx, bold, paragraph, run, unzip, zip};
-use bulkhead_tests::{Client, Lifecycle, Sandbox, program};
+use bulkhead_tests::{Client, Lifecycle, Sandbox, benchmark_peer};
 use serde_json::{Value, json};
 
 use crate::measure::{cpu_time, median, peak_memory, timed};
@@ -75,7 +75,7 @@ fn compare(paragraphs: usize, styles: usize, upstream_runs: usize) -> Result<()>
     // Fills the code cache, so that compiling is in no server's peak memory.
     Server::start(None);
     let ours = measure(None, RUNS)?;
-    let theirs = program("changex-mcp").map(|upstream| measure(Some(&upstream), upstream_runs)).transpose()?;
+    let theirs = benchmark_peer("changex-mcp").map(|upstream| measure(Some(&upstream), upstream_runs)).transpose()?;
     println!("| {paragraphs} paragraphs, {styles} styles | Bulkhead | changex-mcp | Ratio |\n|---|---|---|---|");
     for (index, figure) in FIGURES.iter().enumerate() {
         let compared = theirs.map(|theirs| format!("{:.0} | {:.1}", theirs[index], theirs[index] / ours[index]));

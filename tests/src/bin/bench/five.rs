@@ -1,9 +1,9 @@
 //! One server that has used all five plugins, beside each upstream Python server that has used its one.
 
 use anyhow::Result;
+use bulkhead_tests::benchmark_peer;
 use bulkhead_tests::five::Five;
 use bulkhead_tests::parampilot::{Profile, upstream_command};
-use bulkhead_tests::program;
 use bulkhead_tests::wire::Wire;
 use serde_json::json;
 
@@ -30,13 +30,13 @@ pub fn use_all() -> Result<()> {
     let upstream = [
         (
             "changex-mcp",
-            program("changex-mcp").map(|path| sandbox.program(path)),
+            benchmark_peer("changex-mcp").map(|path| sandbox.program(path)),
             "open_tracked",
             json!({"path": unopened}),
         ),
         (
             "parampilot-mcp",
-            program("parampilot-mcp-stdio").map(|path| upstream_command(&path, sandbox, backend, Profile::Read)),
+            benchmark_peer("parampilot-mcp-stdio").map(|path| upstream_command(&path, sandbox, backend, Profile::Read)),
             "campaigns_list",
             json!({}),
         ),

@@ -2,7 +2,7 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 use bulkhead_tests::parampilot::{Backend, Profile, bulkhead_command, upstream_command};
-use bulkhead_tests::{Client, Lifecycle, Sandbox, program};
+use bulkhead_tests::{Client, Lifecycle, Sandbox, benchmark_peer};
 use serde_json::json;
 
 use crate::measure::{median, memory, peak_memory, timed};
@@ -20,8 +20,8 @@ pub fn list() -> Result<()> {
     let bulkhead = || bulkhead_command(&sandbox, &backend, Profile::Read);
     // Fills the code cache, so that compiling is in no server's memory.
     Server::start(bulkhead()).list()?;
-    let upstream =
-        program("parampilot-mcp-stdio").map(|program| upstream_command(&program, &sandbox, &backend, Profile::Read));
+    let upstream = benchmark_peer("parampilot-mcp-stdio")
+        .map(|program| upstream_command(&program, &sandbox, &backend, Profile::Read));
     let mut servers: Vec<_> = [bulkhead()].into_iter().chain(upstream).map(Server::start).collect();
     backend.take_calls();
     for _ in 0..WARM_UPS + CALLS {
