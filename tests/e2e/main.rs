@@ -2,11 +2,13 @@
 
 mod admin;
 mod authors;
+mod built_ins;
 mod changex;
 mod containment;
 mod copperhead;
 mod faults;
 mod host;
+mod layers;
 mod muppy;
 mod papio;
 mod parampilot;

@@ -2,10 +2,12 @@
 
 use std::cell::RefCell;
 
+use bulkhead_sdk::text::quoted;
+
 use crate::Fault;
 use crate::document::{self, Check, Document};
 use crate::handles::{Handle, Opener};
-use crate::refusal::{Code, quoted};
+use crate::refusal::Code;
 
 const MAX_DOCUMENTS: usize = 32;
 /// What the documents not in use may hold, so that a large one still fits beside them.

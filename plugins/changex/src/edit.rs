@@ -1,17 +1,19 @@
 //! Turns an `edit` request into an op, or says what is wrong with it.
 
+use bulkhead_sdk::text::quoted;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::op::{Beside, Destination, Emphasis, Op, ParagraphValue, Side};
 use crate::redline::{Paragraph, Redline, check_characters};
-use crate::refusal::{Code, Refusal, quoted};
+use crate::refusal::{Code, Refusal};
 
 /// A change to one word of at most this many characters may be most of its paragraph.
 const SHORT_WORD: usize = 24;
 const LISTED_STYLES: usize = 60;
 
 #[derive(Deserialize, JsonSchema)]
+#[schemars(deny_unknown_fields)]
 pub struct Edit {
     /// One of replace_text, delete_text, insert_text_after, format_text, set_paragraph_style, insert_paragraph,
     /// delete_paragraph, move_paragraph, insert_row and delete_row.

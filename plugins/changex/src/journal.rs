@@ -5,6 +5,7 @@ mod records;
 
 use std::collections::HashMap;
 
+use bulkhead_sdk::text::quoted;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -12,7 +13,7 @@ pub use chain::{event_hash, sha256};
 pub use records::{Event, Header, Provenance, ProvenanceSource, Record, Review, Target, file_name, line};
 
 use crate::op::Op;
-use crate::refusal::{Code, Refusal, quoted};
+use crate::refusal::{Code, Refusal};
 
 pub struct Journal {
     pub header: Header,

@@ -31,9 +31,11 @@ pub use save::{Attribution, Edition, Saved};
 use threads::Discussion;
 pub use threads::{CommentKey, Remark, Thread};
 
+use bulkhead_sdk::text::quoted;
+
 use crate::docx::{self, Docx, Number, Verdicts, Xml};
 use crate::op::{Beside, Destination, Op};
-use crate::refusal::{Code, Refusal, quoted};
+use crate::refusal::{Code, Refusal};
 
 /// The index in the journal of the event that made a change.
 pub type Revision = usize;

@@ -47,11 +47,3 @@ impl Refusal {
         self.error.because(format!("{subject}: {}", self.detail))
     }
 }
-
-/// Quotes a caller's text in a message, shortened so that the advice after it is still read.
-pub fn quoted(text: &str) -> String {
-    match text.char_indices().nth(80) {
-        Some((cut, _)) => format!("{:?}…", &text[..cut]),
-        None => format!("{text:?}"),
-    }
-}

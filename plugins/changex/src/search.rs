@@ -18,6 +18,7 @@ const CONTEXT: usize = 80;
 /// quotes match each other, and so do all kinds of spaces and dashes. Each match has its exact `text` and its
 /// `occurrence`, ready for edit. A clause number such as 4.2 or 8.1(a) also finds that clause.
 #[derive(Deserialize, JsonSchema)]
+#[schemars(deny_unknown_fields)]
 pub struct Search {
     /// From open_tracked.
     pub handle: String,

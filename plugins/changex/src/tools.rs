@@ -6,6 +6,7 @@ mod reading;
 mod revisions;
 
 use bulkhead_sdk::Tool;
+use bulkhead_sdk::text::quoted;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -15,7 +16,7 @@ use crate::document::{Check, journal_path, now};
 use crate::handles::Opener;
 use crate::journal::{Record, Review, file_name};
 use crate::redline::{Edition, check_characters};
-use crate::refusal::{Code, Refusal, quoted};
+use crate::refusal::{Code, Refusal};
 use crate::review::Report;
 use crate::session::Session;
 
@@ -51,6 +52,7 @@ pub fn all() -> Vec<Tool> {
 /// Opens a Word document (.docx) for tracked editing, and returns the handle that the other tools take. The file
 /// itself is never changed: edits go to a .changex journal beside it, and an existing journal is resumed.
 #[derive(Deserialize, JsonSchema)]
+#[schemars(deny_unknown_fields)]
 struct OpenTracked {
     /// The document: an absolute path, or one relative to a granted folder.
     path: String,
@@ -61,16 +63,17 @@ struct OpenTracked {
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
+#[schemars(deny_unknown_fields)]
 struct AgentContext {
     /// Your model id.
     model: Option<String>,
     /// The model's maker.
     vendor: Option<String>,
-    #[schemars(skip)]
+    /// Another name for `model`.
     agent: Option<String>,
-    #[schemars(skip)]
+    /// Another name for `model`.
     model_id: Option<String>,
-    #[schemars(skip)]
+    /// Another name for `vendor`.
     provider: Option<String>,
 }
 
@@ -132,11 +135,18 @@ fn first_name<const N: usize>(what: &str, names: [Option<String>; N]) -> Result<
 }
 
 #[derive(Deserialize, JsonSchema)]
+#[schemars(deny_unknown_fields)]
 struct Change {
     /// From open_tracked.
     handle: String,
     /// The change, from edit or get_changes.
     op_id: String,
+    /// Taken as in edit, but not recorded.
+    #[serde(rename = "prompt")]
+    _prompt: Option<String>,
+    /// Taken as in edit, but not recorded.
+    #[serde(rename = "turn_id")]
+    _turn_id: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -148,7 +158,7 @@ struct Reviewed {
     verified: bool,
 }
 
-fn review(Change { handle, op_id }: Change, accept: bool) -> Result<Reviewed, Fault> {
+fn review(Change { handle, op_id, .. }: Change, accept: bool) -> Result<Reviewed, Fault> {
     desk::with(&handle, Access::Write(Check::Whole), |Open { document, .. }| {
         let revision = document.session.journal.find(&op_id)?;
         document.session.check_review(revision, accept)?;
@@ -173,6 +183,7 @@ fn review(Change { handle, op_id }: Change, accept: bool) -> Result<Reviewed, Fa
 /// Writes a copy of the document in which every active change is a native Word revision. You can go on editing
 /// and save again.
 #[derive(Deserialize, JsonSchema)]
+#[schemars(deny_unknown_fields)]
 struct SaveTracked {
     /// From open_tracked.
     handle: String,
@@ -203,6 +214,7 @@ fn save_tracked(SaveTracked { handle, out, clean }: SaveTracked) -> Result<Saved
 /// Ends a handle and releases its document. Nothing is lost: the changes stay in the journal, saved or not, and
 /// open_tracked resumes them.
 #[derive(Deserialize, JsonSchema)]
+#[schemars(deny_unknown_fields)]
 struct CloseDocument {
     /// From open_tracked.
     handle: String,
@@ -221,6 +233,7 @@ fn close_document(CloseDocument { handle }: CloseDocument) -> Result<Closed, Fau
 
 /// Returns the journal's active changes, each with its op_id and its record of who made it, when and why.
 #[derive(Deserialize, JsonSchema)]
+#[schemars(deny_unknown_fields)]
 struct GetChanges {
     /// From open_tracked.
     handle: String,
@@ -250,6 +263,7 @@ fn get_changes(GetChanges { handle }: GetChanges) -> Result<Changes, Fault> {
 /// Returns a report for people, with each change's author and rationale. As html it is a printable redline of the whole
 /// document with its comments. As markdown it is a much shorter list of the changes.
 #[derive(Deserialize, JsonSchema)]
+#[schemars(deny_unknown_fields)]
 struct RenderReview {
     /// From open_tracked.
     handle: String,

@@ -3,7 +3,8 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::envelope::{Envelope, Fault, Kind};
+use crate::envelope::Envelope;
+use crate::fault::{Fault, Kind};
 use crate::run::{self, Claim, Work};
 
 /// Makes one change to the KiCad project through copperhead's gated loop: it writes a proposal, edits, verifies with

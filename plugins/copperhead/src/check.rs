@@ -4,10 +4,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::cli::{self, Report};
-use crate::envelope::{Envelope, Fault, View};
-use crate::redact::shortened;
+use crate::envelope::{Envelope, View};
+use crate::fault::Fault;
 use crate::repo::Project;
 use crate::run;
+use crate::secrets::shortened;
 
 const MAX_DETAIL_BYTES: usize = 16 << 10;
 

@@ -4,8 +4,8 @@ use bulkhead_sdk::programs::{Command, Output, Program};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::envelope::{Fault, Kind};
-use crate::redact::shortened;
+use crate::fault::{Fault, Kind};
+use crate::secrets::shortened;
 
 pub const DIRTY_TREE: &str = "The working tree is dirty, and a rollback would destroy uncommitted work. Commit it, or \
                               set it aside with `git stash push --include-untracked`.";

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::dotenv::Dotenv;
-use crate::envelope::{Envelope, Fault, View};
+use crate::envelope::{Envelope, View};
+use crate::fault::Fault;
 use crate::model::Model;
 use crate::repo::{self, Project};
 use crate::{cli, git, run};

@@ -2,7 +2,7 @@
 //!
 //! The manifest sets those that would choose an endpoint, a key or a program, mostly to nothing.
 
-use crate::envelope::{Fault, Kind};
+use crate::fault::{Fault, Kind};
 use crate::repo::REPO;
 
 const SECRET_SUFFIXES: [&str; 4] = ["_KEY", "_SECRET", "_TOKEN", "_PASSWORD"];

@@ -1,10 +1,11 @@
 //! The result of every tool, in the shape that copperhead's own MCP server gives it.
 
-use bulkhead_sdk::{Error, ErrorKind, Reply};
+use bulkhead_sdk::Reply;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::redact::Redactor;
+use crate::fault::Fault;
+use crate::secrets::redactor;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -28,25 +29,6 @@ pub enum View {
     Mutation,
 }
 
-/// Why a tool has no report to give. A failed check or a refused change has one, and is not a fault.
-#[derive(Debug, Clone, Serialize)]
-pub struct Fault {
-    pub kind: Kind,
-    pub message: String,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Kind {
-    /// Something that the tool needs is missing or busy.
-    Unavailable,
-    /// The arguments are wrong.
-    Validation,
-    /// Going on would put the user's work at risk.
-    Refusal,
-    Exception,
-}
-
 impl Envelope {
     pub fn new(view: View, ok: bool, summary: impl Into<String>, data: impl Serialize) -> Self {
         let data = Some(to_value(data));
@@ -66,14 +48,8 @@ impl Envelope {
 
     pub fn into_reply(self) -> Reply {
         let mut body = to_value(&self);
-        Redactor::new().json(&mut body);
+        redactor().json(&mut body);
         Reply { is_error: !self.ok, ..Reply::json_text(format!("{body:#}")) }
-    }
-}
-
-impl Kind {
-    pub fn because(self, message: impl Into<String>) -> Fault {
-        Fault { kind: self, message: message.into() }
     }
 }
 
@@ -81,21 +57,6 @@ impl From<Fault> for Envelope {
     fn from(fault: Fault) -> Self {
         let summary = fault.message.clone();
         Self { ok: false, summary, detail: None, data: None, error: Some(fault), view_hint: None }
-    }
-}
-
-/// Agrees with `refusal.codes` in the manifest, which words the refusals that never reach the plugin.
-impl From<Error> for Fault {
-    fn from(error: Error) -> Self {
-        let kind = match error.kind {
-            ErrorKind::NotGranted | ErrorKind::NotFound | ErrorKind::Conflict | ErrorKind::Unreachable => {
-                Kind::Unavailable
-            }
-            ErrorKind::InvalidArgument => Kind::Validation,
-            ErrorKind::Forbidden => Kind::Refusal,
-            ErrorKind::LimitExceeded | ErrorKind::Timeout | ErrorKind::Failed => Kind::Exception,
-        };
-        kind.because(error.message)
     }
 }
 

@@ -3,7 +3,7 @@
 use bulkhead_sdk::files::EntryKind;
 
 use crate::cli;
-use crate::envelope::{Fault, Kind};
+use crate::fault::{Fault, Kind};
 use crate::repo::{self, REPO};
 
 const EXCLUDE: &str = ".git/info/exclude";

@@ -5,7 +5,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::cli::{self, Report};
-use crate::envelope::{Envelope, Fault, Kind, View};
+use crate::envelope::{Envelope, View};
+use crate::fault::{Fault, Kind};
 use crate::repo::{self, Project};
 use crate::{git, run};
 

@@ -3,8 +3,8 @@
 use bulkhead_sdk::http::Endpoint;
 use bulkhead_sdk::{ErrorKind, call};
 
-use crate::Settings;
-use crate::envelope::{Fault, Kind};
+use crate::fault::{Fault, Kind};
+use crate::settings::Settings;
 
 /// These start a vendor's own program with the user's saved login, which confinement keeps out of reach.
 const SAVED_LOGINS: [&str; 3] = ["codex", "cursor", "claude-code"];

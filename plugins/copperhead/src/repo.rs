@@ -4,7 +4,7 @@ use bulkhead_sdk::ErrorKind;
 use bulkhead_sdk::files::{Dir, EntryKind};
 use serde::Deserialize;
 
-use crate::envelope::{Fault, Kind};
+use crate::fault::{Fault, Kind};
 
 pub const REPO: Dir = Dir("repo");
 pub const CONFIG: &str = ".copperhead/config.json";

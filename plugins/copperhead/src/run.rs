@@ -17,11 +17,13 @@ use serde_json::json;
 use self::ending::Ending;
 use self::progress::Progress;
 use crate::dotenv::Dotenv;
-use crate::envelope::{Envelope, Fault, Kind, View};
+use crate::envelope::{Envelope, View};
+use crate::fault::{Fault, Kind};
 use crate::model::Model;
-use crate::redact::shortened;
 use crate::repo::{self, Project, REPO};
-use crate::{Settings, cli, git};
+use crate::secrets::shortened;
+use crate::settings::Settings;
+use crate::{cli, git};
 
 /// Lets a call that has just answered finish letting go.
 const LOCK_WAIT: Duration = Duration::from_millis(500);

@@ -2,10 +2,11 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 
 use crate::cli::{self, Report};
-use crate::envelope::{Envelope, Fault, View};
+use crate::envelope::{Envelope, View};
+use crate::fault::Fault;
+use crate::inconsistencies::Inconsistencies;
 use crate::repo::Project;
 use crate::run::{self, Claim, Work};
 
@@ -19,12 +20,6 @@ pub struct Arguments {
     /// Also mend what can be mended.
     #[serde(default)]
     resolve: bool,
-}
-
-#[derive(Deserialize)]
-pub struct Inconsistencies {
-    resolvable: Vec<IgnoredAny>,
-    violations: Vec<IgnoredAny>,
 }
 
 pub fn sync(arguments: Arguments) -> Result<Envelope, Fault> {
@@ -58,15 +53,4 @@ fn verify() -> Result<(String, Report<Inconsistencies>), Fault> {
         None => counts,
     };
     Ok((summary, report))
-}
-
-impl Inconsistencies {
-    /// If copperhead would start no run for these: whether that is a success, and why.
-    pub fn without_run(&self) -> Option<(bool, &'static str)> {
-        match (self.violations.is_empty(), self.resolvable.is_empty()) {
-            (false, _) => Some((false, "not resolved, because a violated requirement needs a person's decision")),
-            (true, true) => Some((true, "nothing to resolve")),
-            (true, false) => None,
-        }
-    }
 }

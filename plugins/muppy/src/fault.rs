@@ -1,6 +1,5 @@
 use std::fmt;
 
-use bulkhead_sdk::text::shortened;
 use bulkhead_sdk::{Error, ErrorKind, Failure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -90,9 +89,4 @@ impl From<Fault> for Failure {
     fn from(fault: Fault) -> Self {
         Self::json(&json!({ "error": fault }))
     }
-}
-
-/// Quotes a caller's text in a message, shortened so that the advice after it is still read.
-pub fn quoted(text: &str) -> String {
-    format!("{:?}", shortened(text, 80))
 }

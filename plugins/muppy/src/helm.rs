@@ -13,17 +13,17 @@ mod status;
 mod synced;
 
 use bulkhead_sdk::store;
+use bulkhead_sdk::text::quoted;
 use serde_json::Value;
 
 use crate::backend::Backend;
-use crate::fault::{Code, Result, quoted};
+use crate::fault::{Code, Result};
 use crate::model::{EntryDetails, JobKind, JobStatus, JournalEntry, PackageId, PackageStatus, Started, Updated};
 use crate::parts::{Parts, ROOT};
 use crate::settings::Settings;
 use commands::{HELM, KUBECTL};
 use jobs::Jobs;
 use mask::Mask;
-pub use package::PackageSettings;
 use package::{Package, Release};
 use synced::Synced;
 

@@ -4,6 +4,7 @@
 //! `backend`: `server` or `helm`. Both answer with the types in `model`.
 
 mod backend;
+mod choice;
 mod fault;
 mod helm;
 mod model;
@@ -19,5 +20,5 @@ bulkhead_sdk::plugin! {
     Plugin::new(include_str!("../plugin.toml"))
         .settings::<settings::Settings>()
         .tools(tools::all())
-        .check(backend::check)
+        .check(choice::check)
 }

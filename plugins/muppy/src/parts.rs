@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use bulkhead_sdk::text::shortened;
+use bulkhead_sdk::text::{quoted, shortened};
 use serde_json::Value;
 
-use crate::fault::{Result, quoted};
+use crate::fault::Result;
 use crate::yaml;
 
 pub const ROOT: &str = "mpy_meta_config";

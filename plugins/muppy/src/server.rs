@@ -1,24 +1,24 @@
 //! The backend `muppy`. Muppy is an Odoo application, so everything is a search, a write or a method
-//! call on its models. The admin supplies the `names` of those that Muppy does not publish.
+//! call on its models. The admin supplies the names of those that Muppy does not publish.
 
 mod jobs;
 mod journal;
 mod mcp;
-mod names;
+mod needs;
 mod odoo;
 mod rpc;
 
+use bulkhead_sdk::text::quoted;
 use serde_json::{Value, json};
 
 use crate::backend::Backend;
-use crate::fault::{Code, Result, quoted};
+use crate::fault::{Code, Result};
 use crate::model::{
     EntryDetails, JobKind, JobStatus, JournalEntry, PackageId, PackageState, PackageStatus, Started, Updated,
 };
 use crate::parts::Parts;
 use crate::settings::Settings;
-use names::{Holder, Needs};
-pub use names::{JournalNames, McpNames, PartsNames, ReleaseNames, TransportName};
+use needs::{Holder, Needs};
 use odoo::{Odoo, Record, Search};
 
 const CLUSTER: &str = "k8s_cluster_id";

@@ -1,11 +1,14 @@
+mod names;
+mod package;
+
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::helm::PackageSettings;
-use crate::server::{JournalNames, McpNames, PartsNames, ReleaseNames, TransportName};
+pub use names::{HolderName, JournalNames, McpNames, PartsNames, ReleaseNames, TransportName};
+pub use package::PackageSettings;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Settings {

@@ -2,7 +2,7 @@ use bulkhead_sdk::Tool;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::backend::chosen;
+use crate::choice::chosen;
 use crate::fault::Result;
 use crate::model::{EntryDetails, JobStatus, Journal, PackageId, PackageStatus, Started, Updated};
 use crate::parts::Parts;
@@ -23,6 +23,7 @@ pub fn all() -> [Tool; 7] {
 /// Says whether a package is Running, Error, Pending, Installing or Unknown, and gives its version,
 /// the time of its last sync and the job that is working on it.
 #[derive(Deserialize, JsonSchema)]
+#[schemars(deny_unknown_fields)]
 struct GetPackageStatus {
     #[serde(flatten)]
     package: PackageId,
@@ -35,6 +36,7 @@ fn get_package_status(arguments: GetPackageStatus) -> Result<PackageStatus> {
 /// Checks and saves a package's whole parts config, in place of the one before. It never syncs or
 /// deploys. If `success` is false, nothing was saved and `validation_errors` says why.
 #[derive(Deserialize, JsonSchema)]
+#[schemars(deny_unknown_fields)]
 struct UpdatePartsConfig {
     #[serde(flatten)]
     package: PackageId,
@@ -57,6 +59,7 @@ fn update_parts_config(arguments: UpdatePartsConfig) -> Result<Updated> {
 /// Starts a job that syncs the saved parts config with the cluster, ready for install_package.
 /// Returns a job_id at once; poll it with get_job_status.
 #[derive(Deserialize, JsonSchema)]
+#[schemars(deny_unknown_fields)]
 struct SyncPartsConfig {
     #[serde(flatten)]
     package: PackageId,
@@ -69,6 +72,7 @@ fn sync_parts_config(arguments: SyncPartsConfig) -> Result<Started> {
 /// Starts a job that installs or upgrades a package with Helm, from its synced parts config. This
 /// changes what runs in the cluster. Returns a job_id at once; poll it with get_job_status.
 #[derive(Deserialize, JsonSchema)]
+#[schemars(deny_unknown_fields)]
 struct InstallPackage {
     #[serde(flatten)]
     package: PackageId,
@@ -81,6 +85,7 @@ fn install_package(arguments: InstallPackage) -> Result<Started> {
 /// Says whether a sync or install job is pending, running, completed or failed. It does not wait.
 /// A job that has ended has a `result` with its output or errors.
 #[derive(Deserialize, JsonSchema)]
+#[schemars(deny_unknown_fields)]
 struct GetJobStatus {
     /// From sync_parts_config or install_package.
     job_id: String,
@@ -92,6 +97,7 @@ fn get_job_status(arguments: GetJobStatus) -> Result<JobStatus> {
 
 /// Lists a package's syncs, installs and failures, newest first.
 #[derive(Deserialize, JsonSchema)]
+#[schemars(deny_unknown_fields)]
 struct GetConfigJournal {
     #[serde(flatten)]
     package: PackageId,
@@ -111,6 +117,7 @@ fn get_config_journal(arguments: GetConfigJournal) -> Result<Journal> {
 
 /// Gives one journal entry in full, with Helm's output and the Kubernetes events where there are any.
 #[derive(Deserialize, JsonSchema)]
+#[schemars(deny_unknown_fields)]
 struct GetJournalEntry {
     #[serde(flatten)]
     package: PackageId,

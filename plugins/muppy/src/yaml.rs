@@ -1,5 +1,7 @@
 //! YAML is read as version 1.1, as Helm reads it: `on` is true and `0644` is octal.
 
+use std::collections::BTreeSet;
+
 use bulkhead_sdk::text::shortened;
 use serde_json::Value;
 use serde_saphyr::budget::BudgetBreach;
@@ -19,7 +21,7 @@ pub fn parse(text: &str) -> Result<Value> {
         return Err(Code::InvalidYaml.because(message));
     }
     let options = options(|budget| (budget.max_nodes, budget.max_total_scalar_bytes) = (MAX_NODES, MAX_BYTES));
-    serde_saphyr::from_str_with_options(text, options).map_err(|error| {
+    let document = serde_saphyr::from_str_with_options(text, options).map_err(|error| {
         let reason = match error.budget_breach() {
             Some(BudgetBreach::Depth { .. }) => format!("it is nested more than {MAX_DEPTH} levels deep"),
             Some(_) => format!(
@@ -33,7 +35,33 @@ pub fn parse(text: &str) -> Result<Value> {
             Some(at) => fault.detail("line", at.line()).detail("column", at.column()),
             None => fault,
         }
-    })
+    })?;
+    match rounded_whole_number(text, &document) {
+        Some(number) => Err(Code::InvalidYaml.because(format!(
+            "The YAML is not valid: the number {} is out of range. Put quotes around it.",
+            shortened(number, 80)
+        ))),
+        None => Ok(document),
+    }
+}
+
+/// The parser refuses a whole number beyond 64 bits, but takes one beyond 128 for a float.
+fn rounded_whole_number<'a>(text: &'a str, document: &Value) -> Option<&'a str> {
+    let (mut floats, mut pending) = (BTreeSet::new(), vec![document]);
+    while let Some(value) = pending.pop() {
+        match value {
+            Value::Number(number) if number.is_f64() => {
+                floats.extend(number.as_f64().map(|float| float.abs().to_bits()))
+            }
+            Value::Array(items) => pending.extend(items),
+            Value::Object(fields) => pending.extend(fields.values()),
+            _ => {}
+        }
+    }
+    let words = text.split(|character: char| !character.is_ascii_alphanumeric() && character != '.');
+    words
+        .filter(|word| word.bytes().all(|byte| byte.is_ascii_digit()) && word.parse::<u64>().is_err())
+        .find(|word| word.parse::<f64>().is_ok_and(|float| floats.contains(&float.to_bits())))
 }
 
 /// The objects that a chart rendered. Charts repeat keys, and their CRDs are large and deep.

@@ -1,5 +1,6 @@
 //! Commands that the table lacks, and the admin has listed in `settings.extra_commands`.
 
+use bulkhead_sdk::text::quoted;
 use bulkhead_sdk::{Error, Reply, call};
 use serde_json::{Map, Value};
 
@@ -8,7 +9,7 @@ use crate::fault::Fault;
 use crate::invocation::scalar;
 use crate::settings::Settings;
 use crate::table;
-use crate::words::{positionals, quoted};
+use crate::words::positionals;
 
 const RESERVED_FLAGS: [&str; 4] = ["config", "json", "help", "socket"];
 

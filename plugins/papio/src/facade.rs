@@ -1,5 +1,6 @@
 //! The two tools that find and run any command.
 
+use bulkhead_sdk::text::quoted;
 use bulkhead_sdk::{Error, ErrorKind, Reply};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -9,7 +10,6 @@ use crate::extra;
 use crate::fault::Fault;
 use crate::invocation::Invocation;
 use crate::table::{self, Command, Gate};
-use crate::words::quoted;
 
 /// Finds papio's commands: searching for papers, acquiring and reading them, jobs, watches and Zotero. Without
 /// arguments it lists all. With `name` it gives one command's arguments and flags, for papio_command_run.

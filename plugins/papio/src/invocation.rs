@@ -3,14 +3,16 @@
 use std::path::Path;
 
 use bulkhead_sdk::files::Dir;
+use bulkhead_sdk::text::quoted;
 use bulkhead_sdk::{Error, ErrorKind, Reply, call};
 use serde_json::{Map, Value};
 
 use crate::cli::{self, DATA, PAPIO};
 use crate::fault::Fault;
+use crate::nearest::nearest;
 use crate::settings::Settings;
 use crate::table::{Command, Count, Flag, Form, Gate, Kind};
-use crate::words::{positionals, quoted};
+use crate::words::positionals;
 
 const FILES: Dir = Dir("files");
 
@@ -149,8 +151,10 @@ fn unknown_flag(command: &Command, name: &str) -> Error {
     let advice = match name.trim_start_matches('-') {
         "config" => "the admin chooses papio's config".into(),
         "json" => "results are always JSON".into(),
-        _ if known.is_empty() => "it has no flags".into(),
-        _ => format!("its flags are {}", known.join(", ")),
+        name => match nearest(name, known.iter().copied()) {
+            Some(nearest) => format!("the nearest valid one is `{nearest}`, and its flags are {}", known.join(", ")),
+            None => "it has no flags".into(),
+        },
     };
     Error::invalid_argument(format!("`{}` does not take the flag {}; {advice}", command.name, quoted(name)))
 }

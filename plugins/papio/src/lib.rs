@@ -11,6 +11,7 @@ mod invocation;
 mod ledger;
 mod manifests;
 mod mirror;
+mod nearest;
 mod resources;
 mod settings;
 mod shapes;
@@ -24,7 +25,7 @@ bulkhead_sdk::plugin! {
         .settings::<settings::Settings>()
         .shapes(cli::PAPIO.0, shapes::all)
         .tool(Tool::new("papio_command_search", facade::search).read_only().when("surface", "facade"))
-        .tool(Tool::new("papio_command_run", facade::run).destructive().open_world().when("surface", "facade"))
+        .tool(Tool::new("papio_command_run", facade::run).exact_numbers().destructive().open_world().when("surface", "facade"))
         .tool(Tool::new("papio_acquire_batch", batch::acquire).open_world())
         .tool(Tool::new("papio_batch_wait", batch::wait).read_only())
         .tool(Tool::new("papio_changes", changes::page).read_only())

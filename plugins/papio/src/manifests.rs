@@ -1,12 +1,12 @@
 //! The files in which papio's command line records each batch.
 
 use bulkhead_sdk::system::Timestamp;
+use bulkhead_sdk::text::quoted;
 use bulkhead_sdk::{Error, ErrorKind};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::cli::DATA;
-use crate::words::quoted;
 
 const FOLDER: &str = "batches";
 const SCHEMA: &str = "papio-batch-manifest/1";

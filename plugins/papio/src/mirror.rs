@@ -13,6 +13,7 @@ pub fn tools() -> impl Iterator<Item = Tool> {
             Invocation::new(command, &flags, args.as_str().unwrap_or_default())?.run()
         };
         let tool = Tool::new(format!("papio_{}", command.identifier()), run)
+            .exact_numbers()
             .description(command.summary)
             .input_schema(|| schema(command))
             .when("surface", "mirror");
@@ -25,7 +26,6 @@ pub fn tools() -> impl Iterator<Item = Tool> {
     })
 }
 
-/// Unknown keys are left for [`Invocation`] to refuse, so both surfaces answer alike.
 fn schema(command: &Command) -> Map<String, Value> {
     let flags = command.flags.iter().filter(|flag| !flag.is_refused).map(|flag| {
         let mut property = match flag.kind {
@@ -42,5 +42,11 @@ fn schema(command: &Command) -> Map<String, Value> {
     });
     let args = (!command.args.is_empty()).then(|| json!({"type": "string", "description": command.usage()}));
     let properties: Map<String, Value> = flags.chain(args.map(|args| ("args".into(), args))).collect();
-    Map::from_iter((!properties.is_empty()).then(|| ("properties".into(), properties.into())))
+    let mut schema =
+        Map::from_iter([("properties".into(), properties.into()), ("additionalProperties".into(), false.into())]);
+    // Clients are not shown patterns. So a withheld flag is not offered, yet reaches `Invocation`, which says why.
+    for flag in command.flags.iter().filter(|flag| flag.is_refused) {
+        schema.entry("patternProperties").or_insert(json!({}))[format!("^{}$", flag.name)] = json!({});
+    }
+    schema
 }

@@ -1,6 +1,7 @@
 //! Splits `args` as papio's own MCP server does.
 
-use bulkhead_sdk::{Error, text};
+use bulkhead_sdk::Error;
+use bulkhead_sdk::text::quoted;
 
 /// The positional arguments in `text`, none of which looks like a flag.
 pub fn positionals(text: &str) -> Result<Vec<String>, Error> {
@@ -12,11 +13,6 @@ pub fn positionals(text: &str) -> Result<Vec<String>, Error> {
         ))),
         None => Ok(words),
     }
-}
-
-/// A caller's text, short enough for a message.
-pub fn quoted(text: &str) -> String {
-    format!("{:?}", text::start(text, 80))
 }
 
 /// Spaces and tabs part words. Quotes group, and an open one runs to the end.

@@ -17,6 +17,7 @@ use crate::arguments::LogicalKey;
 use crate::fault::{Fault, Result};
 use crate::outcome::Outcome;
 use crate::settings::Settings;
+use crate::size::size;
 
 const SERVER: Endpoint = Endpoint("api");
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
@@ -141,7 +142,7 @@ fn fitting(items: &[Value], excess: usize) -> usize {
     const CURSOR_BYTES: usize = 512;
     let mut freed = 0;
     let last_dropped = items.iter().rposition(|item| {
-        freed += crate::outcome::size(item) + 1;
+        freed += size(item) + 1;
         freed >= excess + CURSOR_BYTES
     });
     last_dropped.unwrap_or(0)

@@ -4,7 +4,8 @@ use bulkhead_sdk::{Error, ErrorKind};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{Object, outcome, scrub};
+use crate::size::size;
+use crate::{Object, scrub};
 
 pub const MAX_ISSUES: usize = 40;
 /// A list of the server's issues leaves room for a checkpoint or a second list in the smallest result budget.
@@ -74,7 +75,7 @@ impl Issue {
         });
         let mut bytes = 0;
         let fits = |issue: &Self| {
-            bytes += outcome::size(issue);
+            bytes += size(issue);
             bytes <= MAX_ISSUE_BYTES
         };
         issues.take_while(fits).collect()

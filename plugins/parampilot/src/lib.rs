@@ -13,6 +13,7 @@ mod outcome;
 mod resources;
 mod scrub;
 mod settings;
+mod size;
 mod tools;
 mod waiting;
 mod workflow;

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::arguments::Id;
 use crate::fault::{Fault, Result};
-use crate::workflow::Checkpoint;
+use crate::size::size;
 
 /// Room for the envelope's `tool`, whose name has at most 48 characters.
 const TOOL_BYTES: usize = 64;
@@ -33,7 +33,7 @@ pub struct Meta {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub job_id: Option<Id>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub checkpoint: Option<Checkpoint>,
+    pub checkpoint: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub schema_version: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -93,11 +93,6 @@ impl Outcome {
         }
         fault
     }
-}
-
-/// The length of a value as compact JSON.
-pub fn size(value: &impl Serialize) -> usize {
-    serde_json::to_vec(value).map_or(0, |json| json.len())
 }
 
 #[cfg(test)]

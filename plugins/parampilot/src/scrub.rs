@@ -1,29 +1,16 @@
 //! Keeps credentials and private paths in a server's error text away from the model. The host has
 //! already removed our own token; these are other people's.
 
+use std::ops::Range;
+
+use bulkhead_sdk::Redactor;
+use bulkhead_sdk::text::start;
 use serde_json::Value;
 
 const MAX_CHARACTERS: usize = 1024;
-const REDACTED: &str = "[REDACTED]";
 
 pub fn text(text: &str) -> String {
-    let text = bulkhead_sdk::text::start(text, MAX_CHARACTERS);
-    let lower = text.to_ascii_lowercase();
-    let mut scrubbed = String::new();
-    let mut position = 0;
-    while let Some(next) = text[position..].chars().next() {
-        match after_private_part(&lower[position..]) {
-            Some(rest) => {
-                scrubbed.push_str(REDACTED);
-                position = text.len() - rest.len();
-            }
-            None => {
-                scrubbed.push(next);
-                position += next.len_utf8();
-            }
-        }
-    }
-    scrubbed
+    Redactor::default().pattern(private_parts).text(start(text, MAX_CHARACTERS))
 }
 
 /// The host's errors name the origin, which is the admin's to know and not the model's.
@@ -43,6 +30,12 @@ pub fn value(value: &Value) -> Value {
         Value::Array(_) | Value::Object(_) => text(&value.to_string()).into(),
         scalar => scalar.clone(),
     }
+}
+
+fn private_parts(text: &str) -> Vec<Range<usize>> {
+    let lower = text.to_ascii_lowercase();
+    let part_at = |start: usize| Some(start..text.len() - after_private_part(&lower[start..])?.len());
+    text.char_indices().filter_map(|(start, _)| part_at(start)).collect()
 }
 
 /// If `text` starts with a credential or a path, what follows that.

@@ -54,7 +54,7 @@ fn bare<A: Arguments, R: Serialize>(name: &'static str, run: impl Fn(Api, A) -> 
         let settings: Settings = call::settings()?;
         run(Api::new(&settings), arguments).map_err(|error| Failure::json(&Failed { tool: name, error }))
     };
-    Tool::new(name, handler).open_world()
+    Tool::new(name, handler).exact_numbers().open_world()
 }
 
 fn enveloped<A: Arguments>(name: &'static str, run: fn(Api, A) -> Result<Outcome>) -> Tool {

@@ -97,7 +97,7 @@ impl Run<'_> {
         }
         let data = json!({"suggested_experiment_ids": self.suggestions()});
         let mut outcome = Outcome { committed: true, ..Outcome::new(operation_id, data) };
-        outcome.meta.checkpoint = Some(self.checkpoint);
+        outcome.meta.checkpoint = Some(json!(self.checkpoint));
         Ok(outcome)
     }
 

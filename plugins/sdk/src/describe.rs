@@ -8,7 +8,6 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::Value;
 
-use crate::Plugin;
 use crate::programs::Shape;
 
 pub(crate) struct Declared {
@@ -34,22 +33,19 @@ impl Declared {
             self.settings.insert(name, setting);
         }
     }
-}
 
-impl Plugin {
-    pub fn manifest(self) -> Result<Manifest, String> {
-        let mut manifest: Manifest =
-            toml::from_str(self.declared.toml).map_err(|error| format!("plugin.toml: {error}"))?;
-        manifest.settings.extend(self.declared.settings);
-        manifest.tools.extend(self.tools.into_iter().map(|tool| tool.declared));
-        manifest.prompts.extend(self.prompts.into_iter().map(|prompt| prompt.declared));
-        manifest.resources.extend(self.resources.iter().map(|resource| manifest::Resource {
-            uri: resource.uri.into(),
-            name: resource.name.into(),
-            description: resource.description.into(),
-            mime_type: resource.mime_type.into(),
-        }));
-        for (slot, shape) in self.declared.shapes {
+    pub(crate) fn into_manifest(
+        self,
+        tools: impl Iterator<Item = manifest::Tool>,
+        prompts: impl Iterator<Item = manifest::Prompt>,
+        resources: impl Iterator<Item = manifest::Resource>,
+    ) -> Result<Manifest, String> {
+        let mut manifest: Manifest = toml::from_str(self.toml).map_err(|error| format!("plugin.toml: {error}"))?;
+        manifest.settings.extend(self.settings);
+        manifest.tools.extend(tools);
+        manifest.prompts.extend(prompts);
+        manifest.resources.extend(resources);
+        for (slot, shape) in self.shapes {
             add_shape(&mut manifest, slot, shape)?;
         }
         manifest.check().map_err(|error| error.to_string())?;

@@ -27,8 +27,10 @@ pub mod files;
 mod finding;
 pub mod http;
 pub mod jobs;
+pub mod numbers;
 mod plugin;
 pub mod programs;
+mod redactor;
 mod reply;
 pub mod sql;
 pub mod store;
@@ -46,6 +48,7 @@ pub use bulkhead_manifest::Manifest;
 pub use describe::print_manifest;
 pub use error::Failure;
 pub use plugin::{Plugin, Prompt, Resource};
+pub use redactor::Redactor;
 pub use reply::IntoReply;
 pub use tool::Tool;
 

@@ -9,12 +9,12 @@ use crate::{Document, DocumentBody, Error, ErrorKind, Finding, Message, Reply, T
 
 /// Everything that a plugin offers. Pass it to [`plugin!`](crate::plugin!).
 pub struct Plugin {
-    pub(crate) tools: Vec<Tool>,
-    pub(crate) resources: Vec<Resource>,
-    pub(crate) prompts: Vec<Prompt>,
+    tools: Vec<Tool>,
+    resources: Vec<Resource>,
+    prompts: Vec<Prompt>,
     check: fn() -> Vec<Finding>,
     #[cfg(not(target_arch = "wasm32"))]
-    pub(crate) declared: crate::describe::Declared,
+    declared: crate::describe::Declared,
 }
 
 #[cfg_attr(target_arch = "wasm32", allow(unused_mut, unused_variables, clippy::extra_unused_type_parameters))]
@@ -76,6 +76,20 @@ impl Plugin {
         self.check = check;
         self
     }
+
+    #[cfg(not(target_arch = "wasm32"))]
+    pub fn manifest(self) -> Result<crate::Manifest, String> {
+        self.declared.into_manifest(
+            self.tools.into_iter().map(|tool| tool.declared),
+            self.prompts.into_iter().map(|prompt| prompt.declared),
+            self.resources.iter().map(|resource| bulkhead_manifest::Resource {
+                uri: resource.uri.into(),
+                name: resource.name.into(),
+                description: resource.description.into(),
+                mime_type: resource.mime_type.into(),
+            }),
+        )
+    }
 }
 
 type Reader = Box<dyn Fn(&str) -> Result<DocumentBody, Error>>;
@@ -121,7 +135,7 @@ pub struct Prompt {
     name: &'static str,
     render: Renderer,
     #[cfg(not(target_arch = "wasm32"))]
-    pub(crate) declared: bulkhead_manifest::Prompt,
+    declared: bulkhead_manifest::Prompt,
 }
 
 impl Prompt {

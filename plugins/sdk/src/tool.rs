@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::{Error, Failure, IntoReply, Reply};
+use crate::{Error, Failure, IntoReply, Reply, numbers, text};
 
 type Handler = Box<dyn Fn(&str) -> Result<Reply, Error>>;
 
@@ -57,6 +57,20 @@ impl Tool {
         }
     }
 
+    /// Refuses a call with a number that would be rounded, for a tool that passes numbers on in a `Value`.
+    pub fn exact_numbers(mut self) -> Self {
+        let handler = self.handler;
+        self.handler = Box::new(move |arguments| match numbers::first_inexact(arguments) {
+            None => handler(arguments),
+            Some(number) => Err(Error::invalid_argument(format!(
+                "invalid arguments: the number {} cannot be passed on unchanged. A whole number must fit into 64 bits, \
+                 and any other into a 64-bit float of at most 17 digits. Round it, or give it as a string",
+                text::shortened(number, 80)
+            ))),
+        });
+        self
+    }
+
     declare! {
         /// The tool changes nothing. The host enforces this, and clients may skip their prompt.
         read_only() |tool| tool.read_only = true
@@ -105,4 +119,21 @@ impl Tool {
 
 pub(crate) fn parse_arguments<A: DeserializeOwned>(arguments: &str) -> Result<A, Error> {
     serde_json::from_str(arguments).map_err(|error| Error::invalid_argument(format!("invalid arguments: {error}")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_tool_that_asks_for_exact_numbers_refuses_a_large_one() {
+        let tool = || Tool::new("echo", |value: Value| Ok::<_, Error>(value));
+        let large = r#"{"seed": 1234567890123456789012345}"#;
+        assert!((tool().handler)(large).is_ok());
+
+        let exact = tool().exact_numbers();
+        assert!((exact.handler)(r#"{"seed": 18446744073709551615}"#).is_ok());
+        let refusal = (exact.handler)(large).unwrap_err().message;
+        assert!(refusal.contains("1234567890123456789012345 cannot be passed on unchanged"), "{refusal}");
+    }
 }

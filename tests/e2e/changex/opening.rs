@@ -65,12 +65,7 @@ fn the_author_is_the_given_one_or_the_model_or_a_default() {
             Some("v"),
             "a",
         ),
-        (
-            json!({"agent_context": {"model": "", "model_id": "i", "provider": "p", "more": 1}}),
-            Some("i"),
-            Some("p"),
-            "i",
-        ),
+        (json!({"agent_context": {"model": "", "model_id": "i", "provider": "p"}}), Some("i"), Some("p"), "i"),
         (json!({"agent_context": {"model": "m"}, "author": hostile}), Some("m"), None, hostile),
     ] {
         let mut session = Session::unopened(&Docx::of(&[FOX]).bytes());

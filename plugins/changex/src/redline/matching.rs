@@ -2,9 +2,11 @@
 
 use std::ops::Range;
 
+use bulkhead_sdk::text::quoted;
+
 use super::paragraph::{Item, Origin, Paragraph, Piece};
 use crate::folding::near_miss;
-use crate::refusal::{Code, Refusal, quoted};
+use crate::refusal::{Code, Refusal};
 
 /// More matches than this are reported as this many "or more".
 const MAX_COUNTED: usize = 100;

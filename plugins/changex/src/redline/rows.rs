@@ -2,13 +2,15 @@
 
 use std::rc::Rc;
 
+use bulkhead_sdk::text::quoted;
+
 use super::layout::{Entry, Gap, Home, NewCell, NewRow};
 use super::markup::Writer;
 use super::paragraph::{Change, Paragraph};
 use super::{Identity, Redline, Revision, check_characters};
 use crate::docx::{Element, Tag, Verdict};
 use crate::op::{Beside, Side};
-use crate::refusal::{Code, Refusal, quoted};
+use crate::refusal::{Code, Refusal};
 
 impl Redline {
     /// Returns the node in the first cell.

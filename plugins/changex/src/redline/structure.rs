@@ -3,13 +3,15 @@
 use std::ops::Range;
 use std::rc::Rc;
 
+use bulkhead_sdk::text::quoted;
+
 use super::ending::neighbour;
 use super::layout::{Entry, Gap};
 use super::paragraph::{Change, Paragraph};
 use super::{Added, Redline, Revision, restyle};
 use crate::docx::{ElementId, Tag};
 use crate::op::{Beside, ParagraphValue, Side};
-use crate::refusal::{Code, Refusal, quoted};
+use crate::refusal::{Code, Refusal};
 
 /// How many paragraphs to each side are searched for one with a style, so that the cost stays flat.
 const STYLE_SEARCH: usize = 500;

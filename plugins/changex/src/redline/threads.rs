@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use bulkhead_sdk::text::quoted;
 use serde::Serialize;
 
 use super::paragraph::{Item, Origin, Paragraph};
 use super::{Attribution, Redline, Revision, check_characters};
 use crate::docx::{Location, Tag};
-use crate::refusal::{Code, Refusal, quoted};
+use crate::refusal::{Code, Refusal};
 
 #[derive(Default)]
 pub struct Discussion {

@@ -2,12 +2,14 @@
 
 use std::rc::Rc;
 
+use bulkhead_sdk::text::quoted;
+
 use super::Redline;
 use super::ending::neighbour;
 use super::layout::Gap;
 use crate::docx::{Element, Pending, Tag, Verdict, Verdicts};
 use crate::op::Side;
-use crate::refusal::{Code, Refusal, quoted};
+use crate::refusal::{Code, Refusal};
 
 impl Redline {
     /// The source's revisions that still wait for a verdict, with their ids.

@@ -3,11 +3,13 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
+use bulkhead_sdk::text::quoted;
+
 use super::layout::{Gap, Home};
 use super::{Paragraph, Redline};
 use crate::docx::{Counters, Element, ElementId, Location, Number, Style, Tag, Xml};
 use crate::op::Side;
-use crate::refusal::{Code, Refusal, quoted};
+use crate::refusal::{Code, Refusal};
 
 impl Redline {
     pub fn find(&self, node_id: &str) -> Result<usize, Refusal> {

@@ -14,6 +14,7 @@ use crate::refusal::{Code, Refusal};
 /// Lists the comment threads in document order, each with its author, the text that it is about, its replies, and
 /// whether it is resolved.
 #[derive(Deserialize, JsonSchema)]
+#[schemars(deny_unknown_fields)]
 pub struct GetComments {
     /// From open_tracked.
     handle: String,
@@ -44,6 +45,7 @@ pub fn get_comments(GetComments { handle, cursor, limit }: GetComments) -> Resul
 /// - op_id and text, to comment on one of this journal's edits
 /// - comment_id, with text to reply, with resolved to close or reopen the thread, or with both
 #[derive(Deserialize, JsonSchema)]
+#[schemars(deny_unknown_fields)]
 pub struct Comment {
     /// From open_tracked.
     handle: String,

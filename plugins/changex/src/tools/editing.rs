@@ -1,3 +1,4 @@
+use bulkhead_sdk::text::quoted;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -6,7 +7,7 @@ use crate::Fault;
 use crate::edit::Edit;
 use crate::op::Op;
 use crate::recorder::{Recorded, Recorder, Turn, record};
-use crate::refusal::{Code, Refusal, quoted};
+use crate::refusal::{Code, Refusal};
 
 const MAX_BATCH: usize = 1000;
 
@@ -26,6 +27,7 @@ const MAX_BATCH: usize = 1000;
 /// Quote the current text exactly, and as little of it as you need. The first three ops may cover at most half of
 /// their paragraph, unless they change a single word.
 #[derive(Deserialize, JsonSchema)]
+#[schemars(deny_unknown_fields)]
 pub struct EditOne {
     /// From open_tracked.
     handle: String,
@@ -54,6 +56,7 @@ pub fn edit(EditOne { handle, edit, turn }: EditOne) -> Result<Edited, Fault> {
 /// and is a change of its own afterwards. As node_id or target_id, "#1" stands for the paragraph that the first edit
 /// made or changed, "#2" for that of the second, and so on.
 #[derive(Deserialize, JsonSchema)]
+#[schemars(deny_unknown_fields)]
 pub struct EditBatch {
     /// From open_tracked.
     handle: String,

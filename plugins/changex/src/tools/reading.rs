@@ -20,6 +20,7 @@ pub fn read<T>(handle: &str, action: impl FnOnce(&Redline) -> Result<T, Refusal>
 /// Lists the document's paragraphs a page at a time, with each one's node_id, list number, style, location and the
 /// start of its text. Tables, text boxes, content controls, headers, footers and notes are included.
 #[derive(Deserialize, JsonSchema)]
+#[schemars(deny_unknown_fields)]
 pub struct GetOutline {
     /// From open_tracked.
     handle: String,
@@ -40,6 +41,7 @@ pub fn get_outline(GetOutline { handle, cursor, limit, headings_only }: GetOutli
 /// Returns the full and exact text of a paragraph, or of a range of them, with all pending changes applied. Quote from
 /// this when you edit.
 #[derive(Deserialize, JsonSchema)]
+#[schemars(deny_unknown_fields)]
 pub struct ReadNode {
     /// From open_tracked.
     handle: String,

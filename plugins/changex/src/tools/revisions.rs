@@ -1,5 +1,6 @@
 use std::collections::BTreeMap;
 
+use bulkhead_sdk::text::quoted;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -11,11 +12,12 @@ use crate::outline::{Setting, preview};
 use crate::page::Page;
 use crate::recorder::{Recorded, Turn, record};
 use crate::redline::Redline;
-use crate::refusal::{Code, Refusal, quoted};
+use crate::refusal::{Code, Refusal};
 
 /// Lists the tracked changes that were in the document when it was opened and still wait for a decision, such as the
 /// other side's, each with its author, date and text. For this journal's own changes, use get_changes.
 #[derive(Deserialize, JsonSchema)]
+#[schemars(deny_unknown_fields)]
 pub struct GetRevisions {
     /// From open_tracked.
     handle: String,
@@ -75,6 +77,7 @@ pub fn get_revisions(GetRevisions { handle, author, cursor, limit }: GetRevision
 /// Accepts or rejects tracked changes that get_revisions lists, as Word does: they become plain text, or are undone.
 /// Choose them with one of revision_ids, author and all. To take the decision back, pass its op_id to reject.
 #[derive(Deserialize, JsonSchema)]
+#[schemars(deny_unknown_fields)]
 pub struct ResolveRevisions {
     /// From open_tracked.
     handle: String,

@@ -7,9 +7,10 @@ use serde_json::Value;
 use super::transcript::Transcript;
 use super::{Run, Work};
 use crate::cli::Finished;
-use crate::envelope::{Envelope, Fault, Kind, View};
-use crate::redact::shortened;
-use crate::sync::Inconsistencies;
+use crate::envelope::{Envelope, View};
+use crate::fault::{Fault, Kind};
+use crate::inconsistencies::Inconsistencies;
+use crate::secrets::shortened;
 use crate::{git, repo};
 
 const DIFF_MARKER: &str = "\n--- dry run: proposed diff ---\n";

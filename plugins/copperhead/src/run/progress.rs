@@ -1,9 +1,9 @@
 //! A run's stderr as progress: its turns, tool results and heartbeats, without the model's prose.
 
 use bulkhead_sdk::jobs::{self, Job};
-use bulkhead_sdk::{Error, call};
+use bulkhead_sdk::{Error, Redactor, call};
 
-use crate::redact::{Redactor, shortened};
+use crate::secrets::{redactor, shortened};
 
 const MARKERS: [&str; 3] = ["[turn ", "  [", "  … still working"];
 const MAX_MESSAGE_BYTES: usize = 300;
@@ -16,7 +16,7 @@ pub struct Progress {
 
 impl Progress {
     pub fn new() -> Self {
-        Self { redactor: Redactor::new(), bytes_read: 0, messages: 0 }
+        Self { redactor: redactor(), bytes_read: 0, messages: 0 }
     }
 
     pub fn forward(&mut self, job: &Job) -> Result<(), Error> {

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
+use bulkhead_sdk::Redactor;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -64,20 +65,9 @@ impl Mask {
     }
 
     pub fn hide(&self, release: &Release, text: &str) -> String {
-        let mut is_secret = vec![false; text.len()];
         // The caller has these two already, and nearly every message holds them.
-        for secret in self.0.iter().filter(|secret| **secret != release.name && **secret != release.namespace) {
-            text.match_indices(secret).for_each(|(start, _)| is_secret[start..start + secret.len()].fill(true));
-        }
-        let mut shown = String::new();
-        for (index, character) in text.char_indices() {
-            match is_secret[index] {
-                false => shown.push(character),
-                true if index == 0 || !is_secret[index - 1] => shown.push_str(HIDDEN),
-                true => {}
-            }
-        }
-        shown
+        let secrets = self.0.iter().filter(|secret| **secret != release.name && **secret != release.namespace);
+        Redactor::with_marker(HIDDEN).values(secrets).text(text)
     }
 
     fn add_values(&mut self, value: &Value, is_secret: bool) {

@@ -3,44 +3,16 @@
 use std::time::Duration;
 
 use bulkhead_sdk::files::Dir;
-use schemars::JsonSchema;
-use serde::Deserialize;
+use bulkhead_sdk::text::quoted;
 use serde_json::{Map, Value};
 
-use crate::fault::{Code, Result, quoted};
+use crate::fault::{Code, Result};
 use crate::model::PackageId;
-use crate::settings::Settings;
+use crate::settings::{PackageSettings, Settings};
 use crate::yaml;
 
 pub const ADD_COMMAND: &str = "bulkhead grant muppy settings.packages.NAMESPACE.NAME.chart=CHART";
 const CHARTS: Dir = Dir("charts");
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct PackageSettings {
-    /// A chart in `dirs.charts`, or an `oci://` or `https://` address.
-    chart: Option<String>,
-    /// The version of an `oci://` chart.
-    pub version: Option<String>,
-    /// Helm's name for the release, if it is not the package's name.
-    release: Option<String>,
-    /// Allows update, sync and install.
-    #[serde(default)]
-    writable: bool,
-    /// A YAML file of base values, in `dirs.charts`.
-    values_file: Option<String>,
-    /// Base values, laid over those of the file.
-    #[serde(default)]
-    values: Map<String, Value>,
-    /// How long an install waits for the workloads to be ready.
-    #[serde(default = "default_timeout_seconds")]
-    #[schemars(range(min = 1, max = 14400))]
-    pub timeout_seconds: u64,
-}
-
-fn default_timeout_seconds() -> u64 {
-    300
-}
 
 pub struct Package<'a> {
     id: PackageId,

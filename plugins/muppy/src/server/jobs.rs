@@ -1,11 +1,12 @@
 //! Muppy's jobs are records of inouk_message_queue, whose names are public.
 
 use bulkhead_sdk::store;
+use bulkhead_sdk::text::quoted;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::odoo::{Odoo, Record, Search, record_id};
-use crate::fault::{Code, Result, quoted};
+use crate::fault::{Code, Result};
 use crate::model::{ActiveJob, JobKind, JobResult, JobState, JobStatus, MAX_TEXT_CHARACTERS};
 
 pub const MODEL: &str = "imq.message";

@@ -9,8 +9,9 @@ use bulkhead_sdk::http::{Request, Response};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::{McpNames, rpc};
+use super::rpc;
 use crate::fault::{Code, Result};
+use crate::settings::McpNames;
 
 const PROTOCOL_VERSION: &str = "2025-06-18";
 const SESSION_KEY: &str = "mcp-session";

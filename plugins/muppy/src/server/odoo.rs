@@ -10,10 +10,10 @@ use jiff::tz::Offset;
 use serde_json::{Value, json};
 
 use super::mcp::Mcp;
-use super::{TransportName, rpc};
+use super::rpc;
 use crate::fault::{Code, Fault, Result};
 use crate::model::{MAX_TEXT_CHARACTERS, Time};
-use crate::settings::Settings;
+use crate::settings::{Settings, TransportName};
 
 pub enum Odoo<'a> {
     Mcp(Mcp<'a>),

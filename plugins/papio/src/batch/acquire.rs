@@ -1,3 +1,4 @@
+use bulkhead_sdk::text::shortened;
 use bulkhead_sdk::{Error, call};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -6,6 +7,7 @@ use serde_json::{Map, Value, json};
 use crate::cli::{self, PAPIO};
 use crate::fault::Fault;
 use crate::manifests::{Entry, Manifest, Status};
+use crate::nearest::nearest;
 use crate::settings::Settings;
 
 type Object = Map<String, Value>;
@@ -33,7 +35,7 @@ pub struct Request {
 }
 
 /// A newer papio takes more keys, among them a spending limit, which would need approval.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Work {
     doi: Option<String>,
@@ -110,11 +112,21 @@ pub fn acquire(request: Request) -> Result<Submitted, Fault> {
 /// papio refuses some keys of its own search hits, so a hit is cut down to its work.
 fn line((index, mut item): (usize, Object)) -> Result<String, Error> {
     let work = item.shift_remove("work").unwrap_or(item.into());
-    let work =
-        Work::deserialize(work).map_err(|error| Error::invalid_argument(format!("work {}: {error}", index + 1)))?;
+    let work = Work::deserialize(&work).map_err(|error| {
+        let fault = unknown_key(&work).unwrap_or_else(|| error.to_string());
+        Error::invalid_argument(format!("work {}: {fault}", index + 1))
+    })?;
     let mut work = json!(work);
     work.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
     Ok(format!("{work}\n"))
+}
+
+fn unknown_key(work: &Value) -> Option<String> {
+    let blank = json!(Work::default());
+    let known = blank.as_object()?;
+    let key = work.as_object()?.keys().find(|key| !known.contains_key(*key))?;
+    let nearest = nearest(key, known.keys().map(String::as_str))?;
+    Some(format!("unknown field `{}`; the nearest valid one is `{nearest}`", shortened(key, 80)))
 }
 
 impl Submitted {

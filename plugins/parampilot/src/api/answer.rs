@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use bulkhead_sdk::http::Response;
+use bulkhead_sdk::{numbers, text};
 use serde_json::{Value, json};
 
 use super::operation::Operation;
@@ -50,12 +51,13 @@ impl Answer {
     }
 
     pub fn plain(self) -> Outcome {
-        Outcome::new(self.operation.id, self.body)
+        let meta = Meta { warnings: rounding_warnings(&self.response), ..Meta::default() };
+        Outcome { meta, ..Outcome::new(self.operation.id, self.body) }
     }
 
     /// For a resource that a write can name by its revision.
     pub fn with_revision(self) -> Outcome {
-        Outcome { meta: meta(&self.response), ..self.plain() }
+        Outcome { meta: meta(&self.response), ..Outcome::new(self.operation.id, self.body) }
     }
 }
 
@@ -109,7 +111,17 @@ fn retry_after_seconds(response: &Response) -> Option<f64> {
 
 fn meta(response: &Response) -> Meta {
     let header = |name| response.header(name).map(Into::into);
-    Meta { request_id: header("X-Request-ID"), revision: header("ETag"), ..Meta::default() }
+    let warnings = rounding_warnings(response);
+    Meta { request_id: header("X-Request-ID"), revision: header("ETag"), warnings, ..Meta::default() }
+}
+
+/// Someone else may have stored such a number, and that must not make a campaign unreadable.
+fn rounding_warnings(response: &Response) -> Vec<String> {
+    let json = str::from_utf8(&response.body).ok().filter(|body| body.trim_start().starts_with('{'));
+    let warning = json.and_then(numbers::first_inexact).map(|number| {
+        format!("numbers that do not fit into 64 bits are rounded here; the first is {}", text::shortened(number, 80))
+    });
+    warning.into_iter().collect()
 }
 
 fn missing_key(operation: &Operation, body: &Value) -> Option<&'static str> {
@@ -136,6 +148,17 @@ mod tests {
         let created = response(201, &[("location", &format!("/papi/v2/campaigns/{id}/"))], "<html>");
         let outcome = committed(CREATE_CAMPAIGN, &created);
         assert_eq!((&outcome.data["id"], outcome.meta.warnings.len()), (&json!(id), 1));
+    }
+
+    #[test]
+    fn a_rounded_number_in_an_answer_is_named() {
+        let answer = |number| response(200, &[], &format!(r#"{{"id": "c", "settings": {{"seed": {number}}}}}"#));
+        let warnings = |number| {
+            let answer = Answer { body: Value::Null, operation: CREATE_CAMPAIGN, response: answer(number) };
+            answer.plain().meta.warnings
+        };
+        assert!(warnings("18446744073709551615").is_empty());
+        assert!(warnings("18446744073709551617")[0].ends_with("the first is 18446744073709551617"));
     }
 
     #[test]

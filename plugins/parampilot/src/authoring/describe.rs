@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::document::{Document, REFERENCE_PREFIX};
 use crate::fault::{Fault, Result};
+use crate::size::size;
 use crate::{Object, canonical};
 
 /// What `byte_count` and `fragment_digest` add to a fragment.
@@ -60,7 +61,7 @@ pub fn describe(document: &Document, selection: &Selection) -> Result<Descriptio
         while excess > 0
             && let Some((name, definition)) = included.pop()
         {
-            excess = excess.saturating_sub(name.len() + crate::outcome::size(definition));
+            excess = excess.saturating_sub(name.len() + size(definition));
         }
     }
 }

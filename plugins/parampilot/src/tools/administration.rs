@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use bulkhead_sdk::Tool;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::{Number, Value, json};
 
 use super::campaigns::brief;
 use super::{Arguments, enveloped, read};
@@ -215,7 +215,7 @@ struct TransferLink {
     #[serde(skip_serializing_if = "Option::is_none")]
     source_input_constants: Option<ByName<Value>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    source_input_filter_bounds: Option<ByName<[f64; 2]>>,
+    source_input_filter_bounds: Option<ByName<[Number; 2]>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     source_input_filter_values: Option<ByName<Names>>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -14,7 +14,8 @@ use crate::authoring::document::{Document, Source};
 use crate::authoring::guides::{self, Guide, Topic};
 use crate::authoring::validation::{self, CONFIGURATION_TYPE, Part, Verdict};
 use crate::fault::{Fault, Issue, Result};
-use crate::{Object, canonical, outcome};
+use crate::size::size;
+use crate::{Object, canonical};
 
 pub fn tools() -> Vec<Tool> {
     vec![
@@ -251,7 +252,7 @@ fn validate(api: Api, Validate { mut request, .. }: Validate) -> Result<Report> 
             report.schema_digest = accepted.schema_digest;
         }
     }
-    if outcome::size(&report) > api.settings.result_budget() && report.canonical_request.take().is_some() {
+    if size(&report) > api.settings.result_budget() && report.canonical_request.take().is_some() {
         let message = "canonical_request is too large to return; the write does not need it";
         report.warnings.push(Issue::new("result_budget_exceeded", message, Vec::new()));
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use bulkhead_sdk::{Tool, system};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::{Number, Value, json};
 
 use super::{mutation, read};
 use crate::api::{Answer, Api, Request, operation};
@@ -106,7 +106,7 @@ struct EffectiveQuery {
     grouping_extra_field_names: Nullable<Vec<String>>,
     /// By input key, how far values in one group may differ.
     #[serde(skip_serializing_if = "Option::is_none")]
-    numeric_input_tolerances: Option<BTreeMap<String, f64>>,
+    numeric_input_tolerances: Option<BTreeMap<String, Number>>,
 }
 
 fn query_effective(api: Api, QueryEffective { campaign_id, request: query }: QueryEffective) -> Result<Outcome> {
