@@ -33,7 +33,7 @@ use crate::registry::{Purpose, Registry, Selection};
 use crate::text::report;
 
 /// How long cancelled calls get to wind up when the program ends.
-const SHUTDOWN_GRACE: Duration = Duration::from_secs(3);
+const SHUTDOWN_GRACE: Duration = Duration::from_millis(300);
 
 const AFTER_HELP: &str = "\
 To begin:

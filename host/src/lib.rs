@@ -19,4 +19,5 @@ mod requests;
 mod runtime;
 mod secrets;
 mod settings;
+mod sys;
 mod text;

@@ -2,10 +2,12 @@
 
 mod completion;
 pub mod convert;
+mod frame;
 pub mod http;
 pub mod stdio;
 
 use std::pin::pin;
+use std::time::Duration;
 
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CompleteRequestParams, CompleteResult, GetPromptRequestParams,
@@ -25,6 +27,8 @@ use crate::refusal::{Code, Refusal};
 use crate::runtime::Request;
 use crate::text::shortened;
 
+/// From a signal or the client's leaving until the last answer is out. Gemini CLI signals 2 seconds after it leaves.
+const CLOSING_PATIENCE: Duration = Duration::from_millis(1400);
 const MAX_QUEUED_PROGRESS: usize = 64;
 const MAX_ORIGIN_BYTES: usize = 256;
 

@@ -1,22 +1,25 @@
 //! Tells a client how to start Bulkhead.
 
 mod client;
-mod merge;
+mod entry;
+mod file;
+mod json;
+mod toml;
 
-use std::collections::BTreeMap;
+use std::env;
 use std::path::Path;
 use std::process::ExitCode;
-use std::{env, fs, io};
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 
 use super::output;
 use crate::config::Config;
-use crate::home::{self, Home};
+use crate::home::Home;
 use crate::package::Package;
 use crate::text::report;
 use client::Client;
+use entry::{Entry, Wanted};
 
 /// Print a client's entry for Bulkhead, or write it into the client's config
 #[derive(Args)]
@@ -25,6 +28,9 @@ pub struct Connect {
     /// Merge the entry into the client's file, and keep all else there
     #[arg(long)]
     write: bool,
+    /// Overwrite the entry's arguments and home, or another server's entry of this name
+    #[arg(long, requires = "write")]
+    replace: bool,
     /// Use the client's file in the current folder, not the user's own
     #[arg(long)]
     project: bool,
@@ -39,35 +45,51 @@ pub struct Connect {
     variables: Vec<String>,
 }
 
-#[derive(Default)]
-struct Entry {
-    transport: Option<&'static str>,
-    command: String,
-    args: Vec<String>,
-    env_vars: Vec<String>,
-    env: BTreeMap<String, String>,
-}
-
 impl Connect {
     pub fn run(self, home: Home) -> Result<ExitCode> {
-        let entry = self.entry(&home)?;
-        let file = self.client.file(self.project)?;
-        let merged = |text: &str| match self.client {
-            Client::Codex => merge::toml(text, &self.name, &entry),
-            _ => merge::json(text, self.client.servers_key(), &self.name, &entry),
-        };
-        if self.write {
-            rewrite(&file, merged).with_context(|| format!("{} was left as it is", file.display()))?;
-            output::line(format!("Added `{}` to {}. Restart the client to use it.", self.name, file.display()))?;
-        } else {
-            merged("")?.lines().try_for_each(output::line)?;
+        let (wanted, file) = (self.wanted(&home)?, self.client.file(self.project)?);
+        let fresh = wanted.over(None, false)?;
+        if !self.write {
+            self.edit("", |_| Ok(fresh))?.lines().try_for_each(output::line)?;
             report(format!("this belongs in {}; --write puts it there", file.display()));
+            return Ok(ExitCode::SUCCESS);
         }
+        let (mut old, mut new) = (None, Entry::new());
+        file::rewrite(&file, |text| {
+            self.edit(text, |present| {
+                new = wanted.over(present.as_ref(), self.replace)?;
+                old = present;
+                Ok(new.clone())
+            })
+        })
+        .with_context(|| format!("{} was left as it is", file.display()))?;
+        self.summary(&file, old.as_ref(), &new, &fresh).iter().try_for_each(output::line)?;
         Ok(ExitCode::SUCCESS)
     }
 
+    fn edit(&self, text: &str, change: impl FnOnce(Option<Entry>) -> Result<Entry>) -> Result<String> {
+        match self.client {
+            Client::Codex => toml::edit(text, self.client.servers_key(), &self.name, change),
+            _ => json::edit(text, self.client.servers_key(), &self.name, change),
+        }
+    }
+
+    fn summary(&self, file: &Path, old: Option<&Entry>, new: &Entry, fresh: &Entry) -> Vec<String> {
+        const RESTART: &str = "Restart the client to use it.";
+        let (name, file) = (&self.name, file.display());
+        let Some(old) = old else { return vec![format!("Added `{name}` to {file}. {RESTART}")] };
+        let mut lines = vec![match old == new {
+            true => format!("Nothing changed: `{name}` in {file} is up to date."),
+            false => format!("Updated `{name}` in {file}. {RESTART}"),
+        }];
+        lines.extend(entry::changes(old, new).iter().map(|change| format!("  {change}")));
+        let kept = entry::kept(new, fresh);
+        lines.extend((!kept.is_empty()).then(|| format!("It keeps {}; --replace drops that.", kept.join(" and "))));
+        lines
+    }
+
     /// Clients start servers in any folder and with few variables, so every path is absolute.
-    fn entry(&self, home: &Home) -> Result<Entry> {
+    fn wanted(&self, home: &Home) -> Result<Wanted> {
         let is_word = |name: &String| {
             !name.is_empty() && name.chars().all(|one| one.is_ascii_alphanumeric() || "_-".contains(one))
         };
@@ -79,34 +101,13 @@ impl Connect {
         let text = |path: &Path| {
             path.to_str().map(String::from).with_context(|| format!("{} is not valid UTF-8", path.display()))
         };
-        let mut entry =
-            Entry { transport: self.client.transport(), command: text(&env::current_exe()?)?, ..Entry::default() };
-        entry.args.push("serve".into());
-        entry.args.extend(self.plugins.iter().flat_map(|plugin| ["--plugin".into(), plugin.clone()]));
-        if home.has_other_config() {
-            entry.args.extend(["--config".into(), text(&home.config_file())?]);
-        }
-        if let Some(root) = home.chosen_root() {
-            entry.env.insert("BULKHEAD_HOME".into(), text(root)?);
-        }
-        for variable in &self.variables {
-            match self.client.reference_to(variable)? {
-                Some(reference) => _ = entry.env.insert(variable.clone(), reference),
-                None => entry.env_vars.push(variable.clone()),
-            }
-        }
-        Ok(entry)
+        Ok(Wanted {
+            client: self.client,
+            command: text(&env::current_exe()?)?,
+            plugins: self.plugins.clone(),
+            config: home.has_other_config().then(|| text(&home.config_file())).transpose()?,
+            home: home.chosen_root().map(text).transpose()?,
+            variables: self.variables.clone(),
+        })
     }
-}
-
-/// The file keeps its mode, its byte order mark and, if it is a link, its place.
-fn rewrite(file: &Path, change: impl FnOnce(&str) -> Result<String>) -> Result<()> {
-    let file = home::real_path(file);
-    let (text, mode) = match fs::read_to_string(&file) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => (String::new(), None),
-        text => (text?, Some(fs::metadata(&file)?.permissions())),
-    };
-    let body = text.trim_start_matches('\u{feff}');
-    home::write_atomically(&file, (text[..text.len() - body.len()].to_owned() + &change(body)?).as_bytes())?;
-    Ok(mode.map_or(Ok(()), |mode| fs::set_permissions(&file, mode))?)
 }

@@ -57,7 +57,7 @@ async fn listen(server: Server, options: Options) -> Result<()> {
     };
     let access = match options.gate.has_token() {
         true => "token required",
-        false => "no token, so any program on this machine can connect; set BULKHEAD_HTTP_TOKEN to require one",
+        false => "no token, so only this user's programs can connect; set BULKHEAD_HTTP_TOKEN to require one",
     };
     let is_public = !options.gate.bound_host().is_loopback();
     let listener = Listener::bind(options).await?;

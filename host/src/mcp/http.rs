@@ -1,33 +1,32 @@
 //! MCP over HTTP. Every request passes the same gate, whichever transport then takes it.
 
+mod address;
+mod body;
 mod connections;
 mod gate;
+mod rejection;
 mod sse;
 mod streamable;
 
+use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Context, Result};
-use axum::Json;
-use axum::body::{Body, Bytes, HttpBody};
 use axum::extract::Request;
-use axum::http::{Method, StatusCode, header};
+use axum::http::{Method, StatusCode};
 use axum::response::{IntoResponse, Response};
-use futures_util::StreamExt;
-use rmcp::ErrorData;
-use rmcp::model::JsonRpcError;
 use tokio::net::TcpListener;
+use tower::{Layer, ServiceExt, service_fn};
+use tower_http::cors::CorsLayer;
 
 use super::Server;
-pub use gate::{Gate, HostName, Origin, Token};
+pub use address::{HostName, Origin, parse_path};
+use gate::Peer;
+pub use gate::{Gate, Token};
+use rejection::Rejection;
 use sse::Sse;
 use streamable::Streamable;
-
-/// As for a frame on stdio.
-const MAX_BODY_BYTES: usize = 16 << 20;
-const BODY_PATIENCE: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Protocol {
@@ -51,7 +50,8 @@ pub struct Listener {
 }
 
 struct Endpoint {
-    gate: Gate,
+    gate: Arc<Gate>,
+    cross_origin: CorsLayer,
     path: String,
     transport: Transport,
 }
@@ -60,9 +60,6 @@ enum Transport {
     Streamable(Box<Streamable>),
     Sse(Sse),
 }
-
-/// A request that is turned away before MCP sees it.
-struct Rejection(StatusCode, String);
 
 impl Listener {
     pub async fn bind(options: Options) -> Result<Self> {
@@ -87,74 +84,42 @@ impl Listener {
             Protocol::Streamable => Transport::Streamable(Streamable::new(server).into()),
             Protocol::Sse => Transport::Sse(Sse::new(server, path.clone())),
         };
-        connections::serve(self.socket, Arc::new(Endpoint { gate, path, transport }), shutdown).await;
+        let (cross_origin, gate) = (gate.cross_origin_rules(), Arc::new(gate));
+        let endpoint = Arc::new(Endpoint { gate: gate.clone(), cross_origin, path, transport });
+        let answer = move |request, peer| {
+            let endpoint = endpoint.clone();
+            async move { endpoint.answer(request, peer).await.into_response() }
+        };
+        connections::serve(self.socket, gate, answer, shutdown).await;
     }
 }
 
 impl Endpoint {
-    async fn answer(&self, request: Request) -> Response {
-        let cross_origin = self.gate.cross_origin_headers(request.headers());
-        (cross_origin, self.try_answer(request).await).into_response()
-    }
-
-    async fn try_answer(&self, request: Request) -> Result<Response, Rejection> {
+    async fn answer(&self, request: Request, peer: Peer) -> Result<Response, Rejection> {
+        peer.check()?;
         self.gate.check_host_and_origin(request.headers())?;
         // Before the token, so that a client that looks for OAuth metadata learns that there is none.
         if request.uri().path().trim_end_matches('/') != self.path.trim_end_matches('/') {
             let advice = "there is nothing at this path; use the URL that the server printed when it started";
             return Err(Rejection::new(StatusCode::NOT_FOUND, advice));
         }
-        // A browser's preflight never has credentials.
-        if request.method() == Method::OPTIONS {
-            return Ok(StatusCode::NO_CONTENT.into_response());
+        // The layer answers a browser's preflight, which never has credentials.
+        let is_preflight = request.method() == Method::OPTIONS;
+        let deliver = service_fn(|request| async { Ok::<_, Infallible>(self.deliver(request).await.into_response()) });
+        let Ok(mut response) = self.cross_origin.layer(deliver).oneshot(request).await;
+        if is_preflight {
+            *response.status_mut() = StatusCode::NO_CONTENT;
         }
+        Ok(response)
+    }
+
+    async fn deliver(&self, request: Request) -> Result<Response, Rejection> {
         self.gate.check_token(request.headers())?;
-
         let (head, body) = request.into_parts();
-        let body = tokio::time::timeout(BODY_PATIENCE, read(body)).await.map_err(|_| {
-            let cause = format!("the request's body took more than {} seconds to arrive", BODY_PATIENCE.as_secs());
-            Rejection::new(StatusCode::REQUEST_TIMEOUT, cause)
-        })??;
-        let request = Request::from_parts(head, body);
-        match &self.transport {
-            Transport::Streamable(transport) => Ok(transport.answer(request).await),
-            Transport::Sse(transport) => transport.answer(request).await,
+        match (body::read(body).await?, &self.transport) {
+            (Err(refused), _) if refused.is_oversized && !refused.has_id() => Ok(refused.into_response()),
+            (frame, Transport::Streamable(transport)) => transport.answer(head, frame).await,
+            (frame, Transport::Sse(transport)) => transport.answer(head, frame).await,
         }
-    }
-}
-
-async fn read(body: Body) -> Result<Bytes, Rejection> {
-    let check_size = |bytes: u64| match bytes > MAX_BODY_BYTES as u64 {
-        true => Err(Rejection::new(
-            StatusCode::PAYLOAD_TOO_LARGE,
-            format!("a request's body has at most {} MiB", MAX_BODY_BYTES >> 20),
-        )),
-        false => Ok(()),
-    };
-    check_size(body.size_hint().lower())?;
-    let (mut pieces, mut whole) = (body.into_data_stream(), Vec::new());
-    while let Some(piece) = pieces.next().await {
-        let piece = piece.map_err(|error| {
-            Rejection::new(StatusCode::BAD_REQUEST, format!("the request's body is broken: {error}"))
-        })?;
-        check_size((whole.len() + piece.len()) as u64)?;
-        whole.extend_from_slice(&piece);
-    }
-    Ok(whole.into())
-}
-
-impl Rejection {
-    fn new(status: StatusCode, message: impl Into<String>) -> Self {
-        Self(status, message.into())
-    }
-}
-
-impl IntoResponse for Rejection {
-    fn into_response(self) -> Response {
-        let Self(status, message) = self;
-        let challenge = (status == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
-        let error = JsonRpcError::new(None, ErrorData::invalid_request(message, None));
-        // Whoever is turned away does not get to keep one of the connections.
-        (status, challenge, [(header::CONNECTION, "close")], Json(error)).into_response()
     }
 }

@@ -1,3 +1,5 @@
+mod updates;
+
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 
@@ -39,6 +41,7 @@ fn each_clients_entry_starts_a_working_server_from_anywhere() {
         assert_eq!(entry["type"] == "stdio", ["claude-code", "vscode"].contains(&client));
         assert_eq!((&entry["command"], &entry["env"]), (&json!(binary()), &json!({"BULKHEAD_HOME": sandbox.home()})));
         let mut command = sandbox.program(entry["command"].as_str().unwrap());
+        command.env("CHANGEX_MCP_TRANSPORT", "http").env("CHANGEX_MCP_PORT", "0");
         command.current_dir("/").args(entry["args"].as_array().unwrap().iter().filter_map(Value::as_str));
         assert_eq!(Client::start(command, Lifecycle::Initialize).tool_names(), ["open_tracked"]);
     }
@@ -47,7 +50,7 @@ fn each_clients_entry_starts_a_working_server_from_anywhere() {
 #[test]
 fn writing_keeps_all_else_in_a_json_file() {
     let sandbox = Sandbox::new();
-    let before = "\u{feff}{\r\n  // Mine.\r\n  \"servers\": {\r\n    \"other\": { \"command\": \"é\" }, /* keep */\r\n    \"bulkhead\": { \"command\": \"old\", \"timeout\": 5, \"env\": { \"A\": \"b\" } },\r\n  },\r\n  \"big\": 12345678901234567890123\r\n}\r\n";
+    let before = "\u{feff}{\r\n  // Mine.\r\n  \"servers\": {\r\n    \"other\": { \"command\": \"é\" }, /* keep */\r\n    \"bulkhead\": { \"command\": \"/old/bulkhead\", \"args\": [\"serve\"], \"timeout\": 5, \"env\": { \"A\": \"b\" } },\r\n  },\r\n  \"big\": 12345678901234567890123\r\n}\r\n";
     let real = sandbox.write("dotfiles/mcp.json", before);
     fs::set_permissions(&real, fs::Permissions::from_mode(0o640)).unwrap();
     symlink(&real, sandbox.folder(".vscode").join("mcp.json")).unwrap();
@@ -67,7 +70,7 @@ fn writing_keeps_all_else_in_a_json_file() {
     ] {
         assert_says(&after, kept);
     }
-    assert!(!after.contains("\"old\""));
+    assert!(!after.contains("/old/"));
     assert_eq!((connect(), fs::metadata(&real).unwrap().permissions().mode() & 0o777), (after, 0o640));
 }
 
@@ -95,6 +98,7 @@ fn a_file_that_cannot_be_merged_is_left_alone() {
     for (client, file, text, words) in [
         ("cursor", ".cursor/mcp.json", "{\"mcpServers\": {", "not valid JSON"),
         ("cursor", ".cursor/mcp.json", "{\"mcpServers\": []}", "`mcpServers` is not an object"),
+        ("cursor", ".cursor/mcp.json", r#"{"mcpServers": {}, "mcpServers": {}}"#, "`mcpServers` twice"),
         ("cursor", ".cursor/mcp.json", "[]", "not a JSON object"),
         ("codex", ".codex/config.toml", "key = hunter2", "not valid TOML"),
     ] {

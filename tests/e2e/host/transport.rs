@@ -1,10 +1,15 @@
 mod clients;
 mod completion;
 mod conformance;
+mod endings;
+mod frames;
 mod gate;
 mod limits;
 mod options;
+mod pipes;
 mod sessions;
+#[cfg(target_os = "linux")]
+mod users;
 mod wire;
 
 use std::process::{Child, Command, ExitStatus};

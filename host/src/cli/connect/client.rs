@@ -6,6 +6,9 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
 
+/// Above every built-in's `wall_seconds`, so that Bulkhead ends a call and says why before the client gives up.
+const TOOL_TIMEOUT_SECONDS: u32 = 1200;
+
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Client {
     ClaudeCode,
@@ -42,12 +45,25 @@ impl Client {
             Self::Codex => chosen("CODEX_HOME", ".codex").join("config.toml"),
             Self::Cursor => user.join(".cursor/mcp.json"),
             Self::Vscode => applications.join("Code/User/mcp.json"),
-            Self::Gemini => user.join(".gemini/settings.json"),
+            Self::Gemini => chosen("GEMINI_CLI_HOME", "").join(".gemini/settings.json"),
         })
     }
 
     pub fn servers_key(self) -> &'static str {
-        if matches!(self, Self::Vscode) { "servers" } else { "mcpServers" }
+        match self {
+            Self::Codex => "mcp_servers",
+            Self::Vscode => "servers",
+            _ => "mcpServers",
+        }
+    }
+
+    /// The key and value that let a long call finish, where the client's own limit is shorter and can be set.
+    pub fn tool_timeout(self) -> Option<(&'static str, u32)> {
+        match self {
+            Self::Codex => Some(("tool_timeout_sec", TOOL_TIMEOUT_SECONDS)),
+            Self::Gemini => Some(("timeout", TOOL_TIMEOUT_SECONDS * 1000)),
+            _ => None,
+        }
     }
 
     pub fn transport(self) -> Option<&'static str> {
@@ -57,7 +73,8 @@ impl Client {
     /// What the client replaces with the variable's value. Codex has a list of names instead.
     pub fn reference_to(self, variable: &str) -> Result<Option<String>> {
         Ok(match self {
-            Self::ClaudeCode | Self::Gemini => Some(format!("${{{variable}}}")),
+            // Without a default, these two pass the reference itself when the variable is unset.
+            Self::ClaudeCode | Self::Gemini => Some(format!("${{{variable}:-}}")),
             Self::Cursor | Self::Vscode => Some(format!("${{env:{variable}}}")),
             Self::Codex => None,
             Self::ClaudeDesktop => {

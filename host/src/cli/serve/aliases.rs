@@ -1,9 +1,25 @@
 //! The variables with which changex-mcp chooses its transport, so that setups made for it keep working.
 //! Each stands in for a flag that was not given.
 
+use std::time::Duration;
+
 use anyhow::{Context, Result, bail};
 
-use crate::mcp::http::{HostName, Protocol, Token};
+use crate::mcp::http::{HostName, Protocol, Token, parse_path};
+use crate::sys;
+use crate::text::report;
+
+/// A stdio client speaks as soon as it has started its server. A service manager's pipe stays silent.
+const CLIENT_PATIENCE: Duration = Duration::from_secs(2);
+
+/// A client hands its whole environment to its servers, with variables that were meant for another.
+pub fn is_overruled_by_client() -> bool {
+    let is_overruled = !matches!(protocol(), Ok(None)) && sys::stdin::opens_with_json(CLIENT_PATIENCE);
+    if is_overruled {
+        report("CHANGEX_MCP_TRANSPORT is ignored, as a client is speaking on stdin");
+    }
+    is_overruled
+}
 
 /// `None` is stdio.
 pub fn protocol() -> Result<Option<Protocol>> {
@@ -25,11 +41,11 @@ pub fn port() -> Result<Option<u16>> {
 }
 
 pub fn path() -> Result<Option<String>> {
-    read("CHANGEX_MCP_PATH", super::transport::parse_path)
+    read("CHANGEX_MCP_PATH", parse_path)
 }
 
 pub fn token() -> Result<Option<Token>> {
-    read("CHANGEX_MCP_TOKEN", Token::new)
+    read("CHANGEX_MCP_TOKEN", |value| Token::new(value.into()))
 }
 
 pub fn public() -> Result<bool> {

@@ -7,7 +7,7 @@ use clap::Args;
 
 use super::aliases;
 use crate::home::{self, Home};
-use crate::mcp::http::{Gate, HostName, Options, Origin, Protocol, Token};
+use crate::mcp::http::{Gate, HostName, Options, Origin, Protocol, Token, parse_path};
 use crate::secrets::SecretSource;
 
 const DEFAULT_PORT: u16 = 9000;
@@ -62,6 +62,7 @@ impl Transport {
             Self { stdio: true, .. } => None,
             Self { http: true, .. } => Some(Protocol::Streamable),
             Self { sse: true, .. } => Some(Protocol::Sse),
+            _ if self.listening == Listening::default() && aliases::is_overruled_by_client() => None,
             _ => aliases::protocol()?,
         };
         let Some(protocol) = protocol else {
@@ -95,14 +96,5 @@ fn own_token(file: Option<PathBuf>, home: &mut Home) -> Result<Option<Token>> {
         None if std::env::var_os(TOKEN_VARIABLE).is_some() => SecretSource::Env(TOKEN_VARIABLE.into()),
         None => return Ok(None),
     };
-    Token::new(&source.read()?).map(Some).with_context(|| format!("{source} is not valid"))
-}
-
-pub fn parse_path(text: &str) -> Result<String> {
-    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte);
-    ensure!(
-        text.bytes().all(is_plain) && !text.split('/').any(|segment| matches!(segment, "." | "..")),
-        "a path is made of ASCII letters, digits and `/-._~`, with no `.` or `..` between slashes"
-    );
-    Ok(format!("/{}", text.trim_matches('/')))
+    Token::new(source.read()?.into()).map(Some).with_context(|| format!("{source} is not valid"))
 }

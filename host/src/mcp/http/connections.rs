@@ -7,6 +7,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::Body;
+use axum::extract::Request;
+use axum::response::Response;
 use axum::serve::Listener;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
@@ -15,26 +17,31 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-use super::Endpoint;
+use super::gate::{Gate, Peer};
+use crate::mcp::CLOSING_PATIENCE;
 
 /// Half of the usual limit on open files, which leaves the rest to the plugins.
 pub const MAX_CONNECTIONS: usize = 512;
 const MAX_HEAD_BYTES: usize = 64 << 10;
 /// Also how long an idle connection is kept.
 const HEAD_PATIENCE: Duration = Duration::from_secs(30);
-/// How long the last replies get to go out.
-const CLOSING_PATIENCE: Duration = Duration::from_secs(3);
 
-pub async fn serve(mut socket: TcpListener, endpoint: Arc<Endpoint>, shutdown: CancellationToken) {
+pub async fn serve<F: Future<Output = Response> + Send + 'static>(
+    mut socket: TcpListener,
+    gate: Arc<Gate>,
+    answer: impl Fn(Request, Peer) -> F + Clone + Send + 'static,
+    shutdown: CancellationToken,
+) {
     let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
     while let Some((stream, _)) = shutdown.run_until_cancelled(Listener::accept(&mut socket)).await {
         let Ok(place) = places.clone().try_acquire_owned() else {
             turn_away(stream);
             continue;
         };
-        let conversation = converse(stream, endpoint.clone(), shutdown.clone());
+        let (gate, answer, shutdown) = (gate.clone(), answer.clone(), shutdown.clone());
         tokio::spawn(async move {
-            conversation.await;
+            let peer = gate.identify(&stream).await;
+            converse(stream, move |request| answer(request, peer), shutdown).await;
             drop(place);
         });
     }
@@ -42,12 +49,16 @@ pub async fn serve(mut socket: TcpListener, endpoint: Arc<Endpoint>, shutdown: C
     _ = tokio::time::timeout(CLOSING_PATIENCE, places.acquire_many(MAX_CONNECTIONS as u32)).await;
 }
 
-async fn converse(stream: TcpStream, endpoint: Arc<Endpoint>, shutdown: CancellationToken) {
+async fn converse<F: Future<Output = Response>>(
+    stream: TcpStream,
+    answer: impl Fn(Request) -> F,
+    shutdown: CancellationToken,
+) {
     // An event stream is many small writes, and each would wait for the last one's acknowledgement.
     _ = stream.set_nodelay(true);
     let service = service_fn(move |request: hyper::Request<_>| {
-        let endpoint = endpoint.clone();
-        async move { Ok::<_, Infallible>(endpoint.answer(request.map(Body::new)).await) }
+        let response = answer(request.map(Body::new));
+        async move { Ok::<_, Infallible>(response.await) }
     });
     let mut connection = pin!(
         http1::Builder::new()

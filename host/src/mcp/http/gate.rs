@@ -1,16 +1,16 @@
-//! Who may reach the server: the bind rule, the Host and Origin checks, and the bearer token.
+//! Who may reach the server: the bind rule, the Host and Origin checks, and the bearer token or else the user.
 
-use std::fmt;
-use std::net::{IpAddr, Ipv4Addr};
-use std::str::FromStr;
-
-use anyhow::{Context, Error, Result, ensure};
-use axum::http::uri::{Authority, Uri};
-use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header};
+use anyhow::{Context, Result, ensure};
+use axum::http::{HeaderMap, HeaderName, Method, StatusCode, header};
+use secrecy::{ExposeSecret, SecretBox, SecretString};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
+use tokio::net::TcpStream;
+use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
 
-use super::Rejection;
+use super::address::{HostName, Origin};
+use super::rejection::Rejection;
+use crate::sys;
 use crate::text::{shell_word, shortened};
 
 const MAX_QUOTED_BYTES: usize = 256;
@@ -22,22 +22,18 @@ pub struct Gate {
     origins: Vec<Origin>,
 }
 
-#[derive(Clone, PartialEq)]
-pub enum HostName {
-    Address(IpAddr),
-    /// In lower case.
-    Name(String),
-}
-
-#[derive(Clone, PartialEq)]
-pub struct Origin {
-    scheme: String,
-    host: HostName,
-    port: Option<u16>,
+/// What a connection shows of its client.
+#[derive(Clone, Copy)]
+pub enum Peer {
+    ThisUser,
+    /// Also one whose user cannot be found.
+    OtherUser,
+    /// The token decides.
+    Anyone,
 }
 
 /// A digest, so that the time of a comparison does not depend on the token's length either.
-pub struct Token([u8; 32]);
+pub struct Token(SecretBox<[u8; 32]>);
 
 impl Gate {
     /// Fails if other machines could reach the server without a token, or without the admin having said `public`.
@@ -61,6 +57,10 @@ impl Gate {
             token.is_some() || hosts.is_empty(),
             "--allow-host lets other machines in through a proxy or tunnel, so it needs {TOKEN}"
         );
+        if token.is_none() {
+            sys::peer::check_support()
+                .with_context(|| format!("this system cannot tell which user connects, so the server needs {TOKEN}"))?;
+        }
         Ok(Self { bound_host, token, hosts, origins })
     }
 
@@ -72,10 +72,21 @@ impl Gate {
         self.token.is_some()
     }
 
+    pub(super) async fn identify(&self, stream: &TcpStream) -> Peer {
+        if self.has_token() {
+            return Peer::Anyone;
+        }
+        let (Ok(server), Ok(client)) = (stream.local_addr(), stream.peer_addr()) else { return Peer::OtherUser };
+        match tokio::task::spawn_blocking(move || sys::peer::is_this_user(client, server)).await {
+            // After a reset, the same two addresses may belong to a later connection.
+            Ok(Ok(true)) if stream.peer_addr().is_ok() => Peer::ThisUser,
+            _ => Peer::OtherUser,
+        }
+    }
+
     /// Keeps web pages out, whether they ask from their own origin or have pointed their name at this machine.
     pub(super) fn check_host_and_origin(&self, headers: &HeaderMap) -> Result<(), Rejection> {
-        let host = single(headers, header::HOST).and_then(|host| host_and_port(&host.parse().ok()?));
-        let Some((host, _)) = host else {
+        let Some(host) = single(headers, header::HOST).and_then(HostName::from_header) else {
             return Err(Rejection::new(StatusCode::BAD_REQUEST, "a request needs one valid Host header"));
         };
         if !self.answers_to(&host) {
@@ -99,7 +110,7 @@ impl Gate {
         host.is_loopback()
             || *host == self.bound_host
             || self.hosts.contains(host)
-            || (matches!(host, HostName::Address(_)) && !self.bound_host.is_loopback())
+            || (!host.is_name() && !self.bound_host.is_loopback())
     }
 
     pub(super) fn check_token(&self, headers: &HeaderMap) -> Result<(), Rejection> {
@@ -108,7 +119,7 @@ impl Gate {
             .and_then(|credentials| credentials.split_once(' '))
             .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
         let cause = match sent {
-            Some((_, token)) if bool::from(digest(token.trim()).ct_eq(expected)) => return Ok(()),
+            Some((_, token)) if bool::from(digest(token.trim()).ct_eq(expected.expose_secret())) => return Ok(()),
             Some(_) => "the bearer token is wrong",
             None => "this server needs its token, in the header `Authorization: Bearer TOKEN`",
         };
@@ -116,20 +127,26 @@ impl Gate {
     }
 
     /// What a browser must see before it lets a page use the server. Only the origins that the admin named get these.
-    pub(super) fn cross_origin_headers(&self, request: &HeaderMap) -> HeaderMap {
-        if !origin(request).is_some_and(|origin| self.origins.contains(&origin)) {
-            return HeaderMap::new();
+    pub(super) fn cross_origin_rules(&self) -> CorsLayer {
+        let named = self.origins.clone();
+        CorsLayer::new()
+            .allow_origin(AllowOrigin::predicate(move |_, request| {
+                origin(&request.headers).is_some_and(|origin| named.contains(&origin))
+            }))
+            .allow_methods([Method::GET, Method::POST, Method::DELETE])
+            .allow_headers(AllowHeaders::mirror_request())
+            .expose_headers([HeaderName::from_static("mcp-session-id"), header::WWW_AUTHENTICATE])
+    }
+}
+
+impl Peer {
+    pub(super) fn check(self) -> Result<(), Rejection> {
+        let advice = "this server has no token, so it answers only programs of the user who started it. \
+            To let others in, start it with BULKHEAD_HTTP_TOKEN or --token-file";
+        match self {
+            Self::ThisUser | Self::Anyone => Ok(()),
+            Self::OtherUser => Err(Rejection::new(StatusCode::FORBIDDEN, advice)),
         }
-        let fixed = HeaderValue::from_static;
-        let mut headers = HeaderMap::from_iter([
-            (header::ACCESS_CONTROL_ALLOW_ORIGIN, request[header::ORIGIN].clone()),
-            (header::ACCESS_CONTROL_ALLOW_METHODS, fixed("GET, POST, DELETE")),
-            (header::ACCESS_CONTROL_EXPOSE_HEADERS, fixed("mcp-session-id, www-authenticate")),
-            (header::VARY, fixed("origin")),
-        ]);
-        let wanted = request.get(header::ACCESS_CONTROL_REQUEST_HEADERS);
-        headers.extend(wanted.map(|names| (header::ACCESS_CONTROL_ALLOW_HEADERS, names.clone())));
-        headers
     }
 }
 
@@ -150,77 +167,14 @@ fn origin(headers: &HeaderMap) -> Option<Origin> {
     single(headers, header::ORIGIN)?.parse().ok()
 }
 
-fn host_and_port(authority: &Authority) -> Option<(HostName, Option<u16>)> {
-    let port = match authority.as_str().strip_prefix(authority.host()).filter(|rest| !rest.contains('@'))? {
-        "" => None,
-        rest => Some(rest.strip_prefix(':')?.parse().ok()?),
-    };
-    Some((authority.host().parse().ok()?, port))
-}
-
-impl HostName {
-    pub const LOOPBACK: Self = Self::Address(IpAddr::V4(Ipv4Addr::LOCALHOST));
-
-    /// Nothing is looked up, so no name but `localhost` has one.
-    pub(super) fn address(&self) -> Option<IpAddr> {
-        match self {
-            Self::Address(address) => Some(*address),
-            Self::Name(name) => (name == "localhost").then_some(Ipv4Addr::LOCALHOST.into()),
-        }
-    }
-
-    pub fn is_loopback(&self) -> bool {
-        self.address().is_some_and(|address| address.is_loopback())
-    }
-}
-
-impl FromStr for HostName {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        let bare = text.strip_prefix('[').and_then(|text| text.strip_suffix(']')).unwrap_or(text);
-        if let Ok(address) = bare.parse::<IpAddr>() {
-            return Ok(Self::Address(address.to_canonical()));
-        }
-        ensure!(
-            !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte)),
-            "it must be a host name or an IP address, with no scheme, port or path"
-        );
-        Ok(Self::Name(text.to_ascii_lowercase()))
-    }
-}
-
-impl fmt::Display for HostName {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Address(IpAddr::V6(address)) => write!(formatter, "[{address}]"),
-            Self::Address(address) => address.fmt(formatter),
-            Self::Name(name) => name.fmt(formatter),
-        }
-    }
-}
-
-impl FromStr for Origin {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        let parse = || {
-            let uri = text.parse::<Uri>().ok().filter(|uri| uri.path() == "/" && uri.query().is_none())?;
-            let (scheme, (host, port)) = (uri.scheme_str()?.to_ascii_lowercase(), host_and_port(uri.authority()?)?);
-            let port = port.filter(|port| !matches!((scheme.as_str(), port), ("http", 80) | ("https", 443)));
-            Some(Self { scheme, host, port })
-        };
-        parse().context("an origin is a scheme, a host and perhaps a port, such as https://app.example")
-    }
-}
-
 impl Token {
-    pub fn new(secret: &str) -> Result<Self> {
+    pub fn new(secret: SecretString) -> Result<Self> {
+        let secret = secret.expose_secret();
         ensure!(
             !secret.is_empty() && secret.bytes().all(|byte| byte.is_ascii_graphic()),
             "a token is one word of ASCII, as it travels in a header. Make one with: openssl rand -hex 32"
         );
-        Ok(Self(digest(secret)))
+        Ok(Self(Box::new(digest(secret)).into()))
     }
 }
 

@@ -2,11 +2,11 @@
 //! server says, and the client POSTs its messages. The session ends with that stream.
 
 use std::collections::HashMap;
+use std::convert::Infallible;
 use std::io;
 use std::sync::Mutex;
 
-use axum::body::Bytes;
-use axum::extract::Request;
+use axum::http::request::Parts;
 use axum::http::{Method, StatusCode, header};
 use axum::response::sse::{self, Event, KeepAlive};
 use axum::response::{IntoResponse, Response};
@@ -17,9 +17,11 @@ use rmcp::transport::common::server_side_http::{SessionId, session_id};
 use rmcp::{RoleServer, ServiceExt};
 use tokio::sync::mpsc;
 
-use super::Rejection;
+use super::body::{self, Checked};
 use super::connections::MAX_CONNECTIONS;
+use super::rejection::Rejection;
 use crate::mcp::Server;
+use crate::mcp::frame::Accepted;
 
 /// Each needs one connection for its stream and another for its messages.
 const MAX_SESSIONS: usize = MAX_CONNECTIONS / 2;
@@ -36,13 +38,13 @@ pub struct Sse {
 struct Session {
     incoming: mpsc::Sender<ClientJsonRpcMessage>,
     /// Weak, so that the stream ends when the service does.
-    outgoing: mpsc::WeakSender<ServerJsonRpcMessage>,
+    outgoing: mpsc::WeakSender<String>,
 }
 
 /// The service's end of a session.
 struct Channels {
     incoming: mpsc::Receiver<ClientJsonRpcMessage>,
-    outgoing: mpsc::Sender<ServerJsonRpcMessage>,
+    outgoing: mpsc::Sender<String>,
 }
 
 impl Sse {
@@ -50,11 +52,11 @@ impl Sse {
         Self { server, path, sessions: Mutex::default() }
     }
 
-    pub async fn answer(&self, request: Request<Bytes>) -> Result<Response, Rejection> {
-        let id = request.uri().query().and_then(|query| query.strip_prefix(SESSION_QUERY));
-        match (request.method(), id) {
+    pub async fn answer(&self, head: Parts, frame: Checked) -> Result<Response, Rejection> {
+        let id = head.uri.query().and_then(|query| query.strip_prefix(SESSION_QUERY));
+        match (&head.method, id) {
             (&Method::GET, _) => self.open(),
-            (&Method::POST, Some(id)) => self.deliver(id, &request).await,
+            (&Method::POST, Some(id)) => self.deliver(id, &head, frame).await,
             // A client that knows both transports takes this as its cue to try a GET.
             _ => {
                 let advice = "this server speaks HTTP+SSE, which starts with a GET. For Streamable HTTP, use --http";
@@ -84,33 +86,32 @@ impl Sse {
 
         let endpoint = Event::default().event("endpoint").data(format!("{}?{SESSION_QUERY}{id}", self.path));
         let messages = stream::unfold((from_service, ends_with_stream), |(mut from_service, guard)| async move {
-            let event = Event::default().event("message").json_data(from_service.recv().await?);
-            Some((event, (from_service, guard)))
+            let event = Event::default().event("message").data(from_service.recv().await?);
+            Some((Ok::<_, Infallible>(event), (from_service, guard)))
         });
         let events = sse::Sse::new(stream::iter([Ok(endpoint)]).chain(messages)).keep_alive(KeepAlive::new());
         // Without this, nginx holds the events back.
         Ok(([("x-accel-buffering", "no")], events).into_response())
     }
 
-    async fn deliver(&self, id: &str, request: &Request<Bytes>) -> Result<Response, Rejection> {
+    async fn deliver(&self, id: &str, head: &Parts, frame: Checked) -> Result<Response, Rejection> {
         let gone = || Rejection::new(StatusCode::NOT_FOUND, "there is no such session; open a new one with a GET");
         let session = self.sessions.lock().unwrap().get(id).cloned().ok_or_else(gone)?;
-        let content_type = request.headers().get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
-        if !content_type.is_some_and(is_json) {
-            return Err(Rejection::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "send `Content-Type: application/json`"));
-        }
-        let message = serde_json::from_slice(request.body()).map_err(|error| {
-            Rejection::new(StatusCode::BAD_REQUEST, format!("the body is not one JSON-RPC message: {error}"))
-        })?;
+        body::check_content_type(&head.headers)?;
         // A client that does not read its replies waits here, so they cannot pile up.
-        drop(session.outgoing.upgrade().ok_or_else(gone)?.reserve().await.map_err(|_| gone())?);
-        session.incoming.send(message).await.map_err(|_| gone())?;
+        let place = session.outgoing.upgrade().ok_or_else(gone)?.reserve_owned().await.map_err(|_| gone())?;
+        match frame.map(Accepted::unless_response) {
+            Ok(Some(message)) => {
+                drop(place);
+                session.incoming.send(message).await.map_err(|_| gone())?;
+            }
+            Ok(None) => {}
+            // A client looks for its answer only on the stream.
+            Err(refused) if refused.has_id() => _ = place.send(refused.answer()),
+            Err(refused) => return Ok(refused.into_response()),
+        }
         Ok(StatusCode::ACCEPTED.into_response())
     }
-}
-
-fn is_json(content_type: &str) -> bool {
-    content_type.split(';').next().is_some_and(|essence| essence.trim().eq_ignore_ascii_case("application/json"))
 }
 
 impl Transport<RoleServer> for Channels {
@@ -118,7 +119,7 @@ impl Transport<RoleServer> for Channels {
 
     fn send(&mut self, message: ServerJsonRpcMessage) -> impl Future<Output = io::Result<()>> + Send + 'static {
         let outgoing = self.outgoing.clone();
-        async move { outgoing.send(message).await.map_err(|_| io::ErrorKind::BrokenPipe.into()) }
+        async move { outgoing.send(serde_json::to_string(&message)?).await.map_err(|_| io::ErrorKind::BrokenPipe.into()) }
     }
 
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {

@@ -4,10 +4,11 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use axum::body::{Body, Bytes, HttpBody};
+use axum::body::{Body, HttpBody};
 use axum::extract::Request;
-use axum::http::{HeaderMap, Method};
-use axum::response::Response;
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, Method, StatusCode};
+use axum::response::{IntoResponse, Response};
 use futures_util::StreamExt;
 use rmcp::transport::common::http_header::HEADER_SESSION_ID;
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
@@ -16,9 +17,10 @@ use rmcp::transport::streamable_http_server::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::MAX_BODY_BYTES;
+use super::body::{self, Checked};
 use super::connections::MAX_CONNECTIONS;
-use crate::mcp::Server;
+use super::rejection::Rejection;
+use crate::mcp::{Server, frame};
 
 /// More than there are connections, so there is always one that nobody is using.
 const MAX_SESSIONS: usize = 2 * MAX_CONNECTIONS;
@@ -44,7 +46,7 @@ impl Streamable {
         let config = StreamableHttpServerConfig::default()
             .with_sse_retry(None)
             .with_json_response(true)
-            .with_max_request_body_bytes(MAX_BODY_BYTES)
+            .with_max_request_body_bytes(frame::MAX_BYTES)
             // The gate has checked it.
             .disable_allowed_hosts();
         let mut sessions = LocalSessionManager::default();
@@ -57,9 +59,25 @@ impl Streamable {
         Self { service, sessions, uses: Mutex::default(), shutdown }
     }
 
-    pub async fn answer(&self, request: Request<Bytes>) -> Response {
+    pub async fn answer(&self, head: Parts, frame: Checked) -> Result<Response, Rejection> {
+        if head.method != Method::POST {
+            return Ok(self.forward(Request::from_parts(head, Body::empty())).await);
+        }
+        body::check_content_type(&head.headers)?;
+        // rmcp parses the text itself, so the message is dropped first.
+        Ok(match frame.map(|accepted| accepted.text) {
+            Ok(text) => self.forward(Request::from_parts(head, text.into())).await,
+            // In a session an error is an answer like any other, and a failing status can end the conversation.
+            Err(refused) if refused.has_id() && session_id(&head.headers).is_some() => {
+                (StatusCode::OK, refused).into_response()
+            }
+            Err(refused) => refused.into_response(),
+        })
+    }
+
+    async fn forward(&self, request: Request) -> Response {
         let (named, is_listening) = (session_id(request.headers()), request.method() == Method::GET);
-        let response = self.service.handle(request.map(Body::from)).await.map(Body::new);
+        let response = self.service.handle(request).await.map(Body::new);
         let session = named.or_else(|| session_id(response.headers()));
         let Some(id) = session.filter(|_| response.status().is_success()) else { return response };
         let in_use = self.mark_used(id);

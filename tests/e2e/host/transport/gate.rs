@@ -60,7 +60,20 @@ fn only_loopback_and_allowed_hosts_are_answered() {
         for host in ["other.example", "localhost.other.example", "127.0.0.1.example", "a.tunnel.example", "192.0.2.7"] {
             greeting.header("host", &format!("{host}:9000")).send().refused(403, &format!("--allow-host {host}"));
         }
-        for host in ["", "other.example@localhost", "localhost:1@localhost", "localhost:http", "local host", "é"] {
+        for host in [
+            "",
+            "other.example@localhost",
+            "localhost:1@localhost",
+            "localhost:http",
+            "local host",
+            "é",
+            "localhost:",
+            "localhost/",
+            "localhost?",
+            "local%68ost",
+            "127.1",
+            "@localhost",
+        ] {
             greeting.header("host", host).send().refused(400, "one valid Host header");
         }
         greeting.without("host").send().expect(400);
@@ -79,7 +92,8 @@ fn pages_from_other_origins_are_refused() {
         }
         let others = ["https://other.example", "http://app.example", "https://app.example:8443", "null", ""];
         let lookalikes = ["http://localhost.example", "http://localhost@other.example", "localhost", "http://é"];
-        for origin in others.into_iter().chain(lookalikes) {
+        let odd = ["http://127.1", "http:localhost", "http://a@localhost", "http://localhost/a", "http://localhost/."];
+        for origin in others.into_iter().chain(lookalikes).chain(odd) {
             let reply = greeting.header("origin", origin).send();
             assert_eq!(reply.header("access-control-allow-origin"), None);
             reply.refused(403, "--allow-origin");
@@ -103,6 +117,15 @@ fn only_a_named_origin_passes_a_browsers_preflight() {
 
     assert_eq!(preflight.header("origin", "http://localhost:3000").send().header("access-control-allow-origin"), None);
     preflight.header("origin", "https://other.example").send().expect(403);
+}
+
+#[test]
+fn a_browser_extension_can_be_named() {
+    let sandbox = probe();
+    let server = Listening::open(&sandbox, &["--http", "--allow-origin", "chrome-extension://abc"]);
+    let greeted = server.greeting().header("origin", "chrome-extension://abc").send().expect(200);
+    assert_eq!(greeted.header("access-control-allow-origin"), Some("chrome-extension://abc"));
+    server.greeting().header("origin", "chrome-extension://abd").send().expect(403);
 }
 
 #[test]

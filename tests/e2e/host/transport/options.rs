@@ -1,9 +1,13 @@
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::process::Stdio;
 
 use bulkhead_tests::{Client, Lifecycle, Run, Sandbox, TestPlugin};
 use serde_json::json;
 
-use super::{Listening, TOKEN, TRANSPORTS, assert_says, call, probe, serve};
+use super::{Listening, PATIENCE, TOKEN, TRANSPORTS, assert_says, call, ping, probe, serve};
 use crate::host::assert_still_answers;
 
 /// The plugin does not exist, so this never listens, even if the options are wrongly accepted.
@@ -72,6 +76,46 @@ fn the_aliases_choose_the_transport() {
         assert_says(&server.stderr(), &format!("/aliased ({name}, token required)"));
         server.greeting().send().expect(401);
         server.greeting().bearer(TOKEN).send().expect(200);
+    }
+}
+
+#[test]
+fn a_client_on_stdin_overrules_the_alias() {
+    let sandbox = probe();
+    for transport in ["http", "sse", "websocket"] {
+        let aliased = || {
+            let mut command = sandbox.command(["serve"]);
+            command.envs([("CHANGEX_MCP_TRANSPORT", transport), ("CHANGEX_MCP_PORT", "0")]);
+            command
+        };
+        let client = Client::start(aliased(), Lifecycle::Discover);
+        assert_still_answers(&client);
+        assert!(client.stderr().contains("CHANGEX_MCP_TRANSPORT is ignored") && !client.stderr().contains("listening"));
+
+        // Node gives its children sockets, not pipes.
+        let ((mut ours, theirs), mut answer) = (UnixStream::pair().unwrap(), String::new());
+        writeln!(ours, "{}", ping()).and_then(|()| ours.set_read_timeout(Some(PATIENCE))).unwrap();
+        let theirs = OwnedFd::from(theirs);
+        let mut server =
+            aliased().stdin(theirs.try_clone().unwrap()).stdout(theirs).stderr(Stdio::null()).spawn().unwrap();
+        _ = BufReader::new(ours).read_line(&mut answer);
+        server.kill().and_then(|()| server.wait()).unwrap();
+        assert_says(&answer, r#""result":{}"#);
+    }
+}
+
+#[test]
+fn the_alias_holds_under_a_service_manager_or_a_piped_script() {
+    let sandbox = probe();
+    for input in ["", "echo the script's next line\n"] {
+        let ((mut stdin, mut feed), mut left) = (std::io::pipe().unwrap(), String::new());
+        feed.write_all(input.as_bytes()).unwrap();
+        let mut command = sandbox.command(["serve"]);
+        command.envs([("CHANGEX_MCP_TRANSPORT", "http"), ("CHANGEX_MCP_PORT", "0")]);
+        Listening::start(command.stdin(stdin.try_clone().unwrap()).stdout(Stdio::piped())).session();
+        drop(feed);
+        stdin.read_to_string(&mut left).unwrap();
+        assert_eq!(left, input);
     }
 }
 

@@ -69,13 +69,26 @@ impl Request {
         self.body(message.to_string())
     }
 
+    /// Connects to the same port at another spelling of the server's address.
+    pub fn through(&self, host: &str) -> Self {
+        Self { address: format!("{host}:{}", self.address.rsplit_once(':').unwrap().1), ..self.clone() }
+    }
+
     pub fn send(&self) -> Reply {
+        Reply::read(self.write())
+    }
+
+    pub fn send_and_leave(&self) {
+        drop(self.write());
+    }
+
+    fn write(&self) -> TcpStream {
         let mut stream = TcpStream::connect(&self.address).unwrap();
         let headers: String = self.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
         let head = format!("{} {} HTTP/1.1\r\n{headers}\r\n", self.method, self.target);
         // The server may refuse before it has read everything.
         _ = stream.write_all(&[head.as_bytes(), &self.body].concat());
-        Reply::read(stream)
+        stream
     }
 }
 

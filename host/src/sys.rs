@@ -1,0 +1,4 @@
+//! What differs between operating systems.
+
+pub mod peer;
+pub mod stdin;
