@@ -175,6 +175,14 @@ impl Resource {
         self.uri.contains('{')
     }
 
+    /// Whether some URI matches both this and another URI or template.
+    pub fn overlaps(&self, uri: &str) -> bool {
+        let fits = |pattern: &str, other: &str| pattern.starts_with('{') && !other.is_empty();
+        let (own, others) = (self.uri.split('/'), uri.split('/'));
+        own.clone().count() == others.clone().count()
+            && own.zip(others).all(|(own, other)| own == other || fits(own, other) || fits(other, own))
+    }
+
     pub fn matches(&self, uri: &str) -> bool {
         let (patterns, segments) = (self.uri.split('/'), uri.split('/'));
         patterns.clone().count() == segments.clone().count()

@@ -33,6 +33,11 @@ macro_rules! limits {
                 Self { $($name: self.$name.or(fallback.$name),)* }
             }
 
+            /// The tighter of each pair.
+            pub fn least(self, other: Self) -> Self {
+                Self { $($name: if other.$name() < self.$name() { other.$name } else { self.$name },)* }
+            }
+
             /// Only those limits that are tighter than the default.
             pub fn within_defaults(self) -> Self {
                 Self { $($name: self.$name.filter(|limit| limit.get() < $default),)* }

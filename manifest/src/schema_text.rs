@@ -1,6 +1,6 @@
 use serde::{Deserialize, Deserializer, Serialize, de};
+use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
-use serde_transcode::Transcoder;
 
 use crate::JsonObject;
 
@@ -30,10 +30,9 @@ impl Default for SchemaText {
 // `RawValue` alone reads only JSON, and authors write TOML too.
 impl<'de> Deserialize<'de> for SchemaText {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let text = to_raw_value(&Transcoder::new(deserializer)).map_err(de::Error::custom)?;
-        match text.get().starts_with('{') {
-            true => Ok(Self(text)),
-            false => Err(de::Error::custom("a schema must be an object, such as { type = \"object\" }")),
+        match Value::deserialize(deserializer)? {
+            Value::Object(schema) => Ok(schema.into()),
+            _ => Err(de::Error::custom("a schema must be an object, such as { type = \"object\" }")),
         }
     }
 }

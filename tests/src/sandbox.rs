@@ -2,6 +2,7 @@ use std::ffi::OsStr;
 use std::os::unix::fs::{DirBuilderExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::{Duration, SystemTime};
 use std::{env, fs};
 
 use serde_json::Value;
@@ -75,9 +76,10 @@ impl Sandbox {
         path
     }
 
-    /// Replaces `config.toml`.
+    /// Replaces `config.toml`. It is dated back, so only a server that is running waits for it to settle.
     pub fn configure(&self, toml: &str) {
-        self.write(".bulkhead/config.toml", toml);
+        let file = fs::File::open(self.write(".bulkhead/config.toml", toml)).unwrap();
+        file.set_modified(SystemTime::now() - Duration::from_secs(60)).unwrap();
     }
 
     pub fn config(&self) -> String {

@@ -141,6 +141,14 @@ impl ProgramSlot {
 }
 
 impl Usage {
+    /// Its fixed words.
+    pub fn templates(&self) -> impl Iterator<Item = &Template> {
+        self.words.iter().filter_map(|word| match &word.form {
+            Form::Fixed(template) => Some(template),
+            Form::Value { .. } => None,
+        })
+    }
+
     /// The types of its values.
     pub fn type_names(&self) -> impl Iterator<Item = &str> {
         self.words.iter().filter_map(|word| match &word.form {

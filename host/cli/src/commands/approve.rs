@@ -1,0 +1,138 @@
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use bulkhead_engine::approvals::{Approvals, Approvers, Challenge, Pending};
+use bulkhead_engine::audit::{Audit, Entry, Event};
+use bulkhead_policy::home::Home;
+use bulkhead_signing::approval::MAX_LIFETIME_SECONDS;
+use bulkhead_sys::paths;
+use clap::Args;
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::key_file::LockedKey;
+use super::output;
+use super::terminal::Terminal;
+use crate::bundled;
+
+/// List the calls that wait for approval, or review and approve one
+#[derive(Args)]
+pub struct Approve {
+    /// The `apv1-…` that the refused call returned
+    reference: Option<String>,
+    /// Sign with this private key, not the one in Bulkhead's home
+    #[arg(long, value_name = "FILE")]
+    key: Option<PathBuf>,
+    /// How long the approval can be used
+    #[arg(long, value_name = "SECONDS", default_value_t = 120, value_parser = 1..=MAX_LIFETIME_SECONDS)]
+    ttl_seconds: i64,
+    /// Print what is pending as JSON, and approve nothing
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Listed<'a> {
+    reference: String,
+    requested: Timestamp,
+    signed: bool,
+    #[serde(flatten)]
+    challenge: &'a Challenge,
+}
+
+impl Approve {
+    pub fn run(self, home: Home) -> Result<ExitCode> {
+        // The lock is not held while a person reads.
+        let pending = match &self.reference {
+            Some(reference) => vec![Approvals::lock(&home)?.find(reference.trim())?],
+            None => Approvals::lock(&home)?.pending()?,
+        };
+        match (self.json, &self.reference) {
+            (true, _) => output::json(&pending.iter().map(listed).collect::<Vec<_>>()),
+            (false, None) => list(&pending, &home),
+            (false, Some(_)) => self.approve(&pending[0].challenge, &home),
+        }?;
+        Ok(ExitCode::SUCCESS)
+    }
+
+    fn approve(&self, challenge: &Challenge, home: &Home) -> Result<()> {
+        let approvers = Approvers::new(home).all()?;
+        ensure!(!approvers.is_empty(), "there is no approver. Become one with: {}", home.command("approver init"));
+        let file = self.key.as_deref().map_or_else(|| Ok(home.approver_key()), paths::absolute)?;
+        let key = LockedKey::read(&file)?;
+        let terminal = Terminal::open("the word `approve` is never read from stdin")?;
+        let (audit, config) = (Audit::new(home), bundled::catalog(home.clone()).config()?.audit);
+        audit.ready(config)?;
+        let record = |outcome: &str, approver: Option<String>| {
+            let (plugin, name) = (Some(challenge.plugin.clone()), Some(challenge.tool.clone()));
+            let reference = Some(challenge.reference());
+            audit.record(Entry { plugin, name, reference, approver, ..Entry::new(Event::Approval, outcome) }, config);
+            audit.ready(config)
+        };
+
+        review(challenge)?.iter().try_for_each(|line| terminal.show(line))?;
+        let answer = terminal.ask("Type `approve` to allow this once: ")?;
+        if answer != "approve" {
+            record("declined", None)?;
+            anyhow::bail!("nothing was approved");
+        }
+        let key = key.unlock()?;
+        let approver = approvers.into_iter().find_map(|(name, public)| (public == key.public()).then_some(name));
+        let approver = approver.with_context(|| {
+            format!(
+                "{} is not an approver's key. Add it with: {}",
+                file.display(),
+                home.command(&format!("approver add NAME {}", key.public()))
+            )
+        })?;
+        record("signed", Some(approver))?;
+        Approvals::lock(home)?.sign(challenge, &key, self.ttl_seconds)?;
+        output::line(format!("Approved. The same call passes once, within {} seconds.", self.ttl_seconds))
+    }
+}
+
+fn listed(pending: &Pending) -> Listed<'_> {
+    let Pending { challenge, requested, is_signed } = pending;
+    Listed { reference: challenge.reference(), requested: *requested, signed: *is_signed, challenge }
+}
+
+fn list(pending: &[Pending], home: &Home) -> Result<()> {
+    if pending.is_empty() {
+        return output::line("No call waits for approval.");
+    }
+    let rows = pending.iter().map(|Pending { challenge, requested, is_signed }| {
+        let age = format!("{} min ago", Timestamp::now().duration_since(*requested).as_mins());
+        let state = if *is_signed { format!("{age}, signed") } else { age };
+        [
+            challenge.reference(),
+            state,
+            challenge.plugin.clone(),
+            challenge.tool.clone(),
+            output::first_sentence(&challenge.consequence),
+        ]
+    });
+    output::table(
+        [["REFERENCE", "REQUESTED", "PLUGIN", "TOOL", "CONSEQUENCE"].map(String::from)].into_iter().chain(rows),
+    )?;
+    output::line(format!("Review one with: {}", home.command("approve REFERENCE")))
+}
+
+/// Every line of the caller's making has a margin, so none can pass for one of ours. The summary comes last,
+/// where long arguments cannot push it off the screen.
+fn review(challenge: &Challenge) -> Result<Vec<String>> {
+    let quoted = |text: &str| text.split('\n').map(|line| format!("  | {line}")).collect::<Vec<_>>();
+    let arguments = quoted(&serde_json::to_string_pretty(&challenge.arguments)?);
+    let size = format!("Arguments:    above, in {} lines", arguments.len());
+    let mut lines = [vec!["Arguments:".into()], arguments].concat();
+    if let Some(action) = &challenge.action {
+        lines.extend([vec!["It is about to do this:".into()], quoted(action)].concat());
+    }
+    lines.push(String::new());
+    lines.push(format!("Tool:         {} of {} {}", challenge.tool, challenge.plugin, challenge.version));
+    lines.extend(challenge.targets.iter().map(|target| format!("Target:       {target}")));
+    lines.push(size);
+    lines.extend(challenge.covers.iter().map(|gate| format!("Also allows:  {gate}")));
+    lines.push(format!("Consequence:  {}", challenge.consequence.split_whitespace().collect::<Vec<_>>().join(" ")));
+    Ok(lines)
+}

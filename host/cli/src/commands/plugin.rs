@@ -1,0 +1,42 @@
+mod build;
+mod inspect;
+mod install;
+mod list;
+mod new;
+mod pack;
+mod remove;
+mod source;
+mod summary;
+mod verify;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use bulkhead_policy::home::Home;
+use clap::Subcommand;
+
+/// Inspect, install and write plugins
+#[derive(Subcommand)]
+pub enum Plugin {
+    List(list::List),
+    Inspect(inspect::Inspect),
+    Install(install::Install),
+    Remove(remove::Remove),
+    Verify(verify::Verify),
+    New(new::New),
+    Pack(pack::Pack),
+}
+
+impl Plugin {
+    pub fn run(self, home: Home) -> Result<ExitCode> {
+        match self {
+            Self::List(command) => command.run(home),
+            Self::Inspect(command) => command.run(home),
+            Self::Install(command) => command.run(home),
+            Self::Remove(command) => command.run(home),
+            Self::Verify(command) => command.run(home),
+            Self::New(command) => command.run(home),
+            Self::Pack(command) => command.run(home),
+        }
+    }
+}

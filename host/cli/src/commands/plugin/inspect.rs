@@ -1,0 +1,213 @@
+use std::collections::BTreeMap;
+use std::process::ExitCode;
+
+use anyhow::{Error, Result};
+use bulkhead_policy::catalog::{Catalog, Installed, publisher_name};
+use bulkhead_policy::config::Config;
+use bulkhead_policy::environment::Environment;
+use bulkhead_policy::grants;
+use bulkhead_policy::holds::Holds;
+use bulkhead_policy::home::Home;
+use bulkhead_policy::key::{Key, Kind};
+use bulkhead_policy::plugin::Plugin;
+use bulkhead_policy::served::{self, Run};
+use bulkhead_signing::PublicKey;
+use clap::Args;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::summary;
+use crate::bundled;
+use crate::commands::output;
+
+/// Show what a plugin offers, what it asks for, what it was granted and what it lacks
+#[derive(Args)]
+pub struct Inspect {
+    plugin: String,
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Report<'a> {
+    name: &'a str,
+    version: &'a str,
+    description: &'a str,
+    publisher: String,
+    key: PublicKey,
+    digest: String,
+    requests: Vec<Request>,
+    settings: Vec<Setting<'a>>,
+    limits: BTreeMap<&'static str, u64>,
+    tools: Vec<Tool<'a>>,
+    /// The gates that need a person's approval.
+    approval: Vec<String>,
+    held: Vec<Held>,
+    /// Why a server would leave it out.
+    not_served: Option<String>,
+}
+
+/// A grant that an upgrade has put on hold.
+#[derive(Serialize)]
+struct Held {
+    key: Key,
+    /// What this version may do beyond what the grant was given for.
+    new: Vec<String>,
+    /// The command that lifts the hold.
+    lift: String,
+    /// Why the record of holds cannot be used, so that everything is held.
+    fault: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Request {
+    /// The config key that answers it.
+    key: Key,
+    requested: String,
+    rights: Vec<String>,
+    granted: Vec<String>,
+    /// The command that grants what is lacking.
+    missing: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Setting<'a> {
+    key: Key,
+    description: &'a str,
+    value: Option<&'a Value>,
+}
+
+#[derive(Serialize)]
+struct Tool<'a> {
+    name: String,
+    description: &'a str,
+    /// Why it is not offered.
+    withheld: Option<String>,
+}
+
+impl Inspect {
+    pub fn run(self, home: Home) -> Result<ExitCode> {
+        let catalog = bundled::catalog(home);
+        let config = catalog.config()?;
+        let installed = catalog.load(&self.plugin, &config)?;
+        let Installed { package, holds } = &installed;
+        package.verified.code()?;
+        let environment =
+            if config.has_revoked(&self.plugin) { Environment::default() } else { Environment::of_process() };
+        let plugin = Plugin::bind(&installed, &config, &environment, &catalog.home).map_err(Error::msg)?;
+        let report = Report::new(&plugin, holds, &config, why_not_served(&self.plugin, &catalog, &config)?);
+        match self.json {
+            true => output::json(&report),
+            false => summary::identity(&plugin.package, &config).and_then(|()| report.print()),
+        }?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+impl<'a> Report<'a> {
+    fn new(plugin: &'a Plugin, holds: &Holds, config: &Config, not_served: Option<String>) -> Self {
+        let (package, manifest) = (&plugin.package, plugin.manifest());
+        let requests = grants::requests(manifest).into_iter().map(|request| {
+            let (granted, missing) = (plugin.granted(&request), plugin.missing(&request));
+            Request { key: request.key, requested: request.summary, rights: request.rights, granted, missing }
+        });
+        let held = plugin.advisor.held.iter().map(|key| Held {
+            key: key.clone(),
+            new: holds.what_is_new(key, manifest),
+            lift: plugin.advisor.lift_command(),
+            fault: holds.fault.clone(),
+        });
+        let settings = manifest.settings.iter().map(|(name, setting)| Setting {
+            key: Kind::Settings.key(name),
+            description: &setting.description,
+            value: plugin.grants.settings.values.get(name),
+        });
+        let tools = manifest.tools.iter().map(|tool| Tool {
+            name: plugin.public_name(&tool.name),
+            description: &tool.description,
+            withheld: plugin.withholds(tool),
+        });
+        Self {
+            name: &manifest.name,
+            version: &manifest.version,
+            description: &manifest.description,
+            publisher: publisher_name(package, config),
+            key: package.verified.publisher(),
+            digest: package.verified.digest().to_string(),
+            requests: requests.collect(),
+            settings: settings.collect(),
+            limits: plugin.limits.entries().into_iter().collect(),
+            tools: tools.collect(),
+            approval: plugin.closed_gates(),
+            held: held.collect(),
+            not_served,
+        }
+    }
+
+    fn print(self) -> Result<()> {
+        let limits: Vec<String> = self.limits.iter().map(|(key, limit)| format!("{key}={limit}")).collect();
+        output::line(format!("Limits:    {}", limits.join(" ")))?;
+        if !self.approval.is_empty() {
+            output::line(format!("Approval:  {}", self.approval.join(", ")))?;
+        }
+        if let Some(reason) = &self.not_served {
+            output::line(format!("Not served: {reason}"))?;
+        }
+        self.print_holds()?;
+        let requests = self.requests.iter().map(|request| {
+            let granted = match (&request.granted[..], self.held.iter().any(|held| held.key == request.key)) {
+                ([], true) => "on hold".into(),
+                ([], false) => "nothing".into(),
+                (granted, _) => granted.join(", "),
+            };
+            [request.key.to_string(), request.requested.clone(), granted, request.missing.clone().unwrap_or("-".into())]
+        });
+        section(["KEY", "REQUESTED", "GRANTED", "MISSING"], requests)?;
+        let rights = self
+            .requests
+            .iter()
+            .flat_map(|request| request.rights.iter().map(|right| [request.key.to_string(), right.clone()]));
+        section(["KEY", "ALLOWS"], rights)?;
+        let settings = self.settings.into_iter().map(|setting| {
+            [
+                setting.key.to_string(),
+                setting.value.map_or("-".into(), Value::to_string),
+                output::first_sentence(setting.description),
+            ]
+        });
+        section(["SETTING", "VALUE", ""], settings)?;
+        let tools = self.tools.into_iter().map(|tool| match tool.withheld {
+            Some(reason) => [tool.name, format!("Not offered: {reason}")],
+            None => [tool.name, output::first_sentence(tool.description)],
+        });
+        section(["TOOL", ""], tools)
+    }
+
+    fn print_holds(&self) -> Result<()> {
+        let Some(Held { lift, fault, .. }) = self.held.first() else { return Ok(()) };
+        let rows = self.held.iter().flat_map(|held| {
+            let new = if held.new.is_empty() { vec!["-".into()] } else { held.new.clone() };
+            new.into_iter().map(|new| [held.key.to_string(), new])
+        });
+        section(["ON HOLD", "NEW IN THIS VERSION"], rows)?;
+        fault.iter().try_for_each(|fault| output::line(format!("Everything is on hold: {fault}")))?;
+        output::line(format!("To lift the hold, with the config as it is, run: {lift}"))
+    }
+}
+
+/// As it would be beside the configured plugins.
+fn why_not_served(name: &str, catalog: &Catalog, config: &Config) -> Result<Option<String>> {
+    let selected = config.plugins.keys().cloned().chain([name.into()]).collect();
+    let run = Run { selected, environment: Environment::of_process(), ..Run::default() };
+    let mut failures = served::decide(config, &run, catalog, &catalog.home)?.failures.into_iter();
+    Ok(failures.find(|failure| failure.plugin == name).map(|failure| failure.reason))
+}
+
+fn section<const N: usize>(heading: [&str; N], rows: impl Iterator<Item = [String; N]>) -> Result<()> {
+    let mut rows = rows.peekable();
+    if rows.peek().is_some() {
+        output::line("")?;
+        output::table([heading.map(String::from)].into_iter().chain(rows))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,46 @@
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use bulkhead_engine::purge;
+use bulkhead_policy::home::Home;
+use bulkhead_policy::text::unknown;
+use clap::Args;
+
+use crate::bundled;
+use crate::commands::{admin, output};
+
+/// Remove an installed plugin and its grants
+#[derive(Args)]
+pub struct Remove {
+    plugin: String,
+    /// Also end its jobs, and delete their output and its store. Otherwise the next plugin of this name gets those
+    #[arg(long)]
+    purge: bool,
+}
+
+impl Remove {
+    pub fn run(self, home: Home) -> Result<ExitCode> {
+        let (name, catalog) = (&self.plugin, bundled::catalog(home.clone()));
+        let has_leftovers = || bulkhead_manifest::is_name(name) && !purge::leftovers(&home, name).is_empty();
+        let is_installed = catalog.names().contains(name);
+        ensure!(is_installed || (self.purge && has_leftovers()), unknown("plugin", name, catalog.names()));
+
+        let edited = admin(&catalog).remove(name)?;
+        if is_installed {
+            output::line(format!("Removed {name} and its grants"))?;
+        }
+        for file in edited.iter().filter(|file| **file != home.config_file()) {
+            output::line(format!("Removed its grants in {} too", file.display()))?;
+        }
+        if self.purge {
+            purge::erase(&catalog, name)?;
+            output::line(format!("Deleted all that {name} has stored"))?;
+        } else if has_leftovers() {
+            purge::leftovers(&home, name)
+                .iter()
+                .try_for_each(|kept| output::line(format!("Kept {}", kept.display())))?;
+            output::line(format!("To delete that, run: {}", home.command(&format!("plugin remove {name} --purge"))))?;
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}

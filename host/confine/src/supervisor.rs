@@ -1,0 +1,205 @@
+//! The process that stands between a server and a program.
+//!
+//! It reads a plan from stdin and answers once on stdout. Being a process of its own, it is there
+//! to end the program's descendants and record the outcome when the server no longer is.
+
+mod child;
+mod escort;
+mod watch;
+
+use std::fs::File;
+use std::io::{self, BufRead, Read, Seek, Write};
+
+use anyhow::{Context, Result};
+use bulkhead_sys::events;
+use rustix::process::Pid;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use crate::plan::{Plan, Started, Step};
+use crate::record::{End, Status};
+use crate::system;
+pub use escort::{Escort, Provisions};
+use watch::Watch;
+
+/// The hidden subcommand that runs [`main`].
+pub const COMMAND: &str = "supervise";
+
+/// What a shell gives for a program that it cannot start.
+const NOT_STARTED: End = End::Code(127);
+/// Read beyond a limit, so that a secret which lies across it is still found whole.
+const OVERLAP_BYTES: u64 = 64 << 10;
+
+pub fn main<E: Escort>() -> Result<()> {
+    system::close_inherited_files();
+    // Signals for the server's process group or terminal are not meant for this process.
+    _ = rustix::process::setsid();
+    let mut line = String::new();
+    io::stdin().lock().read_line(&mut line)?;
+    let (plan, orders): (Plan, E::Orders) =
+        serde_json::from_str(&line).context("only a Bulkhead server can use this command")?;
+    drop(line);
+
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let _running = plan
+        .record
+        .create()
+        .inspect_err(|error| answer(&Started::Failed(format!("cannot record the run: {error}"))))?;
+    if let Err(refusal) = runtime.block_on(supervise::<E>(&plan, orders)) {
+        _ = plan.record.remove();
+        answer(&refusal);
+    }
+    runtime.shutdown_background();
+    Ok(())
+}
+
+/// The server may have gone, which a job does not mind.
+fn answer(started: &Started) {
+    _ = writeln!(io::stdout(), "{}", serde_json::to_string(started).unwrap_or_default());
+}
+
+/// Fails only if no program has started.
+async fn supervise<E: Escort>(plan: &Plan, orders: E::Orders) -> Result<(), Started> {
+    let failed = |error: anyhow::Error| Started::Failed(format!("{error:#}"));
+    let key = plan.exclusive.as_ref().map(|key| plan.record.take_key(key)).transpose();
+    let _key = key.map_err(|error| failed(error.into()))?.transpose().map_err(Started::HeldBy)?;
+    let abandoned = watch_lifeline();
+    // A password manager may leave an agent behind, which must not be adopted and ended with the run.
+    let escort = abandoned.run_until_cancelled(E::prepare(orders)).await;
+    let escort = escort.unwrap_or_else(|| Err("the call has ended".into())).map_err(Started::NoEscort)?;
+    let unwanted = if plan.note.is_some() { CancellationToken::new() } else { abandoned };
+    let mut run = Run::prepare(plan, escort, unwanted).map_err(failed)?;
+
+    let mut end = NOT_STARTED;
+    for (index, step) in plan.steps.iter().enumerate() {
+        let outcome = run.step(index, step).await;
+        plan.record.clear_up(&mut run.status);
+        end = match outcome {
+            Ok(end) => end,
+            Err(error) if !run.has_started => return Err(failed(error)),
+            Err(error) => {
+                _ = writeln!(run.stderr, "bulkhead: {error:#}");
+                NOT_STARTED
+            }
+        };
+        if run.status.restore_error.is_some() || !run.may_go_on(step, &end) {
+            break;
+        }
+    }
+    // If this fails, servers find the run lost, which is all that they can know.
+    _ = run.finish(end);
+    Ok(())
+}
+
+/// Cancelled when the server lets go.
+fn watch_lifeline() -> CancellationToken {
+    let abandoned = CancellationToken::new();
+    let at_end = abandoned.clone().drop_guard();
+    std::thread::spawn(move || {
+        _ = io::copy(&mut io::stdin(), &mut io::sink());
+        drop(at_end);
+    });
+    abandoned
+}
+
+struct Run<'a, E> {
+    plan: &'a Plan,
+    escort: E,
+    /// The process that started this one, unless the run is a job.
+    server: Option<Pid>,
+    status: Status,
+    /// Cancelled when the run is no longer wanted.
+    unwanted: CancellationToken,
+    /// The record's, to which redacted lines are added.
+    stderr: File,
+    /// The last step's, as the program wrote it.
+    stdout: Option<File>,
+    has_started: bool,
+}
+
+impl<'a, E: Escort> Run<'a, E> {
+    fn prepare(plan: &'a Plan, escort: E, unwanted: CancellationToken) -> Result<Self> {
+        system::adopt_orphans()?;
+        let (signalled, at_signal) = (events::request_to_end()?, unwanted.clone());
+        tokio::spawn(async move {
+            signalled.await;
+            at_signal.cancel();
+        });
+        let status = Status::new(plan.exclusive.clone(), plan.note.clone());
+        Ok(Self {
+            plan,
+            escort,
+            server: rustix::process::getppid().filter(|_| plan.note.is_none()),
+            status,
+            unwanted,
+            stderr: plan.record.open_stderr()?,
+            stdout: None,
+            has_started: false,
+        })
+    }
+
+    async fn step(&mut self, index: usize, step: &Step) -> Result<End> {
+        let (record, status, piped) = (&self.plan.record, &mut self.status, self.stdout.take());
+        (status.step, status.slot, status.shape) = (index as u32, step.slot.clone(), step.shape.clone());
+        status.stderr_offset = self.stderr.metadata()?.len();
+        let scratch = status.scratch.insert(child::make_scratch(step).context("cannot make a scratch folder")?).clone();
+        if let Some(guarded) = &step.guarded {
+            record.save_guarded(guarded).context("cannot save what must be restored after the run")?;
+            status.guarded = Some(guarded.clone());
+        }
+        record.write_status(status)?;
+        if self.unwanted.is_cancelled() || record.is_asked_to_stop() {
+            anyhow::ensure!(self.has_started, "the call ended before the program started");
+            return Ok(End::Stopped);
+        }
+
+        let (provisions, _services) = self.escort.provide(index).await.context("cannot start the proxy")?;
+        let exits = signal(SignalKind::child())?;
+        let child = child::start(step, &scratch, &provisions, piped, self.plan.file_bytes)?;
+        if !std::mem::replace(&mut self.has_started, true) {
+            answer(&Started::Yes);
+        }
+        let (plan, server, redacted) = (self.plan, self.server, &|output| self.escort.redacted(output));
+        let watch = Watch { plan, step, server, redacted, unwanted: &self.unwanted, log: &mut self.stderr };
+        let (end, stdout) = watch.until_all_have_ended(child, exits).await;
+        self.stdout = Some(stdout);
+        Ok(end)
+    }
+
+    fn may_go_on(&self, step: &Step, end: &End) -> bool {
+        let is_tolerated = || {
+            let stderr = self.plan.record.stderr_of_step(&self.status).unwrap_or_default();
+            let stderr = String::from_utf8_lossy(&stderr);
+            let mut lines = stderr.lines().filter(|line| !line.trim().is_empty()).peekable();
+            lines.peek().is_some() && lines.all(|line| step.tolerated.iter().any(|words| line.contains(words)))
+        };
+        *end == End::Code(0) || (matches!(end, End::Code(_)) && !step.tolerated.is_empty() && is_tolerated())
+    }
+
+    /// As much from the start of a file as the plan allows.
+    fn redacted_start(&self, mut file: &File) -> io::Result<Vec<u8>> {
+        let (mut bytes, wanted) = (Vec::new(), self.plan.output.bytes + OVERLAP_BYTES);
+        file.rewind()?;
+        file.take(wanted).read_to_end(&mut bytes)?;
+        let is_cut = bytes.len() as u64 == wanted;
+        let mut bytes = self.escort.redacted(bytes);
+        let whole = if is_cut { bytes.len().saturating_sub(OVERLAP_BYTES as usize) } else { bytes.len() };
+        bytes.truncate(whole);
+        Ok(bytes)
+    }
+
+    fn finish(mut self, end: End) -> io::Result<()> {
+        let (record, is_job) = (&self.plan.record, self.plan.note.is_some());
+        if !is_job && self.unwanted.is_cancelled() && !record.has_set_aside() {
+            return record.remove();
+        }
+        if let Some(stdout) = &self.stdout {
+            record.write_stdout(&self.redacted_start(stdout)?, is_job)?;
+        }
+        if is_job {
+            self.stderr.sync_all()?;
+        }
+        self.status.finish(end);
+        record.write_status(&self.status)
+    }
+}

@@ -1,0 +1,95 @@
+//! Starts one step's program, confined.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, Seek, Write};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, bail};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use rustix::process::Pid;
+use tokio::net::unix::pipe::Receiver;
+
+use super::escort::Provisions;
+use crate::plan::{Input, Part, Step, Text};
+use crate::system;
+
+pub struct Child {
+    /// Also that of its process group.
+    pub pid: Pid,
+    /// A file without a name, as some programs exit before a pipe has taken all that they wrote.
+    pub stdout: File,
+    pub stderr: Receiver,
+}
+
+pub fn make_scratch(step: &Step) -> io::Result<PathBuf> {
+    let scratch =
+        tempfile::Builder::new().prefix("bulkhead-run-").permissions(Permissions::from_mode(0o700)).tempdir()?;
+    for folder in ["home", "tmp"] {
+        fs::create_dir(scratch.path().join(folder))?;
+    }
+    for (link, target) in &step.links {
+        let link = scratch.path().join(link);
+        fs::create_dir_all(link.with_file_name(""))?;
+        symlink(target, link)?;
+    }
+    scratch.keep().canonicalize()
+}
+
+pub fn start(
+    step: &Step,
+    scratch: &Path,
+    provisions: &Provisions,
+    piped: Option<File>,
+    file_bytes: u64,
+) -> Result<Child> {
+    let filled = |text: &Text| -> String {
+        let parts = text.0.iter().map(|part| match part {
+            Part::Known(known) => known.clone(),
+            Part::Scratch => scratch.to_string_lossy().into(),
+            Part::Provided(name) => provisions.texts.get(name).cloned().unwrap_or_default(),
+        });
+        parts.collect()
+    };
+    let mut command = Command::new(&step.program);
+    command.args(step.arguments.iter().map(filled)).current_dir(step.directory.as_deref().unwrap_or(scratch));
+    command.env_clear().envs(step.environment.iter().map(|(name, value)| (name, filled(value))));
+    command.envs(provisions.variables.iter().map(|(name, value)| (name, value)));
+
+    let stdout = tempfile::tempfile_in(scratch)?;
+    let (stderr, stderr_end) = io::pipe()?;
+    system::enlarge_pipe(stderr.as_fd());
+    let stderr = Receiver::from_owned_fd(OwnedFd::from(stderr))?;
+    command.stdin(input(step, scratch, piped)?).stdout(stdout.try_clone()?).stderr(stderr_end);
+
+    let mut reach = step.reach.clone();
+    reach.tcp_ports.extend(&provisions.ports);
+    system::confine(&mut command, &reach, scratch, file_bytes).context("cannot confine the program")?;
+    let child = match command.spawn() {
+        // The kernel lets only one process watch another's system calls, and some containers do.
+        Err(error) if error.kind() == io::ErrorKind::ResourceBusy && reach.stays_on_loopback => bail!(
+            "this system cannot keep the program's connections on loopback. To run it all the same, \
+             grant programs.{}.accept=tcp",
+            step.slot
+        ),
+        child => child.with_context(|| format!("cannot start {}", step.program.display()))?,
+    };
+    Ok(Child { pid: Pid::from_child(&child), stdout, stderr })
+}
+
+/// A file in the scratch folder, so that the child can also open it as /dev/stdin.
+fn input(step: &Step, scratch: &Path, piped: Option<File>) -> Result<File> {
+    let mut input = tempfile::tempfile_in(scratch)?;
+    match (&step.input, piped) {
+        (Input::Base64(encoded), _) => input.write_all(&BASE64_STANDARD.decode(encoded)?)?,
+        (Input::Piped, Some(mut piped)) => {
+            piped.rewind()?;
+            io::copy(&mut piped, &mut input)?;
+        }
+        (Input::Piped, None) => {}
+    }
+    input.rewind()?;
+    Ok(input)
+}

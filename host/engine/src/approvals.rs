@@ -1,0 +1,151 @@
+//! Approvals. A server leaves a challenge, a person signs it in another process, and the same call then
+//! passes once. Everything here happens under one lock on the folder, which all servers share.
+
+mod approvers;
+mod challenge;
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, Result, ensure};
+use bulkhead_policy::home::Home;
+use bulkhead_signing::{SecretKey, approval};
+use bulkhead_sys::files::{lock_folder_within, remove, write_atomically};
+use bulkhead_sys::private;
+use jiff::Timestamp;
+
+pub use approvers::Approvers;
+pub use challenge::Challenge;
+
+const CHALLENGE_LIFETIME: Duration = Duration::from_secs(60 * 60);
+/// Far longer than any proof lasts, so that setting the clock back does not revive one.
+const NONCE_LIFETIME: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+const MAX_PENDING: usize = 100;
+const LOCK_PATIENCE: Duration = Duration::from_secs(5);
+
+pub struct Approvals {
+    home: Home,
+    _lock: File,
+}
+
+pub struct Pending {
+    pub challenge: Challenge,
+    pub requested: Timestamp,
+    /// A proof is waiting for the call to be repeated.
+    pub is_signed: bool,
+}
+
+pub enum Verdict {
+    Approved { approver: String },
+    Unsigned,
+    Invalid(String),
+}
+
+impl Approvals {
+    pub fn lock(home: &Home) -> Result<Self> {
+        for folder in ["", "pending", "signed", "used"] {
+            private::ensure_folder(&home.approvals().join(folder).components().collect::<PathBuf>())?;
+        }
+        let approvals = Self { _lock: lock_folder_within(&home.approvals(), LOCK_PATIENCE)?, home: home.clone() };
+        approvals.sweep("pending", CHALLENGE_LIFETIME, MAX_PENDING)?;
+        approvals.sweep("signed", CHALLENGE_LIFETIME, usize::MAX)?;
+        approvals.sweep("used", NONCE_LIFETIME, usize::MAX)?;
+        Ok(approvals)
+    }
+
+    /// Goes into each digest of a credential, since the model sees a reference and could test guesses against it.
+    pub(crate) fn salt(&self) -> Result<Vec<u8>> {
+        let file = self.home.approvals().join("salt");
+        if file.symlink_metadata().is_err() {
+            write_atomically(&file, &bulkhead_signing::random_bytes::<32>())?;
+        }
+        private::read(&file)
+    }
+
+    /// Spends the challenge's proof. If there is no good one, leaves the challenge for a person.
+    pub(crate) fn redeem(&self, challenge: &Challenge) -> Result<Verdict> {
+        let reference = challenge.reference();
+        let (pending, signed) = (self.path("pending", &reference), self.path("signed", &reference));
+        let verdict = match signed.symlink_metadata() {
+            Ok(_) => self.spend(&private::read(&signed)?, challenge)?,
+            Err(_) => Verdict::Unsigned,
+        };
+        remove(&signed)?;
+        match verdict {
+            Verdict::Approved { .. } => remove(&pending)?,
+            _ => write_atomically(&pending, &challenge.to_json())?,
+        }
+        Ok(verdict)
+    }
+
+    fn spend(&self, proof: &[u8], challenge: &Challenge) -> Result<Verdict> {
+        let approvers = Approvers::new(&self.home).all()?;
+        let keys: Vec<_> = approvers.values().copied().collect();
+        let claims = match approval::verify(proof, challenge.digest(), &keys, Timestamp::now().as_second()) {
+            Ok(claims) => claims,
+            Err(fault) => return Ok(Verdict::Invalid(fault.to_string())),
+        };
+        let nonce = self.path("used", &hex::encode(claims.nonce));
+        if nonce.symlink_metadata().is_ok() {
+            return Ok(Verdict::Invalid("it has been used already".into()));
+        }
+        write_atomically(&nonce, b"")?;
+        let approver = approvers.into_iter().find_map(|(name, key)| (key == claims.approver).then_some(name));
+        Ok(Verdict::Approved { approver: approver.unwrap_or_default() })
+    }
+
+    /// Newest first. A damaged challenge is left out, as nobody can approve it.
+    pub fn pending(&self) -> Result<Vec<Pending>> {
+        let files = newest_first(&self.path("pending", ""))?;
+        Ok(files.iter().filter_map(|(_, file)| self.find(file.file_name()?.to_str()?).ok()).collect())
+    }
+
+    pub fn find(&self, reference: &str) -> Result<Pending> {
+        let file = self.path("pending", reference);
+        ensure!(Challenge::is_reference(reference), "a reference is `apv1-` followed by 32 hex digits");
+        let requested = file.symlink_metadata().and_then(|entry| entry.modified()).ok().with_context(|| {
+            format!("{reference} is not pending: it was used, or is over an hour old. Have the call made again")
+        })?;
+        let challenge = serde_json::from_slice::<Challenge>(&private::read(&file)?).ok();
+        let challenge = challenge.filter(|challenge| challenge.reference() == reference).with_context(|| {
+            format!("{} was changed after the server wrote it. Have the call made again", file.display())
+        })?;
+        Ok(Pending { challenge, requested: requested.try_into()?, is_signed: self.path("signed", reference).exists() })
+    }
+
+    pub fn sign(&self, challenge: &Challenge, key: &SecretKey, lifetime_seconds: i64) -> Result<()> {
+        let proof = approval::sign(challenge.digest(), key, Timestamp::now().as_second(), lifetime_seconds);
+        Ok(write_atomically(&self.path("signed", &challenge.reference()), proof.as_bytes())?)
+    }
+
+    /// Drops a plugin's challenges, and the proofs that wait for them.
+    pub(crate) fn forget(&self, plugin: &str) -> Result<()> {
+        for Pending { challenge, .. } in self.pending()?.iter().filter(|pending| pending.challenge.plugin == plugin) {
+            ["signed", "pending"].iter().try_for_each(|state| remove(&self.path(state, &challenge.reference())))?;
+        }
+        Ok(())
+    }
+
+    fn path(&self, state: &str, name: &str) -> PathBuf {
+        self.home.approvals().join(state).join(name)
+    }
+
+    fn sweep(&self, state: &str, lifetime: Duration, keep: usize) -> io::Result<()> {
+        for (index, (modified, file)) in newest_first(&self.path(state, ""))?.into_iter().enumerate() {
+            if index >= keep || modified.elapsed().is_ok_and(|age| age > lifetime) {
+                remove(&file)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn newest_first(folder: &Path) -> io::Result<Vec<(SystemTime, PathBuf)>> {
+    let files =
+        fs::read_dir(folder)?.map(|entry| entry.and_then(|entry| Ok((entry.metadata()?.modified()?, entry.path()))));
+    let mut files = files.collect::<io::Result<Vec<_>>>()?;
+    files.sort_by(|one, other| other.cmp(one));
+    Ok(files)
+}

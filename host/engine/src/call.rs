@@ -1,0 +1,253 @@
+//! One call in progress: who asked, what it may do, and what it has used.
+
+mod budget;
+mod request;
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use bulkhead_manifest::Tool;
+use bulkhead_policy::places::Places;
+use bulkhead_policy::plugin::Plugin;
+use bulkhead_policy::protected::Protected;
+use bulkhead_policy::text::shortened;
+
+use crate::audit::{Entry, Event};
+use crate::endpoint::{Session, Sessions};
+use crate::memory::Claim;
+use crate::refusal::{Code, Refusal};
+use crate::registry::{Registry, Snapshot};
+use crate::wit::{Error, ErrorKind};
+use budget::Budget;
+pub(crate) use request::Subject;
+pub use request::{Delivery, Progress, Request};
+
+const MAX_PROGRESS_MESSAGE_BYTES: usize = 1024;
+/// How often a call that waits for memory looks whether it is still wanted.
+const MEMORY_PATIENCE: Duration = Duration::from_millis(20);
+
+pub(crate) struct Call {
+    pub plugin: Arc<Plugin>,
+    pub registry: Arc<Registry>,
+    pub request: Request,
+    pub subject: Subject,
+    /// A tool's validated arguments, as JSON.
+    pub arguments: Arc<str>,
+    /// A person has approved the whole call.
+    pub is_approved: bool,
+    pub budget: Budget,
+    memory: Arc<Claim>,
+    handed_over_bytes: AtomicU64,
+    sessions: Arc<Sessions>,
+    own_sessions: Vec<(String, Arc<Session>)>,
+    /// The protected paths as spelled, and where they lay when this call first asked.
+    protected: Mutex<Option<(Arc<Protected>, Protected)>>,
+    /// The capabilities that have been refused. Each kind of refusal is audited once, so it cannot flood the log.
+    refused: Vec<(&'static str, ErrorKind)>,
+    progress_done: f64,
+}
+
+impl Call {
+    pub fn new(
+        registry: Arc<Registry>,
+        plugin: Arc<Plugin>,
+        sessions: Arc<Sessions>,
+        memory: Arc<Claim>,
+        request: Request,
+        subject: Subject,
+    ) -> Self {
+        request.delivery.hold(memory.clone());
+        Self {
+            budget: Budget::start(&plugin.limits),
+            plugin,
+            registry,
+            request,
+            subject,
+            arguments: Arc::default(),
+            is_approved: false,
+            memory,
+            handed_over_bytes: AtomicU64::new(0),
+            sessions,
+            own_sessions: Vec::new(),
+            protected: Mutex::default(),
+            refused: Vec::new(),
+            progress_done: f64::NEG_INFINITY,
+        }
+    }
+
+    pub fn tool(&self) -> Option<&Tool> {
+        self.subject.tool.map(|index| &self.plugin.manifest().tools[index])
+    }
+
+    /// The plugin, if the admin has not changed its grants since the call began.
+    pub fn granted(&self) -> Result<&Arc<Plugin>, Error> {
+        self.still_served().map(|_| &self.plugin)
+    }
+
+    /// What the plugin reaches on disk, under the same condition.
+    pub fn with_places<T, E: Into<Error>>(&self, work: impl FnOnce(Places) -> Result<T, E>) -> Result<T, Error> {
+        let spelled = self.still_served()?.served.protected.clone();
+        let mut known = self.protected.lock().unwrap();
+        known.take_if(|(earlier, _)| *earlier != spelled);
+        let (_, protected) = known.get_or_insert_with(|| (spelled.clone(), spelled.located(&self.registry.home)));
+        work(Places { plugin: &self.plugin, protected }).map_err(Into::into)
+    }
+
+    fn still_served(&self) -> Result<Arc<Snapshot>, Error> {
+        Some(self.registry.look()).filter(|snapshot| snapshot.serves(&self.plugin)).ok_or_else(|| {
+            let message = format!("the grants of {} changed during this call; call it again", self.plugin.name());
+            Error::new(ErrorKind::NotGranted, message)
+        })
+    }
+
+    /// Clients skip their prompt for a tool that claims to be read-only, so the claim is enforced.
+    /// Resources, prompts and checks change nothing either.
+    pub fn may_write(&self) -> Result<(), Error> {
+        match self.tool().is_some_and(|tool| !tool.read_only) {
+            true => Ok(()),
+            false => {
+                Err(Error::new(ErrorKind::Forbidden, "this call is declared read-only, so it cannot change anything"))
+            }
+        }
+    }
+
+    pub fn may_use_network(&self) -> Result<(), Error> {
+        match self.tool().is_none_or(|tool| tool.open_world) {
+            true => Ok(()),
+            false => Err(Error::new(
+                ErrorKind::Forbidden,
+                "this tool is not declared `open_world`, so it cannot use the network",
+            )),
+        }
+    }
+
+    /// An endpoint's credentials, which stay the same for the whole call.
+    pub async fn session(&mut self, slot: &str) -> Result<Arc<Session>, Error> {
+        let binding = self.granted()?.grants.endpoints.binding(slot, &self.plugin.advisor)?;
+        if let Some((_, session)) = self.own_sessions.iter().find(|(known, _)| known == slot) {
+            return Ok(session.clone());
+        }
+        let session = self.sessions.current(slot, binding).await?;
+        // A person may have taken their time to unlock a credential.
+        self.granted()?;
+        self.own_sessions.push((slot.into(), session.clone()));
+        Ok(session)
+    }
+
+    /// Waits until the server can spare so much memory, which then counts for the rest of the call.
+    pub fn claim_memory(&self, bytes: usize) -> Result<(), Refusal> {
+        while !self.has_got_memory(bytes) {
+            if self.budget.remaining().is_zero() {
+                let message = "the call ran out of time while it waited for memory that the plugin's other calls \
+                    hold. Make fewer calls at once, or raise `memory_mb` under [server] in the config";
+                return Err(Refusal::new(ErrorKind::Timeout, message));
+            }
+            self.check()?;
+        }
+        Ok(())
+    }
+
+    /// A call that has done its work keeps its result, however long the wait.
+    pub fn claim_memory_for_result(&self, bytes: usize) -> Result<(), Refusal> {
+        while !self.has_got_memory(bytes) {
+            if self.request.cancellation.is_cancelled() {
+                return Err(Refusal::cancelled());
+            }
+        }
+        Ok(())
+    }
+
+    fn has_got_memory(&self, bytes: usize) -> bool {
+        self.memory.grow(bytes as u64, self.registry.current().memory_share_bytes(), MEMORY_PATIENCE)
+    }
+
+    /// Like [`Self::claim_memory`], for data that a capability is about to hand to the plugin. That counts until
+    /// [`Self::release_handed_over`], as the host's copy lasts while the plugin makes room for its own.
+    pub fn reserve_memory(&self, bytes: usize) -> Result<(), Error> {
+        self.claim_memory(bytes).map_err(Refusal::into_error)?;
+        self.handed_over_bytes.fetch_add(bytes as u64, Ordering::Relaxed);
+        Ok(())
+    }
+
+    pub fn release_handed_over(&mut self) {
+        if let bytes @ 1.. = std::mem::take(self.handed_over_bytes.get_mut()) {
+            self.memory.shrink(bytes);
+        }
+    }
+
+    /// Records that a capability was refused, since a plugin need not pass that on.
+    pub fn audited<T>(&mut self, capability: &'static str, outcome: Result<T, Error>) -> Result<T, Error> {
+        if let Err(Error { kind: kind @ (ErrorKind::NotGranted | ErrorKind::Forbidden), .. }) = outcome
+            && !self.refused.contains(&(capability, kind))
+        {
+            self.refused.push((capability, kind));
+            let entry = self.audit_entry(Event::Refusal, Code::from(kind).names().0);
+            self.registry.audit(Entry { capability: Some(capability.into()), ..entry });
+        }
+        outcome
+    }
+
+    pub fn audit_entry(&self, event: Event, outcome: &str) -> Entry {
+        Entry { event, ..self.subject.audit_entry(Some(self.plugin.name()), &self.request, outcome) }
+    }
+
+    /// MCP wants progress to grow. What a slow client cannot take is dropped.
+    pub fn progress(&mut self, done: f64, total: Option<f64>, message: Option<&str>) {
+        if let Some(listener) = self.request.progress.as_ref().filter(|_| done.is_finite() && done > self.progress_done)
+        {
+            self.progress_done = done;
+            let message = message.map(|message| shortened(message, MAX_PROGRESS_MESSAGE_BYTES));
+            _ = listener.try_send(Progress { done, total: total.filter(|total| total.is_finite()), message });
+        }
+    }
+
+    /// Sets the clocks back, so that compiling does not count.
+    pub fn restart_clocks(&mut self) {
+        self.budget = Budget::start(&self.plugin.limits);
+    }
+
+    /// Resolves when a call that is waiting must end. [`Self::check`] ends one that is computing.
+    pub fn interrupted(&self) -> impl Future<Output = Refusal> + use<> {
+        let (plugin, cancellation, remaining) =
+            (self.plugin.clone(), self.request.cancellation.clone(), self.budget.remaining());
+        async move {
+            match tokio::time::timeout(remaining, cancellation.cancelled()).await {
+                Ok(()) => Refusal::cancelled(),
+                Err(_) => out_of_time(&plugin),
+            }
+        }
+    }
+
+    pub fn check(&self) -> Result<(), Refusal> {
+        if self.request.cancellation.is_cancelled() {
+            Err(Refusal::cancelled())
+        } else if self.budget.is_out_of_processor_time() {
+            let (what, limit) = ("the call used too much processor time", self.plugin.limits.cpu_seconds());
+            Err(Refusal::new(ErrorKind::LimitExceeded, self.plugin.advisor.over_limit(what, "cpu_seconds", limit)))
+        } else if self.budget.remaining().is_zero() {
+            Err(out_of_time(&self.plugin))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+/// Does `work` on this thread, unless the call is [`Call::interrupted`] first.
+pub(crate) fn wait_for<T, E: From<Refusal>>(
+    interrupted: impl Future<Output = Refusal>,
+    work: impl Future<Output = Result<T, E>>,
+) -> Result<T, E> {
+    tokio::runtime::Handle::current().block_on(async {
+        tokio::select! {
+            biased;
+            outcome = work => outcome,
+            refusal = interrupted => Err(refusal.into()),
+        }
+    })
+}
+
+fn out_of_time(plugin: &Plugin) -> Refusal {
+    let message = plugin.advisor.over_limit("the call took too long", "wall_seconds", plugin.limits.wall_seconds());
+    Refusal::new(ErrorKind::Timeout, message)
+}

@@ -1,0 +1,138 @@
+//! Confined runs of granted programs.
+//!
+//! [`admit`] holds a command to its shape, and [`resolve`] turns it into a plan. A supervisor process carries that
+//! out, and the [`escort`] inside it adds the credentials.
+
+mod admit;
+mod escort;
+mod jobs;
+mod resolve;
+
+use std::collections::HashMap;
+use std::io;
+use std::time::Duration;
+
+use bulkhead_confine::launch::{self, Supervisor};
+use bulkhead_confine::plan::Started;
+use bulkhead_confine::record::{self, End, Record, Records};
+use bulkhead_policy::home::Home;
+
+use crate::call::Call;
+use crate::wit::jobs::Step;
+use crate::wit::programs::{Command, Exit, Host, Output};
+use crate::wit::{Error, ErrorKind};
+use admit::Admitted;
+pub use escort::Escort;
+
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(50);
+
+pub struct Programs<'a> {
+    pub(super) call: &'a mut Call,
+    pub(super) usage: &'a mut Usage,
+}
+
+/// How much of each run's stderr one call has passed on as progress.
+#[derive(Default)]
+pub struct Usage {
+    relayed_bytes: HashMap<String, u64>,
+    relayed_lines: u32,
+}
+
+pub fn records(home: &Home, plugin: &str) -> Records {
+    Records::new(home.jobs().join(plugin))
+}
+
+impl Host for Programs<'_> {
+    fn locate(&mut self, slot: String) -> Result<String, Error> {
+        let plugin = self.call.granted()?;
+        Ok(plugin.grants.programs.locate(&slot, &plugin.advisor)?.to_string_lossy().into())
+    }
+
+    async fn run(&mut self, command: Command, progress: bool) -> wasmtime::Result<Result<Output, Error>> {
+        let (step, records) = (Step { command, piped: false, tolerated: Vec::new() }, self.records());
+        let outcome = match admit::admit(self.call, vec![step], records.new_run(), None).await? {
+            Ok(admitted) => self.run_to_end(admitted, progress).await,
+            Err(error) => Err(error),
+        };
+        Ok(self.call.audited("programs", outcome))
+    }
+}
+
+impl Programs<'_> {
+    fn records(&self) -> Records {
+        records(&self.call.registry.home, self.call.plugin.name())
+    }
+
+    /// A call that ends drops this future, and with it the supervisor's lifeline.
+    async fn run_to_end(&mut self, admitted: Admitted, progress: bool) -> Result<Output, Error> {
+        self.records().sweep_runs();
+        let record = admitted.plan.record.clone();
+        let mut supervisor = launch(admitted).await?;
+        let mut has_ended = false;
+        while !has_ended {
+            has_ended = tokio::time::timeout(PROGRESS_INTERVAL, supervisor.wait()).await.is_ok();
+            if progress {
+                self.relay(&record);
+            }
+        }
+        let output = self.output(&record)?;
+        if output.set_aside.is_none() {
+            _ = record.remove();
+        }
+        Ok(output)
+    }
+
+    fn output(&self, record: &Record) -> Result<Output, Error> {
+        self.call.reserve_memory(record.output_bytes() as usize)?;
+        let record::Output { end, stdout, stderr, restored, set_aside, restore_error } =
+            record.output().map_err(unreadable)?;
+        let set_aside = set_aside.map(|folder| folder.to_string_lossy().into());
+        Ok(Output { exit: end.into(), stdout, stderr, restored, set_aside, restore_error })
+    }
+
+    /// Passes the new lines of a run's stderr on as progress.
+    fn relay(&mut self, record: &Record) {
+        if self.call.request.progress.is_none() {
+            return;
+        }
+        let offset = self.usage.relayed_bytes.entry(record.id()).or_default();
+        let text = record.stderr(*offset).unwrap_or_default();
+        *offset += text.len() as u64;
+        for line in String::from_utf8_lossy(&text).lines().filter(|line| !line.trim().is_empty()) {
+            self.usage.relayed_lines += 1;
+            self.call.progress(self.usage.relayed_lines.into(), None, Some(line));
+        }
+    }
+}
+
+/// Returns once the first program has started.
+async fn launch(Admitted { plan, orders }: Admitted) -> Result<Supervisor, Error> {
+    let (kind, message) = match launch::start(&plan, &orders).await {
+        Ok((supervisor, Started::Yes)) => return Ok(supervisor),
+        Ok((_, Started::HeldBy(holder))) => {
+            let key = plan.exclusive.unwrap_or_default();
+            (ErrorKind::Conflict, format!("{holder} is working on {key}; try again when it has ended"))
+        }
+        Ok((_, Started::NoEscort(fault))) => (ErrorKind::NotGranted, fault),
+        Ok((_, Started::Failed(fault))) => (ErrorKind::Failed, fault),
+        Err(error) => (ErrorKind::Failed, format!("cannot start a supervisor for the program: {error}")),
+    };
+    Err(Error::new(kind, message))
+}
+
+fn unreadable(error: io::Error) -> Error {
+    Error::new(ErrorKind::Failed, format!("cannot use the record of the run: {error}"))
+}
+
+impl From<End> for Exit {
+    fn from(end: End) -> Self {
+        match end {
+            End::Code(code) => Self::Code(code),
+            End::Signal(signal) => Self::Signal(signal),
+            End::TimedOut => Self::TimedOut,
+            End::Stopped => Self::Stopped,
+            End::LimitExceeded(reason) => Self::LimitExceeded(reason),
+            End::Lost => Self::Lost,
+        }
+    }
+}

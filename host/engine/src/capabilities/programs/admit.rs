@@ -1,0 +1,203 @@
+//! Holds what a plugin asks to run to its manifest, its grants and the claims of its tool.
+
+use bulkhead_confine::plan::{Part, Plan, SizeLimit, Step};
+use bulkhead_confine::record::Record;
+use bulkhead_manifest::programs::{Confinement, Shape};
+use bulkhead_policy::key::Kind;
+use bulkhead_policy::text::{shortened, unknown};
+use bulkhead_signing::Digest;
+use bulkhead_sys::terminal::shell_word;
+
+use super::escort::{Order, Passage};
+use super::resolve::Resolver;
+use crate::call::Call;
+use crate::endpoint::ReplyLimit;
+use crate::gate;
+use crate::refusal::Refusal;
+use crate::wit::jobs::Step as Asked;
+use crate::wit::{Error, ErrorKind};
+
+const MAX_STEPS: usize = 16;
+const MAX_NOTE_BYTES: usize = 64 << 10;
+const MAX_KEY_BYTES: usize = 4096;
+const MAX_SHOWN_INPUT_BYTES: usize = 64 << 10;
+
+pub struct Admitted {
+    pub plan: Plan,
+    /// One for each step.
+    pub orders: Vec<Order>,
+}
+
+/// A job has a note. A refusal ends the call, and an error is the plugin's to handle.
+pub async fn admit(
+    call: &mut Call,
+    asked: Vec<Asked>,
+    record: Record,
+    note: Option<String>,
+) -> Result<Result<Admitted, Error>, Refusal> {
+    let admitted = match checked_plan(call, &asked, record, note) {
+        Ok(admitted) => admitted,
+        Err(error) => return Ok(Err(error)),
+    };
+    let (steps, programs) = (&admitted.plan.steps, &call.plugin.manifest().programs);
+    let closed = steps.iter().filter_map(|Step { slot, shape, .. }| {
+        let consequence = programs[slot].shapes[shape].approval.as_deref();
+        gate::is_closed(call, &format!("{slot}.{shape}"), consequence).then_some(consequence)
+    });
+    let closed: Vec<_> = closed.collect();
+    // An approval is used once, so one must cover all the steps.
+    if !closed.is_empty() {
+        let consequences: Vec<_> = closed.into_iter().flatten().collect();
+        let consequence = (!consequences.is_empty()).then(|| consequences.join(" "));
+        let actions: Vec<_> = asked.iter().zip(steps).map(|(asked, step)| describe(asked, step)).collect();
+        gate::pass_action(call, consequence.as_deref(), &actions.join("\n")).await?;
+    }
+    Ok(Ok(admitted))
+}
+
+fn checked_plan(call: &Call, asked: &[Asked], record: Record, note: Option<String>) -> Result<Admitted, Error> {
+    let plugin = call.granted()?;
+    let first = asked.first().filter(|first| !first.piped && asked.len() <= MAX_STEPS).ok_or_else(|| {
+        Error::new(ErrorKind::InvalidArgument, format!("a job has 1 to {MAX_STEPS} steps, and the first is not piped"))
+    })?;
+    let exclusive = first.command.exclusive.clone();
+    let is_longer = |text: &Option<String>, limit: usize| text.as_ref().is_some_and(|text| text.len() > limit);
+    if is_longer(&note, MAX_NOTE_BYTES) || is_longer(&exclusive, MAX_KEY_BYTES) {
+        let message = format!("a note has at most {MAX_NOTE_BYTES} bytes, and an exclusive key {MAX_KEY_BYTES}");
+        return Err(Error::new(ErrorKind::LimitExceeded, message));
+    }
+    let (steps, orders) =
+        asked.iter().map(|step| checked_step(call, step, note.is_some())).collect::<Result<_, _>>()?;
+    let output_mb = plugin.limits.output_mb();
+    let plan = Plan {
+        record,
+        output: SizeLimit {
+            bytes: output_mb << 20,
+            refusal: plugin.advisor.over_limit("the program printed too much", "output_mb", output_mb),
+        },
+        file_bytes: plugin.limits.written_mb().max(output_mb + 1) << 20,
+        note,
+        exclusive,
+        steps,
+    };
+    Ok(Admitted { plan, orders })
+}
+
+fn checked_step(call: &Call, asked: &Asked, is_job: bool) -> Result<(Step, Order), Error> {
+    let (plugin, command) = (&call.plugin, &asked.command);
+    let grant = plugin.grants.programs.of(&command.slot, &plugin.advisor)?;
+    let slot = &plugin.manifest().programs[&command.slot];
+    let shape = slot
+        .shapes
+        .get(&command.shape)
+        .ok_or_else(|| Error::new(ErrorKind::Forbidden, unknown("shape", &command.shape, slot.shapes.keys())))?;
+    let gate = format!("{}.{}", command.slot, command.shape);
+    let confinement = slot.confinement(shape);
+    check_use(call, &gate, shape, &confinement, asked, is_job)?;
+
+    let arguments = slot
+        .match_arguments(&shape.arguments, &command.arguments, &plugin.grants.settings.in_force)
+        .map_err(|mismatch| {
+            let usage = shortened(&shape.arguments.to_string(), 1000);
+            let fault = format!("{} (`{gate}` takes: {usage})", mismatch.message);
+            match mismatch.setting {
+                Some(setting) => plugin.advisor.not_granted(fault, &Kind::Settings.key(&setting), "VALUE").into(),
+                None => Error::new(ErrorKind::Forbidden, fault),
+            }
+        })?;
+    for (name, value) in &command.variables {
+        let forbidden = |fault: String| {
+            Error::new(ErrorKind::Forbidden, format!("the variable {:?} of `{gate}` {fault}", shortened(name, 100)))
+        };
+        let type_name = confinement.variables.get(name).ok_or_else(|| forbidden("is not declared".into()))?;
+        slot.check_value(type_name, value, &plugin.grants.settings.in_force).map_err(forbidden)?;
+    }
+    let passages = passages(call, shape, &confinement);
+    let has_proxies = !passages.is_empty();
+    let step = call
+        .with_places(|places| Resolver::new(places, grant, shape, &confinement, has_proxies, asked).step(&arguments))?;
+    Ok((step, Order { slot: command.slot.clone(), variables: grant.env.clone(), passages }))
+}
+
+/// Whether this call may use the shape at all, and in this way.
+fn check_use(
+    call: &Call,
+    gate: &str,
+    shape: &Shape,
+    confinement: &Confinement,
+    asked: &Asked,
+    is_job: bool,
+) -> Result<(), Error> {
+    let plugin = &call.plugin;
+    let forbidden = |fault: &str| Err(Error::new(ErrorKind::Forbidden, format!("the plugin's manifest {fault}")));
+    if !shape.tools.is_empty() && !call.tool().is_some_and(|tool| shape.tools.contains(&tool.name)) {
+        return forbidden(&format!("keeps `{gate}` for other tools"));
+    }
+    if is_job && !shape.background {
+        return forbidden(&format!("does not declare `{gate}` as `background`, so it cannot be a job"));
+    }
+    if (asked.piped || !asked.command.stdin.is_empty()) && !shape.stdin {
+        return forbidden(&format!("declares no `stdin` for `{gate}`"));
+    }
+    if !shape.read_only {
+        call.may_write()?;
+    }
+    if !confinement.ports.is_empty() || !confinement.endpoints.is_empty() {
+        call.may_use_network()?;
+    }
+    plugin.grants.settings.check(&shape.when, &format!("`{gate}`"), &plugin.advisor)?;
+    let limit = plugin.limits.output_mb();
+    match asked.command.stdin.len() as u64 > limit << 20 {
+        true => Err(Error::new(
+            ErrorKind::LimitExceeded,
+            plugin.advisor.over_limit("the input is too large", "output_mb", limit),
+        )),
+        false => Ok(()),
+    }
+}
+
+/// A child gets no route that the plugin itself could not use in this call.
+fn passages(call: &Call, shape: &Shape, confinement: &Confinement) -> Vec<Passage> {
+    let bound = call.plugin.grants.endpoints.bound().iter().filter(|(slot, _)| confinement.endpoints.contains(slot));
+    let passages = bound.map(|(slot, binding)| {
+        let routes = binding.declared.routes.iter();
+        let open = routes.clone().filter(|(_, route)| {
+            (route.tools.is_empty() || call.tool().is_some_and(|tool| route.tools.contains(&tool.name)))
+                && (route.changes_nothing() || !shape.read_only)
+        });
+        let gated =
+            routes.filter(|(name, route)| gate::is_closed(call, &format!("{slot}.{name}"), route.approval.as_deref()));
+        Passage {
+            reply_limit: ReplyLimit::of(&call.plugin),
+            slot: slot.clone(),
+            binding: binding.clone(),
+            open: open.map(|(name, _)| name.clone()).collect(),
+            gated: gated.map(|(name, _)| name.clone()).collect(),
+        }
+    });
+    passages.collect()
+}
+
+/// A step as an approver sees it. The digest binds input that is too long, or not text.
+fn describe(asked: &Asked, step: &Step) -> String {
+    let shown = |part: &Part| match part {
+        Part::Known(text) => text.clone(),
+        Part::Scratch => "${scratch}".into(),
+        Part::Provided(name) => format!("${{{name}}}"),
+    };
+    // Quoting for a terminal spells a line break and a written `\n` alike, so backslashes are doubled first.
+    let quoted = |word: &str| shell_word(&word.replace('\\', "\\\\"));
+    let variables = asked.command.variables.iter().map(|(name, value)| format!("{name}={}", quoted(value)));
+    let arguments = step.arguments.iter().map(|argument| quoted(&argument.0.iter().map(shown).collect::<String>()));
+    let words: Vec<_> = variables.chain([quoted(&step.program.to_string_lossy())]).chain(arguments).collect();
+    let mut lines = vec![format!("{}{}", if asked.piped { "| " } else { "" }, words.join(" "))];
+    let input = &asked.command.stdin;
+    if !input.is_empty() {
+        lines.push(format!("(input of {} bytes, SHA-256 {})", input.len(), Digest::of(input)));
+        lines.push(shortened(&String::from_utf8_lossy(input), MAX_SHOWN_INPUT_BYTES));
+    }
+    if !asked.tolerated.is_empty() {
+        lines.push(format!("(goes on after failing with {:?})", asked.tolerated));
+    }
+    lines.join("\n")
+}

@@ -1,0 +1,151 @@
+//! A child's way to an API: a proxy on loopback that adds the credentials, so the child never holds them.
+
+use std::io;
+use std::net::Ipv4Addr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Json;
+use axum::body::{Body, to_bytes};
+use axum::extract::{Request, State};
+use axum::http::{HeaderName, HeaderValue, StatusCode};
+use axum::response::{IntoResponse, Response};
+use bulkhead_policy::kinds::endpoints::Binding;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use subtle::ConstantTimeEq;
+use tokio::net::TcpListener;
+use tokio::sync::Semaphore;
+use tokio::task::JoinHandle;
+
+use crate::endpoint::{Checked, ReplyLimit, Session, is_reserved_header};
+use crate::wit::{self, Error, ErrorKind};
+
+const MAX_REQUEST_BYTES: usize = 64 << 20;
+const MAX_REQUESTS_AT_ONCE: usize = 16;
+/// A model can think for many minutes. The child has its own patience, and the run its deadline.
+const REPLY_TIMEOUT: Duration = Duration::from_secs(3600);
+/// These describe one connection, or a body that redaction may have changed.
+const UNFORWARDED_HEADERS: [&str; 4] = ["connection", "content-length", "keep-alive", "transfer-encoding"];
+
+/// What a child may ask of one endpoint.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Passage {
+    pub slot: String,
+    pub binding: Binding,
+    pub reply_limit: ReplyLimit,
+    /// A request must match one of these routes,
+    pub open: Vec<String>,
+    /// and none of these, which need an approval that a child cannot ask for.
+    pub gated: Vec<String>,
+}
+
+/// Serves until it is dropped.
+pub struct Proxy {
+    pub port: u16,
+    /// Holds the token, for a child that has no key to send.
+    pub url: String,
+    server: JoinHandle<io::Result<()>>,
+}
+
+struct Forwarder {
+    passage: Passage,
+    session: Arc<Session>,
+    token: String,
+    turns: Semaphore,
+}
+
+impl Proxy {
+    pub async fn start(passage: &Passage, session: Arc<Session>, token: &str) -> io::Result<Self> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+        let address = listener.local_addr()?;
+        let turns = Semaphore::new(MAX_REQUESTS_AT_ONCE);
+        let forwarder = Forwarder { passage: passage.clone(), session, token: token.into(), turns };
+        let router = axum::Router::new().fallback(serve).with_state(Arc::new(forwarder));
+        let server = tokio::spawn(axum::serve(listener, router).into_future());
+        Ok(Self { port: address.port(), url: format!("http://{address}/{token}"), server })
+    }
+}
+
+impl Drop for Proxy {
+    fn drop(&mut self) {
+        self.server.abort();
+    }
+}
+
+async fn serve(State(forwarder): State<Arc<Forwarder>>, request: Request) -> Response {
+    let refusal = |status, message: &str| {
+        (status, Json(json!({"error": {"type": "bulkhead_proxy", "message": message}}))).into_response()
+    };
+    let Some(target) = forwarder.admitted_target(&request) else {
+        return refusal(StatusCode::UNAUTHORIZED, "this proxy serves only the program that Bulkhead started with it");
+    };
+    forwarder.forward(target, request).await.unwrap_or_else(|error| {
+        let status = match error.kind {
+            ErrorKind::Forbidden => StatusCode::FORBIDDEN,
+            ErrorKind::InvalidArgument => StatusCode::BAD_REQUEST,
+            ErrorKind::Timeout => StatusCode::GATEWAY_TIMEOUT,
+            _ => StatusCode::BAD_GATEWAY,
+        };
+        refusal(status, &error.message)
+    })
+}
+
+impl Forwarder {
+    /// The path and query at the origin, if the request shows the token: as its first segment, or in a header.
+    fn admitted_target(&self, request: &Request) -> Option<String> {
+        let target = request.uri().path_and_query()?.as_str();
+        match target.get(1..).and_then(|target| target.split_at_checked(self.token.len())) {
+            Some((first, rest)) if self.is_token(first.as_bytes()) => {
+                Some(if rest.starts_with('/') { rest.into() } else { format!("/{rest}") })
+            }
+            _ => request.headers().values().any(|value| self.holds_token(value)).then(|| target.into()),
+        }
+    }
+
+    fn is_token(&self, bytes: &[u8]) -> bool {
+        bytes.ct_eq(self.token.as_bytes()).into()
+    }
+
+    fn holds_token(&self, value: &HeaderValue) -> bool {
+        value.as_bytes().rsplit(|byte| *byte == b' ').next().is_some_and(|word| self.is_token(word))
+    }
+
+    async fn forward(&self, target: String, request: Request) -> Result<Response, Error> {
+        let _turn = self.turns.acquire().await;
+        let (binding, (head, body)) = (&self.session.binding, request.into_parts());
+        let body = to_bytes(body, MAX_REQUEST_BYTES).await.map_err(|_| {
+            Error::new(ErrorKind::InvalidArgument, format!("a request has at most {} MiB", MAX_REQUEST_BYTES >> 20))
+        })?;
+        let headers =
+            head.headers.iter().filter(|(name, value)| !is_reserved_header(binding, name) && !self.holds_token(value));
+        let request = wit::http::Request {
+            method: head.method.to_string(),
+            target,
+            headers: headers
+                .map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into()))
+                .collect(),
+            body: (!body.is_empty() || !head.method.is_safe()).then(|| body.into()),
+            timeout_milliseconds: None,
+        };
+        let request = Checked::new(binding, request)?;
+        let routes = request.routes(&binding.declared)?;
+        if routes.iter().any(|(name, _)| self.passage.gated.contains(name)) {
+            return Err(Error::new(ErrorKind::Forbidden, format!("{request} needs an approval of the whole call")));
+        }
+        if !routes.iter().any(|(name, _)| self.passage.open.contains(name)) {
+            return Err(Error::new(ErrorKind::Forbidden, format!("{request} is not open to this run")));
+        }
+
+        let reply = self.session.exchange(&request, REPLY_TIMEOUT, &self.passage.reply_limit, |_| Ok(())).await?;
+        let mut response = Response::new(Body::from(reply.body));
+        *response.status_mut() = StatusCode::from_u16(reply.status).unwrap_or(StatusCode::BAD_GATEWAY);
+        for (name, value) in reply.headers.into_iter().filter(|(name, _)| !UNFORWARDED_HEADERS.contains(&name.as_str()))
+        {
+            if let (Ok(name), Ok(value)) = (HeaderName::try_from(name), HeaderValue::try_from(value)) {
+                response.headers_mut().append(name, value);
+            }
+        }
+        Ok(response)
+    }
+}

@@ -1,0 +1,102 @@
+//! Runs that outlive their call and the server.
+
+use std::time::{Duration, Instant};
+
+use bulkhead_confine::record::{Record, Status};
+use bulkhead_policy::text::shortened;
+
+use super::admit::{Admitted, admit};
+use super::{PROGRESS_INTERVAL, Programs, launch, unreadable};
+use crate::wit::jobs::{Host, Job, Step};
+use crate::wit::programs::Output;
+use crate::wit::{Error, ErrorKind};
+
+const MAX_RUNNING: usize = 32;
+
+impl Host for Programs<'_> {
+    async fn start(&mut self, steps: Vec<Step>, note: String) -> wasmtime::Result<Result<Job, Error>> {
+        let record = self.records().new_job();
+        let outcome = match admit(self.call, steps, record, Some(note)).await? {
+            Ok(admitted) => self.start_job(admitted).await,
+            Err(error) => Err(error),
+        };
+        Ok(self.call.audited("jobs", outcome))
+    }
+
+    async fn poll(&mut self, id: String, wait_milliseconds: u64, progress: bool) -> Result<Job, Error> {
+        let start = Instant::now();
+        loop {
+            let record = self.find(&id)?;
+            let job = job(&record)?;
+            if progress {
+                self.relay(&record);
+            }
+            let left = Duration::from_millis(wait_milliseconds).saturating_sub(start.elapsed());
+            if job.exit.is_some() || left.is_zero() {
+                return Ok(job);
+            }
+            tokio::time::sleep(left.min(PROGRESS_INTERVAL)).await;
+        }
+    }
+
+    fn all(&mut self) -> Result<Vec<Job>, Error> {
+        self.call.granted()?;
+        Ok(self.records().jobs().iter().flat_map(job).collect())
+    }
+
+    fn read_output(&mut self, id: String) -> Result<Output, Error> {
+        self.output(&self.find_ended(&id)?)
+    }
+
+    fn read_stderr(&mut self, id: String, offset: u64) -> Result<Vec<u8>, Error> {
+        self.find(&id)?.stderr(offset).map_err(unreadable)
+    }
+
+    fn stop(&mut self, id: String) -> Result<(), Error> {
+        let outcome = self.call.may_write().and_then(|()| self.find(&id)?.ask_to_stop().map_err(unreadable));
+        self.call.audited("jobs", outcome)
+    }
+
+    fn remove(&mut self, id: String) -> Result<(), Error> {
+        let outcome = self.call.may_write().and_then(|()| self.find_ended(&id)?.remove().map_err(unreadable));
+        self.call.audited("jobs", outcome)
+    }
+}
+
+impl Programs<'_> {
+    async fn start_job(&self, admitted: Admitted) -> Result<Job, Error> {
+        let records = self.records();
+        records.sweep_jobs();
+        if records.jobs().iter().filter(|record| record.is_running()).count() >= MAX_RUNNING {
+            let message = format!("a plugin can have {MAX_RUNNING} jobs running; try again when some have ended");
+            return Err(Error::new(ErrorKind::LimitExceeded, message));
+        }
+        let record = admitted.plan.record.clone();
+        launch(admitted).await?;
+        job(&record)
+    }
+
+    fn find(&self, id: &str) -> Result<Record, Error> {
+        self.call.granted()?;
+        self.records().job(id).ok_or_else(|| {
+            Error::new(
+                ErrorKind::NotFound,
+                format!("there is no job {:?}, or it is no longer kept", shortened(id, 100)),
+            )
+        })
+    }
+
+    fn find_ended(&self, id: &str) -> Result<Record, Error> {
+        match self.find(id)? {
+            record if record.is_running() => Err(Error::new(ErrorKind::Conflict, format!("{id} is still running"))),
+            record => Ok(record),
+        }
+    }
+}
+
+fn job(record: &Record) -> Result<Job, Error> {
+    let Status { slot, shape, step, exclusive, note, started_milliseconds, finished_milliseconds, end, .. } =
+        record.status().map_err(unreadable)?;
+    let (id, note, exit) = (record.id(), note.unwrap_or_default(), end.map(Into::into));
+    Ok(Job { id, slot, shape, step, exclusive, note, started_milliseconds, finished_milliseconds, exit })
+}

@@ -1,0 +1,354 @@
+//! Fills an admitted shape with what the admin granted: real paths, ports and variables.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use bulkhead_confine::guard::Guarded;
+use bulkhead_confine::install::{self, Runtime};
+use bulkhead_confine::plan::{Input, Part, Reach, Step, Text};
+use bulkhead_manifest::Access;
+use bulkhead_manifest::programs::{Argument, Confinement, Piece, Placeholder, Shape, Template, ValueType};
+use bulkhead_policy::advisor::as_typed;
+use bulkhead_policy::key::Kind;
+use bulkhead_policy::kinds::programs::{self, Program};
+use bulkhead_policy::places::{Intent, LastLink, Place, Places};
+use bulkhead_policy::plugin::Plugin;
+use bulkhead_sys::kernel::{Gap, Kernel};
+use bulkhead_sys::paths::real_path;
+use bulkhead_sys::private::make_folder;
+use bulkhead_sys::search::Search;
+
+use super::escort;
+use crate::wit::jobs::Step as Asked;
+use crate::wit::{Error, ErrorKind};
+
+const DEFAULT_TIMEOUT_SECONDS: u32 = 3600;
+const DEFAULT_GRACE_SECONDS: u32 = 5;
+
+pub struct Resolver<'a> {
+    granted: Places<'a>,
+    plugin: &'a Plugin,
+    grant: &'a Program,
+    shape: &'a Shape,
+    confinement: &'a Confinement,
+    asked: &'a Asked,
+    search: Search,
+    has_proxies: bool,
+    reach: Reach,
+}
+
+impl<'a> Resolver<'a> {
+    pub fn new(
+        granted: Places<'a>,
+        grant: &'a Program,
+        shape: &'a Shape,
+        confinement: &'a Confinement,
+        has_proxies: bool,
+        asked: &'a Asked,
+    ) -> Self {
+        let (plugin, search) = (granted.plugin, grant.search());
+        Self { granted, plugin, grant, shape, confinement, asked, search, has_proxies, reach: Reach::default() }
+    }
+
+    pub fn step(mut self, arguments: &[Argument]) -> Result<Step, Error> {
+        let (plugin, confinement, command) = (self.plugin, self.confinement, &self.asked.command);
+        let program = match &self.shape.program {
+            Some(helper) => self.search.find(helper).ok_or_else(|| self.not_installed(helper))?,
+            None => plugin.grants.programs.locate(&command.slot, &plugin.advisor)?,
+        };
+        let runtime = self.runtime(&program)?;
+        let arguments = arguments.iter().map(|argument| self.argument(argument)).collect::<Result<_, _>>()?;
+        self.add_granted_places()?;
+        let mut links = self.home_links()?;
+        self.check_places()?;
+        self.add_runtime(&runtime);
+        self.check_kernel()?;
+
+        // Its descendants call the program by its usual name, whatever the admin's file is called.
+        let usual_name = &plugin.manifest().programs[&command.slot].command;
+        let renamed =
+            plugin.grants.programs.locate(&command.slot, &plugin.advisor).ok().filter(|own| !own.ends_with(usual_name));
+        links.extend(renamed.map(|own| (Path::new("bin").join(usual_name), own)));
+        let timeout =
+            self.grant.timeout_seconds.or(self.shape.timeout_seconds).map_or(DEFAULT_TIMEOUT_SECONDS, Into::into);
+        let asked_timeout = command.timeout_milliseconds.map_or(Duration::MAX, Duration::from_millis);
+        Ok(Step {
+            slot: command.slot.clone(),
+            shape: command.shape.clone(),
+            input: if self.asked.piped { Input::Piped } else { Input::Base64(BASE64_STANDARD.encode(&command.stdin)) },
+            directory: confinement.directory.as_ref().map(|place| self.directory(place)).transpose()?,
+            environment: self.environment(&runtime),
+            guarded: self.guarded()?,
+            timeout: Duration::from_secs(timeout.into()).min(asked_timeout),
+            grace: Duration::from_secs(self.shape.grace_seconds.map_or(DEFAULT_GRACE_SECONDS, u32::from).into()),
+            tolerated: self.asked.tolerated.clone(),
+            reach: self.reach,
+            program,
+            arguments,
+            links,
+        })
+    }
+
+    fn runtime(&self, program: &Path) -> Result<Runtime, Error> {
+        let (plugin, mut runtime) = (self.plugin, Runtime::of_system());
+        runtime.add(program, &self.search);
+        if let Some(interpreter) = runtime.missing.first() {
+            return Err(self.not_installed(interpreter));
+        }
+        let helpers = self.confinement.helpers.iter().chain(self.grant.helpers.iter()).chain(&self.grant.path);
+        for helper in helpers.filter_map(|named| programs::find(&self.search, named)) {
+            runtime.add(&helper, &self.search);
+        }
+        if self.confinement.execute.iter().any(|place| is(place, &Placeholder::System)) {
+            runtime.add_system_programs();
+        }
+        for root in plugin.grants.dirs.writable().map(|root| real_path(root)) {
+            let is_inside = |program: &&PathBuf| {
+                real_path(program).starts_with(&root) || real_path(&program.with_file_name("")).starts_with(&root)
+            };
+            if let Some(program) = runtime.programs.iter().find(is_inside) {
+                let (program, root, name) = (program.display(), root.display(), plugin.name());
+                return Err(forbidden(format!(
+                    "{program} is in {root}, where {name} could replace it. Install it elsewhere, or grant a narrower folder"
+                )));
+            }
+        }
+        Ok(runtime)
+    }
+
+    fn argument(&mut self, argument: &Argument) -> Result<Text, Error> {
+        match argument {
+            Argument::Fixed(template) => self.fill(template),
+            Argument::Value(value) => Ok(value.to_string().into()),
+            Argument::Path { prefix, path, suffix, kind } => {
+                Ok(format!("{prefix}{}{suffix}", self.path_value(path, kind)?).into())
+            }
+        }
+    }
+
+    fn path_value(&mut self, spelled: &str, kind: &ValueType) -> Result<String, Error> {
+        let access = if kind.write { Access::Write } else { Access::Read };
+        let slot = kind.dir.as_deref().unwrap_or_default();
+        let Place { root, path: real } =
+            self.granted.locate(slot, spelled, access, Intent::FileOrFolder, LastLink::Follow)?;
+        // A link that leads nowhere yet was not followed, and whoever is handed the path may not be confined.
+        if real.ancestors().any(Path::is_symlink) {
+            return Err(forbidden(format!("{spelled} leads through a broken link")));
+        }
+        match kind.write {
+            // Programs replace a file by renaming another, which needs its folder.
+            true => self.reach.write.extend(real.ancestors().find(|folder| folder.is_dir()).map(Into::into)),
+            false => self.reach.read.push(real.clone()),
+        }
+        Ok(match real.strip_prefix(root).ok().filter(|_| kind.relative).map(text) {
+            Some(relative) if relative.is_empty() => ".".into(),
+            Some(relative) if relative.starts_with('-') => format!("./{relative}"),
+            relative => relative.unwrap_or_else(|| text(&real)),
+        })
+    }
+
+    fn add_granted_places(&mut self) -> Result<(), Error> {
+        let (plugin, grant, confinement) = (self.plugin, self.grant, self.confinement);
+        let added =
+            |paths: &[PathBuf]| -> Result<Vec<_>, _> { paths.iter().map(|path| self.granted.follow(path)).collect() };
+        let (mut read, mut write) = (added(&grant.read)?, self.all_places(&confinement.write, Access::Write)?);
+        read.extend(self.all_places(&confinement.read, Access::Read)?);
+        if self.shape.read_only { &mut read } else { &mut write }.extend(added(&grant.write)?);
+        self.reach.read.extend(read);
+        self.reach.write.extend(write);
+        self.reach.execute = [self.all_places(&confinement.execute, Access::Read)?, added(&grant.execute)?].concat();
+        self.reach.executes_scratch = confinement.execute.iter().any(|place| is(place, &Placeholder::Scratch));
+        self.reach.sockets = self.all_places(&confinement.sockets, Access::Read)?;
+        for slot in &confinement.ports {
+            self.reach.tcp_ports.extend(plugin.grants.ports.of(slot, &plugin.advisor)?);
+        }
+        self.reach.stays_on_loopback =
+            self.has_proxies && self.reach.tcp_ports.is_empty() && !grant.accept.contains(&Gap::Tcp);
+        Ok(())
+    }
+
+    fn home_links(&mut self) -> Result<Vec<(PathBuf, PathBuf)>, Error> {
+        let mut links = Vec::new();
+        for (link, place) in &self.confinement.home {
+            let target = self.places(place, Access::Read)?.into_iter().find(|target| target.exists());
+            self.reach.read.extend(target.clone());
+            links.extend(target.map(|target| (Path::new("home").join(link), target)));
+        }
+        Ok(links)
+    }
+
+    fn check_places(&self) -> Result<(), Error> {
+        let Reach { read, write, execute, sockets, .. } = &self.reach;
+        let reading = read.iter().chain(execute).chain(sockets).map(|place| (place, Access::Read));
+        let mut wanted = reading.chain(write.iter().map(|place| (place, Access::Write)));
+        Ok(wanted.try_for_each(|(place, access)| self.granted.check_for_program(place, access))?)
+    }
+
+    fn add_runtime(&mut self, runtime: &Runtime) {
+        let hidden = self.granted.hidden_from_programs();
+        self.reach.read.extend(runtime.read.iter().flat_map(|path| install::without(path, &hidden)));
+        self.reach.execute.extend(runtime.execute.iter().flat_map(|path| install::without(path, &hidden)));
+    }
+
+    fn check_kernel(&self) -> Result<(), Error> {
+        let mut gaps = Kernel::current().gaps().into_iter().filter(|gap| !self.grant.accept.contains(gap));
+        let Some(gap) = gaps.find(|gap| self.reach.is_open_through(*gap, self.has_proxies)) else { return Ok(()) };
+        let command = self.command_to_add("accept", gap.name());
+        Err(Error::new(ErrorKind::NotGranted, format!("{gap}. To run the program all the same, run: {command}")))
+    }
+
+    fn environment(&self, runtime: &Runtime) -> Vec<(String, Text)> {
+        let in_scratch = |rest: String| Text(vec![Part::Scratch, Part::Known(rest)]);
+        let folders: Vec<_> = runtime.path_variable(&self.search).iter().map(|folder| text(folder)).collect();
+        let mut variables = vec![
+            ("PATH".into(), in_scratch(format!("/bin:{}", folders.join(":")))),
+            ("HOME".into(), in_scratch("/home".into())),
+            ("TMPDIR".into(), in_scratch("/tmp".into())),
+            ("LANG".into(), "C.UTF-8".to_owned().into()),
+        ];
+        let Confinement { env, pass_env, .. } = self.confinement;
+        variables.extend(env.iter().map(|(name, value)| (name.clone(), self.fill(value).unwrap_or_default())));
+        variables.extend(
+            pass_env
+                .iter()
+                .filter_map(|name| Some((name.clone(), self.plugin.grants.env.passed(name)?.clone().into()))),
+        );
+        variables.extend(self.asked.command.variables.iter().map(|(name, value)| (name.clone(), value.clone().into())));
+        variables
+    }
+
+    fn directory(&self, place: &Template) -> Result<PathBuf, Error> {
+        let folder = self.places(place, Access::Read)?.into_iter().find(|folder| folder.is_dir());
+        folder.ok_or_else(|| Error::new(ErrorKind::NotFound, format!("the working directory {place} does not exist")))
+    }
+
+    fn guarded(&self) -> Result<Option<Guarded>, Error> {
+        let places: Vec<_> = self.confinement.restore.iter().filter_map(Template::as_place).collect();
+        let Some((root, _)) = places.first() else { return Ok(None) };
+        let paths = places.iter().map(|(_, below)| below.to_string()).collect();
+        Ok(self.roots(root, Access::Write)?.pop().map(|root| Guarded { root, paths }))
+    }
+
+    fn all_places(&self, places: &[Template], access: Access) -> Result<Vec<PathBuf>, Error> {
+        let resolved = places.iter().map(|place| self.places(place, access));
+        Ok(resolved.collect::<Result<Vec<_>, _>>()?.concat())
+    }
+
+    /// One path for each folder of the slot.
+    fn places(&self, place: &Template, access: Access) -> Result<Vec<PathBuf>, Error> {
+        let Some((slot, below)) = place.as_place() else { return Ok(Vec::new()) };
+        let resolve = |root: PathBuf| {
+            let real = if below.is_empty() { root.clone() } else { real_path(&root.join(below)) };
+            if !real.starts_with(&root) {
+                return Err(forbidden(format!("{below} is a link that leaves {}", root.display())));
+            }
+            if access == Access::Write && !real.exists() {
+                self.granted.check_for_program(&real, access)?;
+                make_folder(&real).map_err(|error| {
+                    Error::new(ErrorKind::Failed, format!("cannot make {}: {error}", real.display()))
+                })?;
+            }
+            Ok(real)
+        };
+        self.roots(slot, access)?.into_iter().map(resolve).collect()
+    }
+
+    fn roots(&self, placeholder: &Placeholder, access: Access) -> Result<Vec<PathBuf>, Error> {
+        let plugin = self.plugin;
+        match placeholder {
+            Placeholder::Dir(slot) => {
+                let roots = self.granted.roots(slot)?;
+                match roots.iter().find(|root| root.access < access) {
+                    Some(root) => {
+                        Err(self.not_granted("may only read its folder", Kind::Dirs, slot, &text(&root.path)))
+                    }
+                    None => Ok(roots.into_iter().map(|root| root.path).collect()),
+                }
+            }
+            Placeholder::Path(slot) => match self.path(slot) {
+                Err(_) if plugin.manifest().paths[slot].optional => Ok(Vec::new()),
+                path => Ok(vec![path?]),
+            },
+            _ => Ok(Vec::new()),
+        }
+    }
+
+    fn path(&self, slot: &str) -> Result<PathBuf, Error> {
+        let usual = self.plugin.manifest().paths[slot].default.as_deref().unwrap_or("PATH");
+        let bound = self
+            .plugin
+            .grants
+            .paths
+            .of(slot)
+            .ok_or_else(|| self.not_granted("has no path", Kind::Paths, slot, usual))?;
+        Some(self.granted.follow(bound)?).filter(|real| real.exists()).ok_or_else(|| {
+            let command = self.plugin.advisor.grant_command(Kind::Paths.key(slot), "PATH");
+            Error::new(
+                ErrorKind::NotFound,
+                format!("{} does not exist. To name another, run: {command}", bound.display()),
+            )
+        })
+    }
+
+    fn fill(&self, template: &Template) -> Result<Text, Error> {
+        let parts = template.pieces().iter().map(|piece| match piece {
+            Piece::Text(text) => Ok(Part::Known(text.clone())),
+            Piece::Placeholder(placeholder) => self.part(placeholder),
+        });
+        parts.collect::<Result<_, _>>().map(Text)
+    }
+
+    fn part(&self, placeholder: &Placeholder) -> Result<Part, Error> {
+        let plugin = self.plugin;
+        let path = match placeholder {
+            Placeholder::Dir(slot) => self.granted.roots(slot)?.swap_remove(0).path,
+            Placeholder::Path(slot) => self.path(slot)?,
+            Placeholder::Helper(name) => self.search.find(name).ok_or_else(|| self.not_installed(name))?,
+            Placeholder::Home => std::env::home_dir().unwrap_or_default(),
+            Placeholder::System => "/usr".into(),
+            Placeholder::Scratch => return Ok(Part::Scratch),
+            Placeholder::Setting(name) => {
+                let value = plugin.grants.settings.in_force.get(name).filter(|value| !value.is_null());
+                let value = value.ok_or_else(|| self.not_granted("has no value", Kind::Settings, name, "VALUE"))?;
+                return Ok(Part::Known(as_typed(value)));
+            }
+            Placeholder::EndpointUrl(slot) => {
+                plugin.grants.endpoints.binding(slot, &plugin.advisor)?;
+                return Ok(Part::Provided(escort::url_name(slot)));
+            }
+            Placeholder::EndpointKey(slot) => {
+                let has_none = plugin.grants.endpoints.binding(slot, &plugin.advisor)?.credentials.is_empty();
+                return Ok(if has_none { Part::Known(String::new()) } else { Part::Provided(escort::key_name(slot)) });
+            }
+        };
+        Ok(Part::Known(text(&path)))
+    }
+
+    fn not_granted(&self, fault: &str, kind: Kind, slot: &str, value: &str) -> Error {
+        let key = kind.key(slot);
+        self.plugin.advisor.not_granted(format!("{} {fault} for `{key}`", self.plugin.name()), &key, value).into()
+    }
+
+    fn command_to_add(&self, part: &str, value: &str) -> String {
+        self.plugin.advisor.grant_command(format!("{}.{part}", Kind::Programs.key(&self.asked.command.slot)), value)
+    }
+
+    fn not_installed(&self, name: &str) -> Error {
+        let command = self.command_to_add("search", "FOLDER");
+        let message = format!("the program {name} was not found. Install it or, if it is installed, run: {command}");
+        Error::new(ErrorKind::NotFound, message)
+    }
+}
+
+fn is(place: &Template, wanted: &Placeholder) -> bool {
+    place.as_place() == Some((wanted, ""))
+}
+
+fn text(path: &Path) -> String {
+    path.to_string_lossy().into()
+}
+
+fn forbidden(message: String) -> Error {
+    Error::new(ErrorKind::Forbidden, message)
+}

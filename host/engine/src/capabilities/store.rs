@@ -1,0 +1,149 @@
+//! Each plugin's private key-value store: one SQLite file, which every server on the home shares.
+
+use std::io::{self, ErrorKind::StorageFull};
+use std::path::PathBuf;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use bulkhead_policy::home::Home;
+use bulkhead_policy::plugin::Plugin;
+use bulkhead_sys::files;
+use rusqlite::{Connection, ErrorCode, OptionalExtension, TransactionBehavior, params};
+
+use crate::call::Call;
+use crate::wit::store::Host;
+use crate::wit::{Error, ErrorKind};
+
+const FORMAT_VERSION: u32 = 1;
+const MAX_KEY_BYTES: usize = 1024;
+const PAGE_BYTES: u64 = 4096;
+/// What SQLite needs for its own files beside a store, and gives back when it fails.
+const WORKING_BYTES: usize = 64 << 10;
+const LOCK_PATIENCE: Duration = Duration::from_secs(10);
+
+pub struct Store<'a> {
+    pub call: &'a Call,
+    pub database: &'a Database,
+}
+
+pub struct Database {
+    folder: PathBuf,
+    file: PathBuf,
+    limit_mb: u64,
+    /// Opened on first use, so that a plugin without a store costs nothing.
+    connection: Mutex<Option<Connection>>,
+}
+
+pub fn erase(home: &Home, plugin: &str) -> io::Result<()> {
+    ["db", "db-wal", "db-shm"]
+        .iter()
+        .try_for_each(|ending| files::remove(&home.stores().join(format!("{plugin}.{ending}"))))
+}
+
+impl Database {
+    pub fn of(plugin: &Plugin) -> Self {
+        let (folder, limit_mb) = (plugin.advisor.home.stores(), plugin.limits.store_mb());
+        Self { file: folder.join(format!("{}.db", plugin.name())), folder, limit_mb, connection: Mutex::default() }
+    }
+
+    fn open(&self) -> anyhow::Result<Connection> {
+        // SQLite does not wait for another process while it switches a new file to WAL mode.
+        let _others_wait = files::lock_folder_within(&self.folder, LOCK_PATIENCE)?;
+        let connection = Connection::open(&self.file)?;
+        connection.busy_timeout(LOCK_PATIENCE)?;
+        match connection.pragma_query_value(None, "user_version", |row| row.get(0))? {
+            FORMAT_VERSION => {}
+            0 => connection.execute_batch(&format!(
+                "PRAGMA page_size = {PAGE_BYTES};
+                 PRAGMA journal_mode = WAL;
+                 CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, value BLOB NOT NULL);
+                 PRAGMA user_version = {FORMAT_VERSION};"
+            ))?,
+            newer => anyhow::bail!(
+                "it has format {newer}, and this Bulkhead reads format {FORMAT_VERSION}; upgrade Bulkhead"
+            ),
+        }
+        let pages = (self.limit_mb << 20) / PAGE_BYTES;
+        connection.execute_batch(&format!("PRAGMA synchronous = FULL; PRAGMA max_page_count = {pages};"))?;
+        Ok(connection)
+    }
+}
+
+impl Store<'_> {
+    fn with_store<T>(
+        &mut self,
+        key: &str,
+        action: impl FnOnce(&mut Connection) -> rusqlite::Result<T>,
+    ) -> Result<T, Error> {
+        if key.len() > MAX_KEY_BYTES {
+            return Err(Error::new(ErrorKind::LimitExceeded, format!("a store key has at most {MAX_KEY_BYTES} bytes")));
+        }
+        let (plugin, store) = (self.call.granted()?, self.database);
+        // SQLite reports a full disk as an I/O error, or with the same code as a full store.
+        let is_disk_full =
+            || files::check_room(&store.folder, WORKING_BYTES).is_err_and(|error| error.kind() == StorageFull);
+        let failed = |error: &dyn std::fmt::Display| {
+            let cause = if is_disk_full() { &"the disk is full; free some space and try again" } else { error };
+            Error::new(ErrorKind::Failed, format!("cannot use the store {}: {cause:#}", store.file.display()))
+        };
+        let mut connection = store.connection.lock().unwrap();
+        let connection = match &mut *connection {
+            Some(connection) => connection,
+            closed => closed.insert(store.open().map_err(|error| failed(&error))?),
+        };
+        action(connection).map_err(|error| match error.sqlite_error_code() {
+            Some(ErrorCode::DiskFull) if !is_disk_full() => {
+                let message = plugin.advisor.over_limit("the plugin's store is full", "store_mb", store.limit_mb);
+                Error::new(ErrorKind::LimitExceeded, message)
+            }
+            _ => failed(&error),
+        })
+    }
+}
+
+impl Host for Store<'_> {
+    fn get(&mut self, key: String) -> Result<Option<Vec<u8>>, Error> {
+        self.with_store(&key, |store| get(store, &key))
+    }
+
+    fn set(&mut self, key: String, value: Vec<u8>) -> Result<(), Error> {
+        self.with_store(&key, |store| put(store, &key, Some(&value)))
+    }
+
+    fn delete(&mut self, key: String) -> Result<(), Error> {
+        self.with_store(&key, |store| put(store, &key, None))
+    }
+
+    fn keys(&mut self, prefix: String) -> Result<Vec<String>, Error> {
+        self.with_store(&prefix, |store| {
+            let mut from_prefix = store.prepare_cached("SELECT key FROM entries WHERE key >= ? ORDER BY key")?;
+            let keys = from_prefix.query_map([&prefix], |row| row.get::<_, String>(0))?;
+            keys.take_while(|key| key.as_ref().map_or(true, |key| key.starts_with(&prefix))).collect()
+        })
+    }
+
+    fn swap(&mut self, key: String, expected: Option<Vec<u8>>, value: Option<Vec<u8>>) -> Result<bool, Error> {
+        self.with_store(&key, |store| {
+            let transaction = store.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            if get(&transaction, &key)? != expected {
+                return Ok(false);
+            }
+            put(&transaction, &key, value.as_deref())?;
+            transaction.commit().map(|()| true)
+        })
+    }
+}
+
+fn get(store: &Connection, key: &str) -> rusqlite::Result<Option<Vec<u8>>> {
+    store.prepare_cached("SELECT value FROM entries WHERE key = ?")?.query_row([key], |row| row.get(0)).optional()
+}
+
+fn put(store: &Connection, key: &str, value: Option<&[u8]>) -> rusqlite::Result<()> {
+    match value {
+        Some(value) => {
+            store.prepare_cached("INSERT OR REPLACE INTO entries VALUES (?, ?)")?.execute(params![key, value])
+        }
+        None => store.prepare_cached("DELETE FROM entries WHERE key = ?")?.execute([key]),
+    }
+    .map(drop)
+}

@@ -1,0 +1,23 @@
+//! Runs a plugin's calls under the grants that policy has decided on. It knows nothing of MCP, the command line or
+//! the built-in plugins. Every call goes through [`pipeline`].
+
+pub mod approvals;
+mod arguments;
+pub mod audit;
+pub mod call;
+mod capabilities;
+pub mod credentials;
+pub mod endpoint;
+mod gate;
+pub mod imports;
+mod memory;
+mod output;
+pub mod pipeline;
+pub mod purge;
+pub mod refusal;
+pub mod registry;
+mod runtime;
+pub mod wit;
+
+pub use capabilities::programs::Escort;
+pub use runtime::code::{check_fit, compile_ahead};

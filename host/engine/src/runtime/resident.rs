@@ -1,0 +1,126 @@
+//! What the server keeps for a plugin between its calls. It lasts as long as the plugin's package and grants stay
+//! the same, so a change ends the shared instance and whatever else was built on the old grants.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use bulkhead_manifest::{Instancing, SchemaText};
+use bulkhead_policy::plugin::Plugin;
+use bulkhead_policy::schema::Schema;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use super::code;
+use super::state::{Instance, State};
+use crate::capabilities::Kept;
+use crate::endpoint::Sessions;
+use crate::memory::Share;
+use crate::refusal::{Code, Refusal};
+use crate::registry::Snapshot;
+use crate::wit::Linked;
+
+/// Both count one plugin's calls, so that it cannot crowd out another's.
+const MAX_RUNNING: usize = 64;
+const MAX_ADMITTED: usize = 512;
+
+#[derive(Default)]
+pub struct Residents(Mutex<Vec<Arc<Resident>>>);
+
+pub struct Resident {
+    pub plugin: Arc<Plugin>,
+    pub(super) kept: Arc<Kept>,
+    pub(super) sessions: Arc<Sessions>,
+    pub(super) memory: Arc<Share>,
+    /// The live instance of a plugin that asks for one.
+    pub(super) shared: Mutex<Option<Instance>>,
+    linked: OnceLock<Result<Linked<State>, Refusal>>,
+    /// One for each tool.
+    schemas: Vec<OnceLock<Result<Schemas, String>>>,
+    turns: Arc<Semaphore>,
+    admitted: Arc<AtomicUsize>,
+}
+
+pub struct Schemas {
+    pub input: Schema,
+    pub output: Option<Schema>,
+}
+
+/// The right to run one call.
+pub struct Turn {
+    _permit: OwnedSemaphorePermit,
+    _admission: Admission,
+}
+
+struct Admission(Arc<AtomicUsize>);
+
+impl Residents {
+    pub fn of(&self, plugin: &Arc<Plugin>) -> Arc<Resident> {
+        let mut residents = self.0.lock().unwrap();
+        match residents.iter().find(|resident| Arc::ptr_eq(&resident.plugin, plugin)) {
+            Some(resident) => resident.clone(),
+            None => residents.push_mut(Resident::new(plugin.clone()).into()).clone(),
+        }
+    }
+
+    /// Lets go of those that are no longer served.
+    pub fn keep_to(&self, current: impl FnOnce() -> Arc<Snapshot>) {
+        let mut residents = self.0.lock().unwrap();
+        let snapshot = current();
+        let gone: Vec<_> = residents.extract_if(.., |resident| !snapshot.serves(&resident.plugin)).collect();
+        // Closing a store waits for the disk, and the protocol's thread must not wait for that.
+        drop(residents);
+        drop(gone);
+    }
+}
+
+impl Resident {
+    fn new(plugin: Arc<Plugin>) -> Self {
+        let manifest = plugin.manifest();
+        Self {
+            kept: Kept::new(&plugin).into(),
+            sessions: Sessions::new(&plugin).into(),
+            memory: Arc::default(),
+            shared: Mutex::default(),
+            linked: OnceLock::new(),
+            schemas: manifest.tools.iter().map(|_| OnceLock::new()).collect(),
+            turns: Semaphore::new(if manifest.instance == Instancing::Shared { 1 } else { MAX_RUNNING }).into(),
+            admitted: Arc::default(),
+            plugin,
+        }
+    }
+
+    /// Turns are given in the order in which they were first awaited.
+    pub async fn turn(&self) -> Result<Turn, Refusal> {
+        let admission = Admission(self.admitted.clone());
+        if self.admitted.fetch_add(1, Ordering::Relaxed) >= MAX_ADMITTED {
+            let message = format!("this plugin has {MAX_ADMITTED} calls under way; try again when some have ended");
+            return Err(Refusal::new(Code::Overloaded, message));
+        }
+        let permit = self.turns.clone().acquire_owned().await.expect("the semaphore is never closed");
+        Ok(Turn { _permit: permit, _admission: admission })
+    }
+
+    pub fn schemas(&self, tool: usize) -> Result<&Schemas, Refusal> {
+        let schemas = self.schemas[tool].get_or_init(|| {
+            let schema = |text: &SchemaText| Schema::new(text.parse().map_err(|error| error.to_string())?);
+            let tool = &self.plugin.manifest().tools[tool];
+            Ok(Schemas {
+                input: schema(&tool.input_schema)?,
+                output: tool.output_schema.as_ref().map(schema).transpose()?,
+            })
+        });
+        schemas.as_ref().map_err(|fault| Refusal::new(Code::PluginUnavailable, fault))
+    }
+
+    /// Its machine code, made or loaded on first use.
+    pub(super) fn linked(&self) -> Result<&Linked<State>, Refusal> {
+        let Plugin { package, advisor, .. } = &*self.plugin;
+        let explain = |error| Refusal::new(Code::PluginUnavailable, format!("{error:#}"));
+        self.linked.get_or_init(|| code::link(package, &advisor.home).map_err(explain)).as_ref().map_err(Clone::clone)
+    }
+}
+
+impl Drop for Admission {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Ordering::Relaxed);
+    }
+}

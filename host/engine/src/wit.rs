@@ -1,0 +1,41 @@
+//! The plugin contract in `wit/`, as Rust types.
+
+use bulkhead_policy::denial::Denial;
+
+pub use bindings::bulkhead::plugin::types::{Error, ErrorKind};
+pub use bindings::bulkhead::plugin::{call, files, http, jobs, programs, sql, store, types};
+pub use bindings::exports::bulkhead::plugin::handler;
+pub(crate) use bindings::{Plugin as Exports, PluginPre as Linked};
+
+mod bindings {
+    wasmtime::component::bindgen!({
+        path: "../../wit",
+        imports: {
+            "bulkhead:plugin/call.sleep": async,
+            "bulkhead:plugin/call.require-approval": async | trappable,
+            "bulkhead:plugin/files.lock": async,
+            "bulkhead:plugin/http.send": async | trappable,
+            "bulkhead:plugin/programs.run": async | trappable,
+            "bulkhead:plugin/jobs.start": async | trappable,
+            "bulkhead:plugin/jobs.poll": async,
+        },
+        exports: { default: async },
+    });
+}
+
+impl Error {
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into() }
+    }
+}
+
+impl From<Denial> for Error {
+    fn from(denial: Denial) -> Self {
+        match denial {
+            Denial::NotGranted(message) => Self::new(ErrorKind::NotGranted, message),
+            Denial::Forbidden(message) => Self::new(ErrorKind::Forbidden, message),
+            Denial::Invalid(message) => Self::new(ErrorKind::InvalidArgument, message),
+            Denial::NotFound(message) => Self::new(ErrorKind::NotFound, message),
+        }
+    }
+}

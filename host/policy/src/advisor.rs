@@ -1,0 +1,61 @@
+//! Names the command that would lift a refusal.
+
+use std::collections::BTreeSet;
+use std::fmt::Display;
+
+use bulkhead_sys::terminal::shell_word;
+use serde_json::Value;
+
+use crate::denial::Denial;
+use crate::home::Home;
+use crate::key::Key;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Advisor {
+    pub plugin: String,
+    pub home: Home,
+    /// The keys that an upgrade has put on hold.
+    pub held: BTreeSet<Key>,
+}
+
+impl Advisor {
+    pub fn grant_command(&self, key: impl Display, value: &str) -> String {
+        self.home.command(&format!("grant {} {key}={}", self.plugin, shell_word(value)))
+    }
+
+    pub fn lift_command(&self) -> String {
+        self.home.command(&format!("grant {} --held", self.plugin))
+    }
+
+    /// Says that `key` is on hold, if it is.
+    pub fn hold_on(&self, key: &Key) -> Option<String> {
+        self.held.contains(key).then(|| {
+            format!(
+                "`{key}` is on hold, as this version of {} may use it for more than it was granted for. \
+                 To see what is new and lift the hold, run: {}",
+                self.plugin,
+                self.lift_command()
+            )
+        })
+    }
+
+    /// The sentence that follows a refusal for want of `key`.
+    pub fn to_allow(&self, key: &Key, value: &str) -> String {
+        self.hold_on(key).unwrap_or_else(|| format!("To allow it, run: {}", self.grant_command(key, value)))
+    }
+
+    pub fn not_granted(&self, fault: impl Display, key: &Key, value: &str) -> Denial {
+        Denial::NotGranted(format!("{fault}. {}", self.to_allow(key, value)))
+    }
+
+    /// Says that a limit was passed, and how to raise it.
+    pub fn over_limit(&self, what: &str, key: &str, limit: u64) -> String {
+        let command = self.grant_command(format!("limits.{key}"), &(limit * 2).to_string());
+        format!("{what} (limits.{key} = {limit}). To allow more, run: {command}")
+    }
+}
+
+/// A setting's value as it is typed after `=`.
+pub fn as_typed(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), Into::into)
+}

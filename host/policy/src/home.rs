@@ -1,0 +1,139 @@
+//! Where Bulkhead keeps its config and state.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use bulkhead_sys::paths::{absolute, as_on_disk, expand_tilde, without_dots};
+use bulkhead_sys::terminal::shell_word;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Home {
+    root: PathBuf,
+    /// Named by `$BULKHEAD_HOME`.
+    is_chosen: bool,
+    /// Given with `--config`.
+    other_config: Option<PathBuf>,
+    /// Given with `--token-file`.
+    token_file: Option<PathBuf>,
+}
+
+impl Home {
+    /// `$BULKHEAD_HOME`, else `~/.bulkhead`. Clients strip `XDG_*`, so a home found through those
+    /// would differ between the admin's shell and the server.
+    pub fn locate(config: Option<PathBuf>) -> Result<Self> {
+        let chosen = std::env::var_os("BULKHEAD_HOME").filter(|root| !root.is_empty());
+        let root = match &chosen {
+            Some(root) => absolute(root.as_ref())?,
+            None => std::env::home_dir().context("cannot find your home folder; set BULKHEAD_HOME")?.join(".bulkhead"),
+        };
+        let other_config = config.as_deref().map(absolute).transpose()?;
+        Ok(Self { is_chosen: chosen.is_some(), other_config, ..Self::at(root) })
+    }
+
+    pub(crate) fn at(root: PathBuf) -> Self {
+        Self { root, is_chosen: false, other_config: None, token_file: None }
+    }
+
+    /// The same home under another of its configs.
+    pub(crate) fn with_config(&self, file: PathBuf) -> Self {
+        Self { other_config: Some(file).filter(|file| *file != self.root.join("config.toml")), ..self.clone() }
+    }
+
+    pub(crate) fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// Puts the HTTP transport's token out of every grant's reach.
+    pub fn protect_token_file(&mut self, file: PathBuf) {
+        self.token_file = Some(file);
+    }
+
+    /// The home, unless it is the usual one.
+    pub fn chosen_root(&self) -> Option<&Path> {
+        self.is_chosen.then_some(&self.root)
+    }
+
+    pub fn config_file(&self) -> PathBuf {
+        self.other_config.clone().unwrap_or_else(|| self.root.join("config.toml"))
+    }
+
+    /// A path as written in the config. A relative one starts from the config's own folder.
+    pub fn config_path(&self, path: &Path) -> PathBuf {
+        as_on_disk(&without_dots(&self.config_file().with_file_name("").join(expand_tilde(path))))
+    }
+
+    pub fn has_other_config(&self) -> bool {
+        self.other_config.is_some()
+    }
+
+    pub fn packages(&self) -> PathBuf {
+        self.root.join("plugins")
+    }
+
+    pub fn package_file(&self, plugin: &str) -> PathBuf {
+        self.packages().join(format!("{plugin}.wasm"))
+    }
+
+    /// Remembers which configs and installs there have been, so that a missing file is not taken for a new home.
+    pub(crate) fn seen(&self) -> PathBuf {
+        self.root.join("seen")
+    }
+
+    pub fn code_cache(&self) -> PathBuf {
+        self.root.join("cache")
+    }
+
+    pub fn stores(&self) -> PathBuf {
+        self.root.join("store")
+    }
+
+    pub fn jobs(&self) -> PathBuf {
+        self.root.join("jobs")
+    }
+
+    pub fn approvals(&self) -> PathBuf {
+        self.root.join("approvals")
+    }
+
+    pub fn approvers(&self) -> PathBuf {
+        self.root.join("approvers")
+    }
+
+    /// Only `bulkhead approve` reads this, never a server.
+    pub fn approver_key(&self) -> PathBuf {
+        self.root.join("keys/approver.pem")
+    }
+
+    /// Only `bulkhead plugin pack` reads this.
+    pub fn publisher_key(&self) -> PathBuf {
+        self.root.join("keys/publisher.pem")
+    }
+
+    pub fn audit(&self) -> PathBuf {
+        self.root.join("audit")
+    }
+
+    /// Bulkhead's own files, and those parts of the home that a link may have put elsewhere.
+    pub fn protected_paths(&self) -> Vec<PathBuf> {
+        let own = [
+            self.root.clone(),
+            self.config_file(),
+            self.packages(),
+            self.code_cache(),
+            self.stores(),
+            self.jobs(),
+            self.seen(),
+            self.publisher_key(),
+            self.approver_key(),
+        ];
+        own.into_iter().chain(self.token_file.clone()).chain(std::env::current_exe()).collect()
+    }
+
+    /// A command for the admin to paste, which acts on this home and config.
+    pub fn command(&self, arguments: &str) -> String {
+        let quoted = |path: &Path| shell_word(&path.to_string_lossy());
+        let home = self.chosen_root().map(|root| format!("BULKHEAD_HOME={} ", quoted(root))).unwrap_or_default();
+        let config = self.other_config.as_deref().map(|file| format!(" --config {}", quoted(file))).unwrap_or_default();
+        format!("{home}bulkhead {arguments}{config}")
+    }
+}

@@ -1,0 +1,165 @@
+//! `endpoints.SLOT`: one origin, and where its credentials come from.
+
+mod binding;
+mod routes;
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use bulkhead_manifest::Manifest;
+
+use super::{Change, Context, Grant, Reading, Request, Typed, meet_entries};
+use crate::advisor::Advisor;
+use crate::denial::Denial;
+use crate::environment::Environment;
+use crate::home::Home;
+use crate::key::Kind;
+use crate::protected::Protected;
+use crate::secrets::SecretSource;
+use crate::shorthand::Short;
+use crate::source::KeyFault;
+pub use binding::{Binding, Credentials, Endpoint};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Endpoints {
+    bound: BTreeMap<String, Binding>,
+    declared: BTreeMap<String, Wanted>,
+}
+
+/// What to ask for while a slot is incomplete.
+#[derive(Debug, Clone, PartialEq)]
+struct Wanted {
+    is_required: bool,
+    needs_credential: bool,
+    /// Each only if setting it would help.
+    origin_variable: Option<String>,
+    bearer_variable: Option<String>,
+}
+
+impl Endpoints {
+    pub fn bound(&self) -> &BTreeMap<String, Binding> {
+        &self.bound
+    }
+
+    pub fn binding(&self, slot: &str, advisor: &Advisor) -> Result<&Binding, Denial> {
+        let wanted = self.declared.get(slot).ok_or_else(|| Denial::undeclared("endpoints", slot))?;
+        self.bound.get(slot).ok_or_else(|| missing(advisor, slot, &wanted.origin_variable, "origin", "https://HOST"))
+    }
+
+    /// Fails if the plugin cannot work without something that stays missing while the config stays the same.
+    /// A credential's file may yet appear, so it is not looked for.
+    pub fn check_required(&self, environment: &Environment, advisor: &Advisor) -> Result<(), Denial> {
+        for (slot, wanted) in self.declared.iter().filter(|(_, wanted)| wanted.is_required) {
+            let credentials = &self.binding(slot, advisor)?.credentials;
+            if wanted.needs_credential && credentials.is_empty() {
+                return Err(missing(advisor, slot, &wanted.bearer_variable, "bearer.file", "FILE"));
+            }
+            if let Some(variable) = credentials.variables().find(|variable| environment.get(variable).is_none()) {
+                let fault = format!("endpoints.{slot}: {variable} is required: set it in the server's environment");
+                return Err(Denial::NotGranted(fault));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn missing(advisor: &Advisor, slot: &str, variable: &Option<String>, part: &str, example: &str) -> Denial {
+    let key = Kind::Endpoints.key(slot);
+    let command = advisor.grant_command(format!("{key}.{part}"), example);
+    Denial::NotGranted(advisor.hold_on(&key).unwrap_or_else(|| match variable {
+        Some(variable) => format!("{variable} is required. Set it in the server's environment, or run: {command}"),
+        None => format!("{} has no `{key}.{part}`. To grant it, run: {command}", advisor.plugin),
+    }))
+}
+
+impl Grant for Endpoints {
+    const KIND: Kind = Kind::Endpoints;
+    type Config = BTreeMap<String, Short<Endpoint>>;
+
+    fn bind(config: &Self::Config, context: &Context) -> Result<Self, KeyFault> {
+        context.check_slots(Self::KIND, config, &context.manifest.endpoints)?;
+        let (mut bound, mut declared) = (BTreeMap::new(), BTreeMap::new());
+        for (name, slot) in &context.manifest.endpoints {
+            if !context.is_held(Self::KIND, name) {
+                let endpoint = config.get(name).map(|endpoint| endpoint.0.clone()).unwrap_or_default();
+                bound.extend(endpoint.bind(name, slot, context)?.map(|binding| (name.clone(), binding)));
+            }
+            let helpful = |variable: &Option<String>, part: &str| {
+                let is_open = !context.is_revoked(&binding::key_of(name, part));
+                variable.clone().filter(|variable| is_open && context.may_read(variable))
+            };
+            let wanted = Wanted {
+                is_required: slot.required,
+                needs_credential: slot.bearer_env.is_some(),
+                origin_variable: helpful(&slot.origin_env, "origin"),
+                bearer_variable: helpful(&slot.bearer_env, "bearer"),
+            };
+            declared.insert(name.clone(), wanted);
+        }
+        Ok(Self { bound, declared })
+    }
+
+    fn meet(&self, other: &Self) -> Self {
+        Self { bound: meet_entries(&self.bound, &other.bound, Binding::meet), declared: self.declared.clone() }
+    }
+
+    /// A proxy is a way to the origin, and reaches no other.
+    fn exceeds(&self, other: &Self) -> bool {
+        self.bound.iter().any(|(slot, own)| {
+            let had = other.bound.get(slot).map(|had| Binding { proxy: own.proxy.clone(), ..had.clone() });
+            had.and_then(|had| own.meet(&had)).as_ref() != Some(own)
+        })
+    }
+
+    fn requests(manifest: &Manifest) -> Vec<Request> {
+        let requests = manifest.endpoints.iter().map(|(name, slot)| {
+            let summary = format!("reach one origin: {}", slot.description);
+            Request::new(Self::KIND.key(name), summary, "https://HOST", routes::of(slot))
+        });
+        requests.collect()
+    }
+
+    fn compare(slot: &str, old: &Manifest, new: &Manifest) -> Change {
+        routes::compare(&old.endpoints[slot], &new.endpoints[slot])
+    }
+
+    fn read(_: &Manifest, key: &[&str], typed: &Typed) -> Result<Reading> {
+        let compound_or_text = || typed.compound().unwrap_or_else(|| typed.text());
+        Ok(match key {
+            [] => Reading::whole(typed.literal()),
+            [slot] | [slot, "origin"] => Reading::whole(compound_or_text()).renewing(slot),
+            [_, "ca_file"] => Reading::whole(typed.path()?),
+            [_, _, .., "file"] => Reading::source(typed.path()?),
+            [_, _, .., "env" | "command"] => Reading::source(compound_or_text()),
+            _ => Reading::whole(compound_or_text()),
+        })
+    }
+
+    fn main_key() -> Option<&'static str> {
+        Some("origin")
+    }
+
+    fn has_fallback(manifest: &Manifest, key: &[&str]) -> bool {
+        let Some(slot) = key.first().and_then(|slot| manifest.endpoints.get(*slot)) else { return false };
+        let has_origin = slot.origin_env.is_some() || slot.default_origin.is_some();
+        match key[1..] {
+            [] | ["origin"] => has_origin,
+            ["bearer"] => slot.bearer_env.is_some(),
+            _ => false,
+        }
+    }
+
+    fn stays_revoked(key: &[&str]) -> bool {
+        !matches!(key, [_, "proxy" | "proxy_login" | "ca_file", ..])
+    }
+
+    fn relies_on(config: &Self::Config, home: &Home) -> Protected {
+        let credentials: Vec<_> = config.values().map(|endpoint| endpoint.credentials(home)).collect();
+        let sources: Vec<SecretSource> = credentials.iter().flat_map(Credentials::sources).cloned().collect();
+        Protected::for_secrets(&sources).with_fixed(config.values().filter_map(|endpoint| endpoint.ca_file(home)))
+    }
+
+    fn granted(&self, slot: &str, _: &Advisor) -> Vec<String> {
+        self.bound.get(slot).iter().map(ToString::to_string).collect()
+    }
+}

@@ -1,0 +1,103 @@
+//! `tools.allow` and `tools.deny`: which of a plugin's tools are offered.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use bulkhead_manifest::{Manifest, Tool};
+use serde::Deserialize;
+
+use super::{Change, Context, Grant, Reading, Typed};
+use crate::advisor::Advisor;
+use crate::key::Kind;
+use crate::shorthand::List;
+use crate::source::KeyFault;
+use crate::text::unknown;
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Rules {
+    allow: Option<List<String>>,
+    deny: List<String>,
+}
+
+/// Those that are withheld.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Tools(BTreeMap<String, Obstacle>);
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Obstacle {
+    Denied,
+    NotAllowed,
+    Held,
+}
+
+impl Tools {
+    pub fn allows(&self, tool: &str) -> bool {
+        !self.0.contains_key(tool)
+    }
+
+    /// Why a tool is not offered, if it is not.
+    pub fn withholds(&self, tool: &str, advisor: &Advisor) -> Option<String> {
+        let (reason, command) = match self.0.get(tool)? {
+            Obstacle::Denied => {
+                ("it is in tools.deny", advisor.home.command(&format!("revoke {} tools.deny={tool}", advisor.plugin)))
+            }
+            Obstacle::NotAllowed => ("it is not in tools.allow", advisor.grant_command("tools.allow", tool)),
+            Obstacle::Held => return Some(advisor.to_allow(&Self::KIND.key(tool), "")),
+        };
+        Some(format!("{reason}. To allow it, run: {command}"))
+    }
+}
+
+impl Grant for Tools {
+    const KIND: Kind = Kind::Tools;
+    const IS_CAPABILITY: bool = false;
+    type Config = Rules;
+
+    fn bind(Rules { allow, deny }: &Rules, context: &Context) -> Result<Self, KeyFault> {
+        let tools = Self::slots(context.manifest);
+        for (key, names) in [("allow", allow.as_ref()), ("deny", Some(deny))] {
+            if let Some(name) = names.into_iter().flat_map(|names| names.iter()).find(|name| !tools.contains(name)) {
+                return Err(KeyFault::new(["tools", key], unknown("tool", name, tools)));
+            }
+        }
+        let obstacle = |tool: &String| match () {
+            () if deny.contains(tool) => Some(Obstacle::Denied),
+            () if allow.as_ref().is_some_and(|allowed| !allowed.contains(tool)) => Some(Obstacle::NotAllowed),
+            () => context.is_held(Self::KIND, tool).then_some(Obstacle::Held),
+        };
+        Ok(Self(tools.into_iter().filter_map(|tool| obstacle(&tool).map(|obstacle| (tool, obstacle))).collect()))
+    }
+
+    fn meet(&self, other: &Self) -> Self {
+        Self(other.0.clone().into_iter().chain(self.0.clone()).collect())
+    }
+
+    fn slots(manifest: &Manifest) -> Vec<String> {
+        manifest.tools.iter().map(|tool| tool.name.clone()).collect()
+    }
+
+    /// The admin, and clients that skip their prompt, have judged a tool by these claims.
+    fn compare(name: &str, old: &Manifest, new: &Manifest) -> Change {
+        let (old, new) = (named(old, name), named(new, name));
+        let claims = [
+            (old.read_only && !new.read_only, "it is no longer read-only"),
+            (!old.open_world && new.open_world, "it now uses the network"),
+        ];
+        let dropped = old.when.iter().filter(|(setting, wanted)| new.when.get(*setting) != Some(wanted));
+        let dropped = dropped.map(|(setting, wanted)| format!("it no longer needs settings.{setting} = {wanted}"));
+        Change::more(claims.into_iter().filter(|(is_so, _)| *is_so).map(|(_, words)| words.into()).chain(dropped))
+    }
+
+    fn read(_: &Manifest, key: &[&str], typed: &Typed) -> Result<Reading> {
+        Ok(if key.len() == 1 { Reading::item(typed.literal()) } else { Reading::whole(typed.literal()) })
+    }
+
+    fn stays_revoked(_: &[&str]) -> bool {
+        false
+    }
+}
+
+pub(super) fn named<'a>(manifest: &'a Manifest, name: &str) -> &'a Tool {
+    manifest.tools.iter().find(|tool| tool.name == name).expect("only tools that both versions have are compared")
+}

@@ -1,0 +1,27 @@
+//! What is served, and what each plugin may do. [`served::decide`] works that out from the packages, the config,
+//! the flags and the environment. Nothing here runs a plugin or uses the network.
+
+pub mod admin;
+pub mod advisor;
+pub mod catalog;
+pub mod config;
+pub mod denial;
+pub mod environment;
+pub mod follower;
+pub mod grants;
+pub mod holds;
+pub mod home;
+pub mod key;
+pub mod kinds;
+pub mod package;
+pub mod places;
+pub mod plugin;
+pub mod protected;
+pub mod schema;
+pub mod secrets;
+pub mod served;
+mod shorthand;
+pub mod source;
+#[cfg(test)]
+mod tests;
+pub mod text;

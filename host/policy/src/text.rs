@@ -1,0 +1,16 @@
+//! Wording that many messages share.
+
+/// At most `limit` bytes of `text`, and a mark if there was more.
+pub fn shortened(text: &str, limit: usize) -> String {
+    if text.len() <= limit { text.into() } else { format!("{}…", &text[..text.floor_char_boundary(limit)]) }
+}
+
+/// Says that `name` is unknown, and which of `known` comes nearest.
+pub fn unknown<S: AsRef<str>>(kind: &str, name: &str, known: impl IntoIterator<Item = S>) -> String {
+    let name = shortened(name, 100);
+    let likeness = |candidate: &S| strsim::jaro_winkler(&name, candidate.as_ref());
+    match known.into_iter().max_by(|one, other| likeness(one).total_cmp(&likeness(other))) {
+        Some(nearest) => format!("unknown {kind} `{name}`; the nearest valid one is `{}`", nearest.as_ref()),
+        None => format!("unknown {kind} `{name}`; there are none here"),
+    }
+}

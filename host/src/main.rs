@@ -1,3 +1,0 @@
-fn main() -> std::process::ExitCode {
-    bulkhead::cli::main()
-}

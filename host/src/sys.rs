@@ -1,4 +1,0 @@
-//! What differs between operating systems.
-
-pub mod peer;
-pub mod stdin;

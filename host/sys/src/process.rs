@@ -1,0 +1,57 @@
+//! This process, and those that it has started.
+
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal};
+use rustix::time::{ClockId, clock_gettime};
+
+/// The processor time that this thread has used.
+pub fn thread_time() -> Duration {
+    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
+}
+
+/// Goes on as `command`, and returns only if that cannot be started.
+pub fn replace_with(command: &mut Command) -> io::Error {
+    command.exec()
+}
+
+/// Kills a child that has not been waited for yet, and all that it has started.
+pub fn kill_with_descendants(child: u32) {
+    let Some(child) = child.try_into().ok().and_then(Pid::from_raw) else { return };
+    for pid in [vec![child], descendants(child)].concat() {
+        _ = rustix::process::kill_process(pid, Signal::KILL);
+    }
+}
+
+/// Every process below `ancestor`, parents first.
+#[cfg(target_os = "linux")]
+pub fn descendants(ancestor: Pid) -> Vec<Pid> {
+    let mut children = std::collections::HashMap::<i32, Vec<i32>>::new();
+    for process in procfs::process::all_processes().into_iter().flatten().flatten().flat_map(|process| process.stat()) {
+        children.entry(process.ppid).or_default().push(process.pid);
+    }
+    let mut found = children.remove(&ancestor.as_raw_pid()).unwrap_or_default();
+    let mut visited = 0;
+    while let Some(parent) = found.get(visited) {
+        found.extend(children.remove(parent).unwrap_or_default());
+        visited += 1;
+    }
+    found.into_iter().filter_map(Pid::from_raw).collect()
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn descendants(_: Pid) -> Vec<Pid> {
+    Vec::new()
+}
+
+/// Gives memory that has been freed back to the system.
+pub fn release_free_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it takes only a number, and locks what it touches.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}

@@ -1,0 +1,55 @@
+//! Finds an installed program by its name.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use crate::paths::{entries, expand_tilde, name};
+
+pub const SYSTEM_FOLDERS: [&str; 3] = ["/usr/local/bin", "/usr/bin", "/bin"];
+
+/// Clients start servers with a bare `PATH`, which lacks these.
+const USUAL_FOLDERS: [&str; 10] = [
+    "~/.local/bin",
+    "~/.npm-global/bin",
+    "~/.cargo/bin",
+    "~/go/bin",
+    "~/miniforge3/bin",
+    "~/miniconda3/bin",
+    "~/anaconda3/bin",
+    "~/micromamba/bin",
+    "/home/linuxbrew/.linuxbrew/bin",
+    "/opt/homebrew/bin",
+];
+
+/// The folders in which programs are looked for, in order.
+pub struct Search(Vec<PathBuf>);
+
+impl Search {
+    pub fn new(mut folders: Vec<PathBuf>) -> Self {
+        folders.extend(std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()));
+        folders.extend(USUAL_FOLDERS.iter().chain(&SYSTEM_FOLDERS).map(|folder| expand_tilde(folder.as_ref())));
+        let mut node_versions = entries(&expand_tilde("~/.nvm/versions/node".as_ref()));
+        node_versions.sort_by_key(|version| std::cmp::Reverse(numbers(name(version))));
+        folders.extend(node_versions.iter().map(|version| version.join("bin")));
+        // A version manager's shim picks its program by running many others.
+        folders.retain(|folder| folder.is_absolute() && !folder.ends_with("shims"));
+        Self(folders)
+    }
+
+    pub fn folders(&self) -> &[PathBuf] {
+        &self.0
+    }
+
+    pub fn find(&self, name: &str) -> Option<PathBuf> {
+        self.0.iter().map(|folder| folder.join(name)).find(|path| is_executable(path))
+    }
+}
+
+pub fn is_executable(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+}
+
+fn numbers(version: &str) -> Vec<u32> {
+    version.split(|one: char| !one.is_ascii_digit()).filter_map(|number| number.parse().ok()).collect()
+}
