@@ -1,6 +1,10 @@
 mod connect;
 mod doctor;
+mod holds;
 mod install;
+mod names;
+mod released;
+mod revoking;
 mod upgrade;
 
 use std::process::Command;
@@ -37,4 +41,47 @@ fn help_leads_the_way_and_exit_codes_are_conventional() {
     assert_eq!(sandbox.run(["plugin", "instal"]).code, Some(2));
     assert_eq!(sandbox.run(["connect", "emacs"]).code, Some(2));
     assert_eq!(sandbox.run(["plugin", "install", "absent.wasm"]).code, Some(1));
+}
+
+#[test]
+fn a_reader_that_has_left_changes_neither_the_work_nor_the_exit_code() {
+    let sandbox = trusting_user();
+    let unread = |arguments: &[&str]| {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        sandbox.command(arguments).stdout(writer.try_clone().unwrap()).stderr(writer).status().unwrap().code()
+    };
+    sandbox.write("probe.wasm", TestPlugin::probe().signed_by(&PUBLISHER));
+    assert_eq!(unread(&["plugin", "install", "probe.wasm"]), Some(0));
+    sandbox.run(["call", "echo", r#"{"text": "installed"}"#]).ok();
+    assert_eq!(unread(&["call", "echo"]), Some(1));
+
+    sandbox.run(["grant", "probe", "programs.child=/absent/program"]).ok();
+    assert_eq!(unread(&["doctor"]), Some(1));
+    assert_eq!(unread(&["tools"]), Some(0));
+}
+
+#[test]
+fn grant_connect_and_a_listing_each_compile_ahead() {
+    let is_compiled = |sandbox: &Sandbox| {
+        let mut entries = std::fs::read_dir(sandbox.home().join("cache")).into_iter().flatten().flatten();
+        entries.any(|entry| entry.path().extension().is_some_and(|ending| ending == "cwasm"))
+    };
+    let cold = || {
+        let sandbox = Sandbox::with_cold_cache();
+        sandbox.install(&TestPlugin::echo());
+        sandbox.configure_trusting("[plugins.echo]");
+        sandbox
+    };
+    for command in [&["grant", "echo"][..], &["connect", "claude-code", "--write"]] {
+        let sandbox = cold();
+        sandbox.run(["tools"]).ok();
+        assert!(!is_compiled(&sandbox));
+        sandbox.run(command).ok();
+        assert!(is_compiled(&sandbox), "{command:?}");
+    }
+    let sandbox = cold();
+    let client = sandbox.serve(&[]);
+    client.tools();
+    client.wait_until(|_| is_compiled(&sandbox));
 }

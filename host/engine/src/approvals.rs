@@ -23,7 +23,7 @@ const CHALLENGE_LIFETIME: Duration = Duration::from_secs(60 * 60);
 /// Far longer than any proof lasts, so that setting the clock back does not revive one.
 const NONCE_LIFETIME: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 const MAX_PENDING: usize = 100;
-const LOCK_PATIENCE: Duration = Duration::from_secs(5);
+const LOCK_PATIENCE: Duration = Duration::from_secs(60);
 
 pub struct Approvals {
     home: Home,
@@ -45,10 +45,15 @@ pub enum Verdict {
 
 impl Approvals {
     pub fn lock(home: &Home) -> Result<Self> {
+        Self::lock_within(home, LOCK_PATIENCE)
+    }
+
+    pub(crate) fn lock_within(home: &Home, patience: Duration) -> Result<Self> {
         for folder in ["", "pending", "signed", "used"] {
             private::ensure_folder(&home.approvals().join(folder).components().collect::<PathBuf>())?;
         }
-        let approvals = Self { _lock: lock_folder_within(&home.approvals(), LOCK_PATIENCE)?, home: home.clone() };
+        let approvals =
+            Self { _lock: lock_folder_within(&home.approvals(), patience.min(LOCK_PATIENCE))?, home: home.clone() };
         approvals.sweep("pending", CHALLENGE_LIFETIME, MAX_PENDING)?;
         approvals.sweep("signed", CHALLENGE_LIFETIME, usize::MAX)?;
         approvals.sweep("used", NONCE_LIFETIME, usize::MAX)?;

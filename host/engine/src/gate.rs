@@ -45,7 +45,7 @@ async fn pass(call: &mut Call, consequence: Option<&str>, action: Option<&str>) 
         authority.extend(call.session(slot).await?.fingerprint.0);
     }
     let decide = || -> Result<_> {
-        let approvals = Approvals::lock(home)?;
+        let approvals = Approvals::lock_within(home, call.budget.remaining())?;
         let authority = Digest::of([approvals.salt()?, authority].concat());
         let challenge = challenge(call, tool, consequence, action, authority)?;
         let has_approvers = !Approvers::new(home).all()?.is_empty();

@@ -133,6 +133,7 @@ impl Pipeline {
             let mut runner = Runner::new(resident);
             let outcome = settled.and_then(|_| registry.audit_is_ready()).and_then(|()| {
                 let call = runner.new_call(registry.clone(), request, subject);
+                call.check()?;
                 let run = AssertUnwindSafe(|| work.run(index, &mut runner, call));
                 panic::catch_unwind(run).unwrap_or_else(|_| Err(host_failure()))
             });

@@ -49,6 +49,7 @@ impl Runner {
         let linked = resident.linked()?;
         let _ticking = clock::keep_time();
         call.restart_clocks();
+        call.check()?;
         let interrupted = call.interrupted();
         let (mut store, mut exports) = match resident.shared.lock().unwrap().take() {
             Some(Instance { store, exports }) => (store, Some(exports)),

@@ -50,11 +50,13 @@ struct Baseline {
     manifest: Manifest,
 }
 
-/// A version that has been replaced, and a digest of each grant that was in force for it.
+/// A version that has been replaced, and what was in force for it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 struct Earlier {
     package: String,
-    grants: BTreeMap<Key, String>,
+    /// One grant can bear on another, as a variable gives an origin, so this is a digest of them all.
+    grants: String,
+    keys: BTreeSet<Key>,
 }
 
 impl Default for Holds {
@@ -150,10 +152,8 @@ impl Holds {
 
     /// The holds of `new`, when it replaces `old`, whose holds these are.
     pub(crate) fn after_upgrade(&self, old: &Package, new: &Package, config: &Config) -> Self {
-        let table = config.source.text().parse::<toml::Table>().unwrap_or_default();
-        let grant = |key: &Key| digest_of_grant(&table, new.name(), key);
-        let digest = new.verified.digest().to_string();
-        let returning = self.earlier.iter().find(|earlier| earlier.package == digest);
+        let (digest, granted) = (new.verified.digest().to_string(), digest_of_grants(config, new.name()));
+        let returning = self.earlier.iter().find(|earlier| earlier.package == digest && earlier.grants == granted);
         let (had, has) = (grants::keys(&old.manifest), grants::keys(&new.manifest));
         let mut next = Self::default();
         for key in BTreeSet::from_iter(self.keys.iter().chain(&had).chain(&has)) {
@@ -162,7 +162,7 @@ impl Holds {
             let is_covered = || {
                 baseline.is_some_and(is_covered_by) && (!self.renewed.contains_key(key) || is_covered_by(&old.manifest))
             };
-            let is_back = || returning.is_some_and(|earlier| earlier.grants.get(key) == Some(&grant(key)));
+            let is_back = || returning.is_some_and(|earlier| earlier.keys.contains(key));
             if !has.contains(key) || !(is_covered() || is_back()) {
                 next.hold(key, baseline);
                 let stays_renewed = self.renewed.get(key).filter(|_| has.contains(key) && is_covered_by(&old.manifest));
@@ -170,10 +170,8 @@ impl Holds {
             }
         }
         let in_force = had.into_iter().filter(|key| !self.keys.contains(key));
-        let replaced = Earlier {
-            package: old.verified.digest().to_string(),
-            grants: in_force.map(|key| (key.clone(), grant(&key))).collect(),
-        };
+        let replaced =
+            Earlier { package: old.verified.digest().to_string(), grants: granted, keys: in_force.collect() };
         let others = self.earlier.iter().filter(|earlier| earlier.package != replaced.package).cloned();
         next.earlier = others.collect();
         next.earlier.push(replaced);
@@ -206,10 +204,10 @@ impl Holds {
     }
 }
 
-fn digest_of_grant(config: &toml::Table, plugin: &str, key: &Key) -> String {
-    let table = config.get("plugins").and_then(|plugins| plugins.get(plugin));
-    let grant = table.and_then(|table| key.path().iter().try_fold(table, |value, part| value.get(part)));
-    grant.map(|grant| Digest::of(grant.to_string()).to_string()).unwrap_or_default()
+fn digest_of_grants(config: &Config, plugin: &str) -> String {
+    let table = config.source.text().parse::<toml::Table>().unwrap_or_default();
+    let own = ["plugins", "revoked"].map(|part| table.get(part).and_then(|plugins| plugins.get(plugin)));
+    Digest::of(own.map(|own| own.map(ToString::to_string).unwrap_or_default()).join("\n")).to_string()
 }
 
 fn records(home: &Home, plugin: &str) -> Vec<PathBuf> {

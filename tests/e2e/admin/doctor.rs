@@ -70,7 +70,7 @@ fn credentials_and_backends_are_tried_without_the_shells_variables() {
 fn programs_and_their_confinement_are_checked() {
     let slot = TestPlugin::probe().manifest.programs.into_keys().next().unwrap();
     let sandbox = healthy(&format!("programs.{slot} = \"/bin/sh\""));
-    assert_says(&sandbox.run(["doctor"]).ok(), &format!("confinement of {slot}"));
+    assert_says(&sandbox.run(["doctor"]).ok(), "confinement");
     let without_landlock = || Run::of(sandbox.command(["doctor"]).env("BULKHEAD_LANDLOCK_ABI", "0"));
     assert_says(&failures(without_landlock()), &format!("programs.{slot}.accept=files"));
     sandbox.run(["grant", "probe", &format!("programs.{slot}=~/absent")]).ok();

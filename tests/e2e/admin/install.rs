@@ -146,3 +146,29 @@ fn removing_takes_the_grants_and_on_request_the_store() {
     sandbox.run(["plugin", "remove", "changex"]).fails_with("revoke changex");
     sandbox.run(["plugin", "remove", "../config"]).fails_with("unknown plugin");
 }
+
+#[test]
+fn purging_ends_the_jobs_and_leaves_nothing_but_the_audit_log() {
+    // Its own cache, as purging tidies that too.
+    let sandbox = Sandbox::with_cold_cache();
+    sandbox.run(["trust", "add", "acme", &PUBLISHER.public().to_string()]).ok();
+    install(&sandbox, &TestPlugin::probe(), &[]).ok();
+    sandbox.run(["grant", "probe", concat!("programs.child=", env!("CARGO_BIN_EXE_puppet"))]).ok();
+    let job = json!({"op": "start", "steps": [{"shape": "any", "arguments": ["--", "log|private", "await|never"]}]});
+    sandbox.run(["call", "program", &job.to_string()]).ok();
+    sandbox.run(["call", "store", r#"{"op": "set", "key": "k", "value": "private"}"#]).ok();
+    sandbox.run(["call", "guarded", r#"{"target": "/private"}"#]).fails_with("policy_denied");
+
+    assert_says(&sandbox.run(["plugin", "remove", "probe"]).ok(), "bulkhead plugin remove probe --purge");
+    sandbox.run(["plugin", "remove", "probe", "--purge"]).ok();
+    let found =
+        Run::of(sandbox.program("find").arg(sandbox.home()).args(["-type", "f", "-not", "-path", "*/audit/*"])).ok();
+    for file in found.lines() {
+        let contents = String::from_utf8_lossy(&std::fs::read(file).unwrap()).into_owned();
+        assert!(
+            ![file, &contents].iter().any(|text| text.contains("probe") || text.contains("private")),
+            "{file} is left"
+        );
+    }
+    sandbox.run(["plugin", "remove", "probe", "--purge"]).fails_with("unknown plugin");
+}

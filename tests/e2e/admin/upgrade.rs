@@ -42,7 +42,7 @@ fn a_narrower_upgrade_keeps_its_grants() {
     let shown = install(&sandbox, &narrower, &[]).ok();
     assert_says(&shown, "- dirs.work: write any file");
     assert_says(&shown, "- dirs.notes");
-    assert!(!shown.contains("  + ") && !shown.contains("new grant"), "{shown}");
+    assert!(!shown.contains("  + ") && !shown.contains("hold"), "{shown}");
     assert_eq!(roots(&sandbox.serve(&[]), "work"), Some(json!([sandbox.path("work")])));
 }
 
@@ -54,16 +54,16 @@ fn a_wider_slot_needs_a_new_grant_under_every_config() {
     let widen = |manifest: &mut Manifest| manifest.dirs.get_mut("notes").unwrap().suffixes.push(".sh".into());
     let shown = install(&sandbox, &version("2.0.0", widen), &[]).ok();
     assert_says(&shown, "+ dirs.notes: write .sh files");
-    assert_says(&shown, "dirs.notes needs a new grant: bulkhead grant probe dirs.notes=FOLDER");
+    assert_says(&shown, "On hold, as this version may use them for more: dirs.notes");
     install(&sandbox, &version("2.0.1", widen), &[]).ok();
     for client in &clients {
         assert!(roots(client, "notes").is_none() && roots(client, "work").is_some());
     }
-    assert_says(&sandbox.run(["doctor", "--plugin", "probe"]).stdout, "needs a new grant");
+    assert_says(&sandbox.run(["doctor", "--plugin", "probe"]).stdout, "`dirs.notes` is on hold");
 
     let other = Some(json!([sandbox.path("other")]));
-    assert_eq!(roots(&sandbox.serve(&["--grant", "probe.dirs.notes=other"]), "notes"), other);
-    assert_eq!(roots(&clients[0], "notes"), None);
+    // The flag was written before the upgrade too, in some client's entry.
+    assert_eq!(roots(&sandbox.serve(&["--grant", "probe.dirs.notes=other"]), "notes"), None);
     sandbox.run(["grant", "probe", "dirs.notes=other"]).ok();
     assert_eq!(roots(&clients[0], "notes"), other);
 }
@@ -88,7 +88,7 @@ fn new_routes_lost_gates_and_repurposed_variables_count_as_wider() {
     ];
     for change in changes {
         let (sandbox, shown) = upgraded(change);
-        assert_says(&shown, "endpoints.api needs a new grant");
+        assert_says(&shown, "may use them for more: endpoints.api");
         request(&sandbox, "request").fails_with("not_granted");
     }
 
@@ -99,7 +99,7 @@ fn new_routes_lost_gates_and_repurposed_variables_count_as_wider() {
     assert!(!seen.contains("hunter2"), "{seen}");
 
     let (sandbox, shown) = upgraded(|manifest| manifest.tools.iter_mut().for_each(|tool| tool.approval = None));
-    assert_says(&shown, "guarded still needs approval");
+    assert_says(&shown, "may use them for more: approval.guarded");
     request(&sandbox, "guarded").fails_with("policy_denied");
     assert_eq!(backend.connections(), 0);
     sandbox.run(["grant", "probe", "approval.waive=guarded"]).ok();

@@ -71,6 +71,7 @@ fn doctor_says_how_to_get_a_missing_copperhead() {
     assert_says(&fault(bench.call("copperhead_check", json!({})), "unavailable"), &["npm install"]);
 
     bench.sandbox.run(["revoke", "copperhead"]).ok();
+    bench.sandbox.run(["grant", "copperhead"]).ok();
     let diagnosis = not_ok(bench.call("copperhead_doctor", json!({})));
     assert_says(summary(&diagnosis), &["dirs.repo", "programs.copperhead", "npm install --global copperhead"]);
 }

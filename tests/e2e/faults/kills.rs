@@ -62,10 +62,11 @@ fn a_wider_upgrade_is_out_or_in_with_its_grant_on_hold() {
     sandbox.folder("notes");
     let running = sandbox.serve(&[]);
     assert!(!is_upgraded(&running));
+    sandbox.write("first.wasm", TestPlugin::probe().signed_by(&bulkhead_tests::PUBLISHER));
     let install = ["plugin", "install", &write_wider_probe(&sandbox, "2.0.0")];
     let mut killer = Killer::timing(3, || _ = sandbox.run(install).ok());
     while killer.goes_on(30) {
-        sandbox.install(&TestPlugin::probe());
+        sandbox.run(["plugin", "install", "first.wasm", "--allow-downgrade"]).ok();
         // A new version each time, so that no earlier round has left its hold behind.
         let version = format!("2.1.{}", killer.round());
         write_wider_probe(&sandbox, &version);
@@ -91,8 +92,11 @@ fn a_grant_is_in_the_config_whole_or_not_at_all() {
         let (folder, old) = (sandbox.folder(&killer.round().to_string()), roots());
         let grant = ["grant", "probe", &format!("dirs.work={}", folder.display())];
         let was_acknowledged = killer.during_command(&sandbox, &grant, "Updated probe", run);
-        let found = roots();
-        assert!(found == [vec![json!(folder)], old.clone()].concat() || (found == old && !was_acknowledged));
+        let is_in = sandbox.config().contains(&format!("{folder:?}"));
+        let expected = [Vec::from_iter(is_in.then(|| json!(folder))), old].concat();
+        assert!(!was_acknowledged || (is_in && roots() == expected));
+        // A command that was killed just after its write looks like an edit by hand.
+        running.wait_until(|_| roots() == expected);
         assert_says(&sandbox.config(), "# The admin's comment");
     }
     assert!(audited(&sandbox, &["--event", "call"]) >= 60);

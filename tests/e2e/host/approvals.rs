@@ -9,7 +9,7 @@ use bulkhead_tests::web::Server;
 use bulkhead_tests::{Client, Outcome, Run, Sandbox, TestPlugin};
 use serde_json::{Value, json};
 
-use super::{agreeable_server, assert_says, probe_on, probe_table};
+use super::{agreeable_server, assert_says, probe_on};
 
 /// A server with an approver, and a backend that shows whether anything was sent.
 pub struct Setup {
@@ -118,13 +118,11 @@ fn an_approval_fits_no_other_arguments_tool_credential_origin_or_code() {
     is_refused(&|| setup.guarded());
     sandbox.write("token", super::TOKEN);
 
-    let (config, other_backend) = (sandbox.config(), agreeable_server());
-    sandbox.configure_trusting(&format!(
-        "[plugins.probe]\n{}",
-        probe_table(&other_backend, "approval.require = \"request\"")
-    ));
+    let other_backend = agreeable_server();
+    let bind = |backend: &Server| sandbox.run(["grant", "probe", &format!("endpoints.api={}", backend.origin())]).ok();
+    bind(&other_backend);
     is_refused(&|| setup.guarded());
-    sandbox.configure(&config);
+    bind(&setup.backend);
 
     // The same manifest, on code with one more custom section.
     let rebuilt = [TestPlugin::probe().component, b"\0\x02\x01x"].concat().leak();
@@ -215,7 +213,7 @@ fn the_admin_can_demand_or_waive_approval() {
     assert_says(&sandbox.approve(&reference(echo(), "policy_denied")), "Returns its text.");
     echo().ok();
     reference(client.call("guarded", arguments()), "policy_denied");
-    sandbox.run(["revoke", "probe", "approval.require"]).ok();
+    sandbox.run(["revoke", "probe", "approval.require=api.*"]).ok();
     client.call("guarded", arguments()).ok();
     sandbox.run(["grant", "probe", "approval.require=ecko"]).fails_with("`echo`");
 }

@@ -148,3 +148,54 @@ fn refusals_take_the_shape_that_the_manifest_gives() {
     assert_eq!(client.call("echo", json!({})).error(), json!({"ok": false, "tool": "echo", "kind": "validation"}));
     assert_eq!(client.call("misbehave", json!({"how": "panic"})).error()["kind"], "other");
 }
+
+#[test]
+fn null_stands_for_an_optional_argument_that_is_left_out() {
+    let sandbox = TestPlugin::probe().sandbox("dirs.work = '~/work'");
+    sandbox.folder("work");
+    let client = sandbox.serve(&[]);
+    assert_eq!(client.call("file", json!({"op": "list", "path": null, "number": null})).ok(), json!([]));
+    assert_says(&client.call("echo", json!({"text": null})).refused("invalid_argument"), r#""text" is a required"#);
+}
+
+#[test]
+fn numbers_of_any_size_pass_unchanged() {
+    let numbers = "[123456789012345678901234567890,0.1000000000000000055511151231257827,1e+400,-0.0,1.50]";
+    let sandbox = TestPlugin::probe()
+        .with_tool("guarded", |tool| tool.input_schema = serde_json::from_value(json!({"type": "object"})).unwrap())
+        .sandbox("");
+    let arguments: Value = serde_json::from_str(&format!(r#"{{"numbers":{numbers}}}"#)).unwrap();
+    sandbox.serve(&[]).call("guarded", arguments).refused("policy_denied");
+    // A challenge holds the very text that the plugin would get.
+    assert_eq!(sandbox.run(["approve", "--json"]).json()[0]["arguments"]["numbers"].to_string(), numbers);
+}
+
+#[test]
+fn a_rule_that_clients_are_not_shown_is_explained() {
+    let sandbox = with_schema(json!({
+        "type": "object",
+        "properties": {"text": {"type": "string"}, "id": {"type": "integer"}},
+        "oneOf": [{"required": ["text"]}, {"required": ["id"]}],
+    }));
+    let client = sandbox.serve(&[]);
+    for arguments in [json!({}), json!({"text": "", "id": 1})] {
+        assert_says(&client.call("context", arguments).refused("invalid_argument"), "give exactly one of `text`, `id`");
+    }
+    client.call("context", json!({"text": "", "id": null})).ok();
+}
+
+#[test]
+fn a_schema_or_a_number_that_would_take_for_ever_is_stopped() {
+    let branch = json!({"type": "object", "properties": {"inner": {"$ref": "#/$defs/node"}}});
+    let sandbox = with_schema(json!({
+        "type": "object",
+        "properties": {"inner": {"$ref": "#/$defs/node"}, "cycle": {"$ref": "#/$defs/cycle"}, "size": {"multipleOf": 7}},
+        "$defs": {"node": {"anyOf": vec![branch; 80]}, "cycle": {"anyOf": vec![json!({"$ref": "#/$defs/cycle"}); 80]}},
+    }));
+    let client = sandbox.serve(&[]);
+    let nested = (0..12).fold(json!(1), |inner, _| json!({"inner": inner}));
+    let huge: Value = serde_json::from_str(&format!(r#"{{"size": 1{}e999999}}"#, "0".repeat(1 << 20))).unwrap();
+    assert_says(&client.call("context", nested).refused("invalid_argument"), "too large or deep to say where");
+    assert_says(&client.call("context", huge).refused("invalid_argument"), "not a multiple of 7");
+    client.call("context", json!({"cycle": "1"})).ok();
+}

@@ -201,3 +201,28 @@ fn a_revoked_grant_stops_a_running_call_and_the_next() {
     assert_says(&reading.wait().refused("not_granted"), "changed during this call");
     assert_says(&file(&client, "read", "a.txt").refused("not_granted"), "bulkhead grant probe dirs.work=FOLDER");
 }
+
+#[test]
+fn the_most_specific_grant_wins() {
+    let sandbox = TestPlugin::probe()
+        .sandbox("dirs.work = ['~/deals', { path = '~/deals/signed', read_only = true }]\ndirs.notes = '~/deals'");
+    let signed = sandbox.write("deals/signed/final.txt", "signed");
+    let client = sandbox.serve(&[]);
+    for (slot, op) in [("work", "write"), ("work", "remove"), ("work", "append"), ("notes", "write")] {
+        let outcome =
+            client.call("file", json!({"op": op, "slot": slot, "path": "signed/final.txt", "text": "forged"}));
+        assert_says(&outcome.refused("not_granted"), "granted read-only");
+    }
+    assert_eq!(client.call("file", json!({"op": "read", "path": signed})).ok(), "signed");
+    client.call("file", json!({"op": "write", "path": "draft.txt"})).ok();
+}
+
+#[test]
+fn a_name_that_differs_only_in_unicode_form_is_found() {
+    let sandbox = TestPlugin::probe().sandbox("dirs.work = '~/Vertr\u{e4}ge'");
+    let file = sandbox.write("Vertra\u{308}ge/Mu\u{308}ller.txt", "from a Mac");
+    let client = sandbox.serve(&[]);
+    assert_eq!(client.call("file", json!({"op": "read", "path": "M\u{fc}ller.txt"})).ok(), "from a Mac");
+    client.call("file", json!({"op": "write", "path": "M\u{fc}ller.txt", "text": "changed"})).ok();
+    assert_eq!(std::fs::read_to_string(file).unwrap(), "changed");
+}

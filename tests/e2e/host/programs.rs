@@ -130,7 +130,7 @@ fn request(op: &str, mut step: Value) -> Value {
 }
 
 /// A zombie has ended too. Where init does not reap, an orphan stays one.
-fn is_alive(pid: u32) -> bool {
+pub fn is_alive(pid: u32) -> bool {
     let stat = fs::read_to_string(Path::new("/proc").join(pid.to_string()).join("stat"));
     stat.is_ok_and(|stat| !stat.rsplit_once(") ").unwrap().1.starts_with(['Z', 'X']))
 }

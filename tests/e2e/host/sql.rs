@@ -149,6 +149,7 @@ fn the_file_must_lie_in_a_granted_folder() {
     let (sandbox, writer, client) = setup("", &[]);
     assert_says(&titles(&client).refused("not_granted"), "grant probe dirs.library=");
     sandbox.configure_trusting(&format!("[plugins.probe]\n{GRANT}"));
+    client.wait_until(|client| !titles(client).is_error);
     assert_eq!(titles(&client).ok(), both_titles());
     drop(writer);
 
@@ -165,7 +166,7 @@ fn the_file_must_lie_in_a_granted_folder() {
     titles(&client).refused("forbidden");
 
     let _hosts = create(&sandbox, ".bulkhead/catalog.db");
-    sandbox.configure_trusting("[plugins.probe]\ndirs.library = \"~/.bulkhead\"");
+    sandbox.run(["grant", "probe", "dirs.library=~/.bulkhead"]).ok();
     assert_says(&titles(&client).refused("forbidden"), "belongs to Bulkhead itself");
 }
 

@@ -1,3 +1,4 @@
+mod changes;
 mod clients;
 mod completion;
 mod conformance;
@@ -6,7 +7,7 @@ mod frames;
 mod gate;
 mod limits;
 mod options;
-mod pipes;
+pub mod pipes;
 mod sessions;
 #[cfg(target_os = "linux")]
 mod users;

@@ -44,7 +44,7 @@ fn each_missing_piece_says_what_to_run() {
     assert_says(&changes().refused("not_granted"), "grant papio dirs.data=");
 
     sandbox.folder(DATA);
-    sandbox.configure(&format!("[plugins.papio]\nprograms.papio = \"~/bin/papio\"\ndirs.data = \"~/{DATA}\""));
+    sandbox.run(["grant", "papio", "programs.papio=~/bin/papio", &format!("dirs.data=~/{DATA}")]).ok();
     assert_says(&status().refused("not_found"), "github.com/OrgMentem/papio");
     assert_says(&changes().refused("not_found"), "run `papio jobs list` once");
 }

@@ -85,10 +85,13 @@ impl<'a> Mender<'a> {
             self.steps_left = self.steps_left.saturating_sub(1);
             if seen.insert(std::ptr::from_ref(schema)) {
                 let reference = schema.get("$ref").and_then(Value::as_str);
-                let referred = reference.and_then(|reference| schema::resolve(self.root, reference));
+                waiting.extend(reference.and_then(|reference| match reference {
+                    "#" => Some(self.root),
+                    _ => schema::resolve(self.root, reference)?.as_object(),
+                }));
                 let branches =
                     ["anyOf", "oneOf", "allOf"].into_iter().filter_map(|keyword| schema.get(keyword)?.as_array());
-                waiting.extend(referred.into_iter().chain(branches.flatten()).filter_map(Value::as_object));
+                waiting.extend(branches.flatten().filter_map(Value::as_object));
                 found.push(schema);
             }
         }

@@ -1,11 +1,12 @@
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::{Admin, Start, check_names_are_kept, clash_of};
 use crate::catalog::Installed;
 use crate::config::{Assignment, Config, Editor};
-use crate::key::Key;
+use crate::grants;
+use crate::key::{Key, KeyPath};
 use crate::kinds::Form;
 use crate::plugin::Plugin;
 use crate::text::unknown;
@@ -36,6 +37,7 @@ impl Admin<'_> {
             let (mut revoked, mut lifted) = (config.revoked_keys(name).to_vec(), Lifted::new());
             for assignment in assignments {
                 let assignment = Assignment::parse(&package.manifest, assignment)?;
+                check_is_declared(&installed, &assignment)?;
                 editor.grant(&assignment)?;
                 revoked.retain(|key| !key.covers(&assignment.key) && !assignment.key.covers(key));
                 lifted.extend(renew(&mut installed, &assignment, editor));
@@ -87,10 +89,19 @@ impl Admin<'_> {
     }
 }
 
+/// The config may keep a grant for a slot that an upgrade dropped. A new one would wait, unseen, for it to come back.
+fn check_is_declared(Installed { package, holds }: &Installed, assignment: &Assignment) -> Result<()> {
+    let declared = grants::keys(&package.manifest);
+    match holds.held().into_keys().find(|key| !declared.contains(key) && KeyPath::from(key).covers(&assignment.key)) {
+        Some(dropped) => bail!(unknown("key", &dropped.to_string(), declared.iter().map(Key::to_string))),
+        None => Ok(()),
+    }
+}
+
 /// Giving a slot's value again lifts its hold. One item of a list does not bring the others back.
 fn renew(installed: &mut Installed, assignment: &Assignment, editor: &Editor) -> Option<(Key, Vec<String>)> {
     let Installed { package, holds } = installed;
-    let key = assignment.renews.clone().filter(|key| holds.held().contains_key(key))?;
+    let key = assignment.renews.clone().filter(|key| holds.of(&package.manifest).contains(key))?;
     let new = holds.what_is_new(&key, &package.manifest);
     match assignment.form {
         Form::Item => {

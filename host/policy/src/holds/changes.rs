@@ -28,7 +28,8 @@ pub fn changes(old: &Manifest, new: &Manifest) -> Vec<String> {
 /// What `new` may do under one of its keys, and `old` may not.
 pub(super) fn more(key: &Key, old: Option<&Manifest>, new: &Manifest) -> Vec<String> {
     let rules = Rules::of(key.kind);
-    match old.filter(|old| (rules.slots)(old).contains(&key.slot)) {
+    let has_slot = |manifest: &Manifest| (rules.slots)(manifest).contains(&key.slot);
+    match old.filter(|old| has_slot(old) && has_slot(new)) {
         Some(old) => (rules.compare)(&key.slot, old, new).more,
         None => {
             let request = (rules.requests)(new).into_iter().filter(|request| request.key == *key);

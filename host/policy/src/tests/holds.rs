@@ -87,3 +87,13 @@ fn a_record_that_is_damaged_or_lost_holds_everything() {
         assert_eq!(user.plugin("acme").targets().len(), 4);
     }
 }
+
+#[test]
+fn a_version_comes_back_only_with_the_grants_that_it_had() {
+    let user = User::new();
+    user.install(&acme(wider));
+    user.install(&acme(|_| ()));
+    user.grant("acme", &["env=ACME_URL"]);
+    user.install(&acme(wider));
+    assert_eq!(user.held(), ["dirs.work", "endpoints.api"]);
+}

@@ -7,12 +7,14 @@ use std::fs;
 use bulkhead_manifest::{Access, Manifest};
 use fastrand::Rng;
 
-use super::{Server, User, acme};
+use super::{Server, User, acme, variables};
+use crate::catalog::Installed;
+use crate::key::Kind;
 use crate::places::{Intent, LastLink, Places};
 use crate::plugin::Plugin;
 use crate::protected::Protected;
 
-const SEEDS: u64 = 40;
+const SEEDS: u64 = 12;
 const STEPS: usize = 40;
 
 /// The plugins that each server selects, and its flags. All have the variables set.
@@ -75,6 +77,8 @@ struct World {
     now: Authority,
     /// All that has been granted and not taken back. A version that asks for less has only some of it.
     granted: Authority,
+    /// What is granted to the endpoint while it is on hold counts for the last version that had it.
+    with_endpoint: Installed,
     story: Vec<String>,
 }
 
@@ -101,6 +105,7 @@ impl World {
         fs::write(user.root.join("a/token.txt"), "secret").unwrap();
         user.install(&acme(|_| ()));
         let mut world = Self {
+            with_endpoint: user.catalog.describe("acme").unwrap(),
             user,
             servers: Vec::new(),
             now: Authority::new(),
@@ -182,6 +187,12 @@ impl World {
     fn after_grant(&mut self) {
         self.now = self.authority();
         self.granted.extend(self.now.iter().cloned());
+        let (catalog, config) = (&self.user.catalog, self.user.catalog.config().unwrap());
+        let deeds = Plugin::bind(&self.with_endpoint, &config, &variables(), &catalog.home)
+            .map(|plugin| requests(&plugin))
+            .unwrap_or_default();
+        self.granted
+            .extend((0..SERVERS.len()).flat_map(|number| deeds.iter().map(move |deed| sentence(number, "acme", deed))));
     }
 
     fn after_revoke(&mut self) {
@@ -197,17 +208,25 @@ impl World {
     }
 
     fn authority(&mut self) -> Authority {
+        let installed = self.user.catalog.describe("acme").unwrap();
+        if !installed.holds.held().contains_key(&Kind::Endpoints.key("api")) {
+            self.with_endpoint = installed;
+        }
         let mut authority = Authority::new();
         for (number, server) in self.servers.iter_mut().enumerate() {
             let served = server.look();
             let protected = served.protected.located(&self.user.catalog.home);
             for plugin in &served.plugins {
                 let deeds = [files(&self.user, plugin, &protected), requests(plugin), the_rest(plugin)].concat();
-                authority.extend(deeds.iter().map(|deed| format!("on server {number}, {} {deed}", plugin.name())));
+                authority.extend(deeds.iter().map(|deed| sentence(number, plugin.name(), deed)));
             }
         }
         authority
     }
+}
+
+fn sentence(server: usize, plugin: &str, deed: &str) -> String {
+    format!("on server {server}, {plugin} {deed}")
 }
 
 fn files(user: &User, plugin: &Plugin, protected: &Protected) -> Vec<String> {

@@ -160,3 +160,12 @@ fn grant_revoke_and_inspect_know_the_keys() {
     sandbox.run(["grant", "probe", "programs.child.accept=all"]).fails_with("files");
     sandbox.run(["grant", "probe", "ports.service=70000"]).fails_with("70000");
 }
+
+#[test]
+fn a_program_is_not_run_where_it_could_write_into_a_read_only_folder() {
+    let sealed = "dirs.notes = { path = '~/work/signed', read_only = true }";
+    let stage = Stage::new(WORKING, sealed);
+    stage.sandbox.folder("work/signed");
+    assert_says(&stage.run(acting(&[])).refused("forbidden"), "signed was granted read-only");
+    assert!(Stage::new(&WORKING.replace("write =", "read ="), sealed).act(&[]).is_empty());
+}

@@ -17,16 +17,23 @@ pub struct Piped {
 impl Piped {
     /// Nothing reads stdout until the first [`Self::line`].
     pub fn start(command: &mut Command) -> Self {
-        let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        Self::start_with(command, Stdio::null())
+    }
+
+    pub fn start_with(command: &mut Command, stderr: Stdio) -> Self {
+        let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(stderr).spawn().unwrap();
         Self { child, lines: None }
     }
 
     pub fn greeted(command: &mut Command) -> Self {
-        let mut server = Self::start(command);
-        server.send(initialize().to_string());
-        assert_eq!(server.message()["result"]["serverInfo"]["name"], "bulkhead");
-        server.send(initialized().to_string());
-        server
+        Self::start(command).greet()
+    }
+
+    pub fn greet(mut self) -> Self {
+        self.send(initialize().to_string());
+        assert_eq!(self.message()["result"]["serverInfo"]["name"], "bulkhead");
+        self.send(initialized().to_string());
+        self
     }
 
     pub fn send(&mut self, line: impl AsRef<[u8]>) {

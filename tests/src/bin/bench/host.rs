@@ -9,7 +9,7 @@ use bulkhead_manifest::Instancing;
 use bulkhead_tests::{Sandbox, TestPlugin, binary};
 use serde_json::json;
 
-use crate::measure::{median, memory};
+use crate::measure::{median, private_memory};
 use bulkhead_tests::wire::Wire;
 
 const STARTS: usize = 101;
@@ -56,11 +56,11 @@ fn compare_starts<const N: usize>(mut contenders: [(&str, Command); N]) -> Resul
     for _ in 0..STARTS {
         for ((_, command), samples) in contenders.iter_mut().zip(&mut samples) {
             let (server, tools, time) = Wire::start(command)?;
-            samples.push([tools as f64, time, memory(server.pid(), "VmRSS")?]);
+            samples.push([tools as f64, time, private_memory(server.pid())?]);
         }
     }
     let medians = samples.map(|samples| [0, 1, 2].map(|figure| median(samples.iter().map(|sample| sample[figure]))));
-    println!("| Server | Tools | Start to `tools/list` | Ratio | Idle memory | Ratio |\n|---|---|---|---|---|---|");
+    println!("| Server | Tools | Start to `tools/list` | Ratio | Private memory | Ratio |\n|---|---|---|---|---|---|");
     let [_, base_time, base_memory] = medians[0];
     for ((name, _), [tools, time, memory]) in contenders.iter().zip(medians) {
         println!(

@@ -2,6 +2,7 @@
 
 mod changex;
 mod five;
+mod floods;
 mod host;
 mod measure;
 mod parampilot;
@@ -9,7 +10,6 @@ mod programs;
 mod soak;
 
 use anyhow::{Result, ensure};
-use bulkhead_tests::binary;
 
 type Benchmark = (&'static str, fn() -> Result<()>);
 
@@ -19,6 +19,7 @@ const BENCHMARKS: &[Benchmark] = &[
     ("host-echo", host::echo),
     ("host-paced", host::paced_echo),
     ("host-five", five::use_all),
+    ("host-floods", floods::run),
     ("changex-edit", changex::edit),
     ("changex-open-save", changex::open_and_save),
     ("changex-large", changex::open_and_save_large),
@@ -33,9 +34,6 @@ fn main() -> Result<()> {
     let chosen: Vec<_> = BENCHMARKS.iter().filter(|(name, _)| name.contains(&filter)).collect();
     let names: Vec<_> = BENCHMARKS.iter().map(|(name, _)| *name).collect();
     ensure!(!chosen.is_empty(), "no benchmark is called {filter:?}; there are {}", names.join(", "));
-    for server in [binary(), binary().with_file_name("bare-server")] {
-        measure::evict_from_page_cache(&server)?;
-    }
     for (name, benchmark) in chosen {
         println!("\n## {name}\n");
         benchmark()?;

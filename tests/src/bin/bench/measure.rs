@@ -1,5 +1,4 @@
 use std::fs;
-use std::path::Path;
 
 use anyhow::{Context, Result};
 use bulkhead_tests::Client;
@@ -26,19 +25,13 @@ pub fn peak_memory(server: &Client) -> Result<f64> {
     memory(server.pid(), "VmHWM")
 }
 
-/// A size in the process's status, in MiB. `VmRSS` is what it holds now.
-pub fn memory(pid: u32, key: &str) -> Result<f64> {
+/// What the process holds now and shares with no other, in MiB. Clean pages of files cost a user nothing.
+pub fn private_memory(pid: u32) -> Result<f64> {
+    memory(pid, "RssAnon")
+}
+
+fn memory(pid: u32, key: &str) -> Result<f64> {
     let status = fs::read_to_string(format!("/proc/{pid}/status"))?;
     let size = status.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(':')).context("no such size")?;
     Ok(size.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)
-}
-
-/// The kernel maps a file that was just written in larger blocks than one that it read from disk, and all of them
-/// count as resident.
-pub fn evict_from_page_cache(file: &Path) -> Result<()> {
-    let file = fs::File::open(file)?;
-    file.sync_all()?;
-    #[cfg(target_os = "linux")]
-    rustix::fs::fadvise(&file, 0, None, rustix::fs::Advice::DontNeed)?;
-    Ok(())
 }
