@@ -165,7 +165,7 @@ dist() {
   name=$("$target/release/bulkhead" --version | tr ' ' -)-$(rustc --print host-tuple)
   rm -rf "$target/dist"
   mkdir -p "$target/dist/$name"
-  cp -R "$target/release/bulkhead" "$root"/{LICENSE,README.md,docs,wit} "$target/dist/$name"
+  cp -R "$target/release/bulkhead" "$root"/{LICENSE,README.md,CHANGELOG.md,docs,wit} "$target/dist/$name"
   (cd "$root" && cp -R --parents plugins/muppy/example-chart plugins/copperhead/integrations "$target/dist/$name")
   tar -C "$target/dist" -czf "$target/dist/$name.tar.gz" "$name"
   rm -r "${target:?}/dist/$name"

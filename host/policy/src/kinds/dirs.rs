@@ -37,6 +37,8 @@ pub struct Dirs {
     slots: BTreeMap<String, Vec<Root>>,
     /// Those marked `read_only`, in any slot, on hold or not. No folder around one lets a plugin write in it.
     sealed: BTreeSet<PathBuf>,
+    /// The others that are on hold. They give nothing now, and come back with an earlier version.
+    dormant: BTreeSet<PathBuf>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -62,6 +64,10 @@ impl Dirs {
 
     pub fn sealed(&self) -> &BTreeSet<PathBuf> {
         &self.sealed
+    }
+
+    pub(crate) fn dormant(&self) -> &BTreeSet<PathBuf> {
+        &self.dormant
     }
 
     /// The folder that decides on a path, which is free of links, as `roots` are.
@@ -114,7 +120,13 @@ impl Grant for Dirs {
             slots.insert(name.clone(), roots.collect());
         }
         let sealed = config.values().flat_map(|folders| folders.iter()).filter(|folder| folder.read_only);
-        Ok(Self { slots, sealed: sealed.map(|folder| located(folder)).collect() })
+        let held = config.iter().filter(|(slot, _)| context.is_held(Self::KIND, slot));
+        let dormant = held.flat_map(|(_, folders)| folders.iter()).filter(|folder| !folder.read_only);
+        Ok(Self {
+            slots,
+            sealed: sealed.map(|folder| located(folder)).collect(),
+            dormant: dormant.map(|folder| located(folder)).collect(),
+        })
     }
 
     fn meet(&self, other: &Self) -> Self {
@@ -126,7 +138,7 @@ impl Grant for Dirs {
             });
             (slot.clone(), roots.collect())
         });
-        Self { slots: slots.collect(), sealed: &self.sealed | &other.sealed }
+        Self { slots: slots.collect(), sealed: &self.sealed | &other.sealed, dormant: self.dormant.clone() }
     }
 
     fn exceeds(&self, other: &Self) -> bool {

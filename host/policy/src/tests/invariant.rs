@@ -9,7 +9,6 @@ use fastrand::Rng;
 
 use super::{Server, User, acme, variables};
 use crate::catalog::Installed;
-use crate::key::Kind;
 use crate::places::{Intent, LastLink, Places};
 use crate::plugin::Plugin;
 use crate::protected::Protected;
@@ -71,14 +70,19 @@ const VERSIONS: [fn(&mut Manifest); 9] = [
 /// One sentence for each thing that a plugin may do on one of the servers.
 type Authority = BTreeSet<String>;
 
+type Deeds = fn(&Plugin) -> Vec<String>;
+
+/// A variable or a setting can be granted while the slot that it opens is on hold. That counts once the slot is back.
+const OPENED_BY_OTHERS: [(&str, Deeds); 2] = [("endpoints.api", requests), ("programs.child", commands)];
+
 struct World {
     user: User,
     servers: Vec<Server>,
     now: Authority,
     /// All that has been granted and not taken back. A version that asks for less has only some of it.
     granted: Authority,
-    /// What is granted to the endpoint while it is on hold counts for the last version that had it.
-    with_endpoint: Installed,
+    /// The last version for which each of [`OPENED_BY_OTHERS`] was in force.
+    last_in_force: [Installed; 2],
     story: Vec<String>,
 }
 
@@ -105,7 +109,7 @@ impl World {
         fs::write(user.root.join("a/token.txt"), "secret").unwrap();
         user.install(&acme(|_| ()));
         let mut world = Self {
-            with_endpoint: user.catalog.describe("acme").unwrap(),
+            last_in_force: [(); 2].map(|()| user.catalog.describe("acme").unwrap()),
             user,
             servers: Vec::new(),
             now: Authority::new(),
@@ -188,11 +192,11 @@ impl World {
         self.now = self.authority();
         self.granted.extend(self.now.iter().cloned());
         let (catalog, config) = (&self.user.catalog, self.user.catalog.config().unwrap());
-        let deeds = Plugin::bind(&self.with_endpoint, &config, &variables(), &catalog.home)
-            .map(|plugin| requests(&plugin))
-            .unwrap_or_default();
-        self.granted
-            .extend((0..SERVERS.len()).flat_map(|number| deeds.iter().map(move |deed| sentence(number, "acme", deed))));
+        for (installed, (_, deeds)) in self.last_in_force.iter().zip(OPENED_BY_OTHERS) {
+            for deed in Plugin::bind(installed, &config, &variables(), &catalog.home).iter().flat_map(deeds) {
+                self.granted.extend((0..SERVERS.len()).map(|number| sentence(number, "acme", &deed)));
+            }
+        }
     }
 
     fn after_revoke(&mut self) {
@@ -209,15 +213,19 @@ impl World {
 
     fn authority(&mut self) -> Authority {
         let installed = self.user.catalog.describe("acme").unwrap();
-        if !installed.holds.held().contains_key(&Kind::Endpoints.key("api")) {
-            self.with_endpoint = installed;
+        for (last, (key, _)) in self.last_in_force.iter_mut().zip(OPENED_BY_OTHERS) {
+            if !installed.holds.held().contains_key(&key.parse().unwrap()) {
+                *last = installed.clone();
+            }
         }
         let mut authority = Authority::new();
         for (number, server) in self.servers.iter_mut().enumerate() {
             let served = server.look();
             let protected = served.protected.located(&self.user.catalog.home);
             for plugin in &served.plugins {
-                let deeds = [files(&self.user, plugin, &protected), requests(plugin), the_rest(plugin)].concat();
+                let deeds =
+                    [files(&self.user, plugin, &protected), requests(plugin), commands(plugin), the_rest(plugin)]
+                        .concat();
                 authority.extend(deeds.iter().map(|deed| sentence(number, plugin.name(), deed)));
             }
         }
@@ -255,16 +263,19 @@ fn requests(plugin: &Plugin) -> Vec<String> {
     deeds
 }
 
+fn commands(plugin: &Plugin) -> Vec<String> {
+    let has_program = plugin.grants.programs.of("child", &plugin.advisor).is_ok();
+    let shapes = plugin.manifest().programs["child"].shapes.iter();
+    let open = shapes.filter(|(_, shape)| has_program && plugin.grants.settings.unmet(&shape.when).is_none());
+    open.map(|(name, _)| format!("runs {name}")).collect()
+}
+
 fn the_rest(plugin: &Plugin) -> Vec<String> {
     let (grants, manifest) = (&plugin.grants, plugin.manifest());
-    let has_program = grants.programs.of("child", &plugin.advisor).is_ok();
-    let shapes = manifest.programs["child"].shapes.iter();
-    let shapes = shapes.filter(|(_, shape)| has_program && grants.settings.unmet(&shape.when).is_none());
     let ports = grants.ports.of("service", &plugin.advisor).unwrap_or_default().iter();
     let tools = manifest.tools.iter().filter(|tool| plugin.offers(tool));
     let ungated = tools.clone().filter(|tool| !grants.approval.closes(&tool.name, tool.approval.as_deref()));
-    (shapes.map(|(name, _)| format!("runs {name}")))
-        .chain(ports.map(|port| format!("connects to {port}")))
+    (ports.map(|port| format!("connects to {port}")))
         .chain(grants.env.allowed().iter().map(|variable| format!("reads {variable}")))
         .chain(tools.map(|tool| format!("offers {}", tool.name)))
         .chain(ungated.map(|tool| format!("offers {} unasked", tool.name)))

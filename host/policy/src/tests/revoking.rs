@@ -58,3 +58,12 @@ fn an_upgrade_does_not_bring_a_revoked_plugin_back() {
     user.install(&acme(|manifest| manifest.version = "2.0.0".into()));
     assert!(user.serve(&["acme"], &[]).served.plugins.is_empty());
 }
+
+#[test]
+fn a_read_only_folder_stays_while_the_folder_around_it_is_on_hold() {
+    let user = User::new();
+    user.install(&acme(|_| ()));
+    user.grant("acme", &["dirs.other=ROOT/a", r#"dirs.work={ path = "ROOT/a/inner", read_only = true }"#]);
+    user.install(&acme(|manifest| _ = manifest.dirs.remove("other")));
+    assert!(user.admin().revoke("acme", "dirs.work").unwrap_err().to_string().contains("could do more"));
+}

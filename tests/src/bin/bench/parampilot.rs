@@ -5,7 +5,7 @@ use bulkhead_tests::parampilot::{Backend, Profile, bulkhead_command, upstream_co
 use bulkhead_tests::{Client, Lifecycle, Sandbox, benchmark_peer};
 use serde_json::json;
 
-use crate::measure::{median, memory, peak_memory, timed};
+use crate::measure::{median, peak_memory, private_memory, timed};
 
 const CAMPAIGNS: usize = 10;
 const WARM_UPS: usize = 20;
@@ -32,7 +32,7 @@ pub fn list() -> Result<()> {
 
     let columns = servers.iter().map(Server::figures).collect::<Result<Vec<_>>>()?;
     println!("| `campaigns_list`, {CAMPAIGNS} campaigns | Bulkhead | parampilot-mcp | Ratio |\n|---|---|---|---|");
-    let names = ["Median, ms", "95th percentile, ms", "Start to first result, ms", "Resident, MiB", "Peak, MiB"];
+    let names = ["Median, ms", "95th percentile, ms", "Start to first result, ms", "Private, MiB", "Peak, MiB"];
     for (index, name) in names.iter().enumerate() {
         let ours = columns[0][index];
         let compared = columns.get(1).map(|theirs| format!("{:.2} | {:.1}", theirs[index], theirs[index] / ours));
@@ -71,7 +71,7 @@ impl Server {
             median(times),
             slow,
             self.start + self.times[0],
-            memory(self.client.pid(), "VmRSS")?,
+            private_memory(self.client.pid())?,
             peak_memory(&self.client)?,
         ])
     }
