@@ -81,7 +81,7 @@ fn choice(how_many: &str, branches: Option<&Value>) -> String {
 /// Why a plain rule applies here, if that is for a reason which clients are not shown.
 fn condition(root: &Value, path: &str) -> Option<String> {
     let steps = path.match_indices('/').map(|(end, _)| &path[..end]).chain([path]);
-    let rule = steps.filter_map(|step| {
+    let mut rule = steps.filter_map(|step| {
         let (holder, keyword) = step.rsplit_once('/').filter(|(holder, _)| !holder.ends_with("/properties"))?;
         let holder = root.pointer(holder)?;
         match keyword {
@@ -91,7 +91,7 @@ fn condition(root: &Value, path: &str) -> Option<String> {
             _ => None,
         }
     });
-    rule.last().map(|rule| format!(", {}", shortened(&rule, MAX_RULE_BYTES)))
+    rule.next_back().map(|rule| format!(", {}", shortened(&rule, MAX_RULE_BYTES)))
 }
 
 #[cfg(test)]
