@@ -1,4 +1,4 @@
-//! Who gets in without a token. The ignored tests run with `./x test transport::users -- --include-ignored`.
+//! Who gets in without a token.
 
 use bulkhead_tests::{Run, binary};
 use rustix::process::{Pid, Signal, Uid, kill_process};
@@ -58,7 +58,7 @@ fn a_socket_that_has_been_closed_is_nobodys() {
 }
 
 #[test]
-#[ignore = "needs root, to connect as another user"]
+#[ignore = "slow group users: needs root, to connect as another user"]
 fn another_user_is_refused() {
     on_every_route(|greeting| {
         as_other_user(|| greeting.send().refused(403, "only programs of the user who started it"));
@@ -67,7 +67,7 @@ fn another_user_is_refused() {
 }
 
 #[test]
-#[ignore = "needs root, to connect as another user"]
+#[ignore = "slow group users: needs root, to connect as another user"]
 fn only_a_token_lets_another_user_in() {
     let sandbox = probe();
     let (open, guarded) = (Listening::open(&sandbox, &["--http"]), Listening::with_token(&sandbox, &["--http"]));
@@ -81,7 +81,7 @@ fn only_a_token_lets_another_user_in() {
 }
 
 #[test]
-#[ignore = "needs the right to make a user namespace"]
+#[ignore = "slow group users: needs the right to make a user namespace"]
 fn a_token_is_required_where_users_cannot_be_told_apart() {
     let sandbox = probe();
     let mut unmapped = sandbox.program("unshare");
