@@ -55,3 +55,13 @@ pub fn release_free_memory() {
         libc::malloc_trim(0);
     }
 }
+
+/// Has each large buffer go back to the system when it is freed. Otherwise glibc keeps those of every thread, and the
+/// server grows far past its memory budget.
+pub fn keep_no_large_buffers() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it takes only numbers, and locks what it touches.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 1 << 20);
+    }
+}

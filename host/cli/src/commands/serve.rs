@@ -8,6 +8,7 @@ use bulkhead_engine::pipeline::Pipeline;
 use bulkhead_engine::registry::{Purpose, Registry};
 use bulkhead_engine::wit::handler::Health;
 use bulkhead_policy::home::Home;
+use bulkhead_sys::process;
 use bulkhead_sys::terminal::shell_word;
 use clap::Args;
 
@@ -34,6 +35,7 @@ pub struct Serve {
 
 impl Serve {
     pub fn run(self, mut home: Home) -> Result<ExitCode> {
+        process::keep_no_large_buffers();
         block_on(async |shutdown| {
             let Some(http) = shutdown.run_until_cancelled(self.transport.resolve(&mut home)).await.transpose()? else {
                 return Ok(());

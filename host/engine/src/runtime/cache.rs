@@ -26,12 +26,12 @@ pub fn lacks(engine: &Engine, package: &Package, folder: &Path) -> bool {
 }
 
 pub fn load_or_compile(engine: &Engine, package: &Package, folder: &Path) -> Result<Component> {
-    let compile = || anyhow::Ok(Component::from_binary(engine, package.verified.code()?.bytes())?);
+    let compile = |engine: &Engine| anyhow::Ok(Component::from_binary(engine, package.verified.code()?.bytes())?);
     let complain = |error: anyhow::Error| {
         log::warn!("cannot cache compiled code in {}, so each start compiles again: {error:#}", folder.display());
     };
     if prepare(folder).map_err(complain).is_err() {
-        return compile();
+        return compile(engine);
     }
     let entry = entry(engine, package, folder);
     // The entry was made from code with the signed digest, so the megabytes of that code can stay unread.
@@ -44,12 +44,12 @@ pub fn load_or_compile(engine: &Engine, package: &Package, folder: &Path) -> Res
     if let Ok(component) = load(engine, &entry) {
         return Ok(component);
     }
-    let compiled = compile()?;
+    // An engine keeps the compiler's buffers, some 30 MiB, for as long as it lives.
+    let compiled = compile(&Engine::new(engine.config())?)?;
     // Mapped from the file, its pages are shared with other servers and read only as needed.
-    let mapped = store(&compiled, &entry, folder).and_then(|()| load(engine, &entry)).map_err(complain);
-    let component = mapped.unwrap_or(compiled);
+    let mapped = store(compiled, &entry, folder).and_then(|()| load(engine, &entry)).map_err(complain);
     process::release_free_memory();
-    Ok(component)
+    mapped.or_else(|()| compile(engine))
 }
 
 /// Removes every entry that belongs to none of these.
@@ -98,7 +98,7 @@ fn load(engine: &Engine, entry: &Path) -> Result<Component> {
     Ok(unsafe { Component::deserialize_file(engine, entry) }?)
 }
 
-fn store(component: &Component, entry: &Path, folder: &Path) -> Result<()> {
+fn store(component: Component, entry: &Path, folder: &Path) -> Result<()> {
     let mut bytes = component.serialize()?;
     bytes.extend(Sha256::digest(&bytes));
     files::write_atomically(entry, &bytes)?;

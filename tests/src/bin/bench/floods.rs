@@ -5,13 +5,13 @@ use bulkhead_tests::web::{Response, Server};
 use bulkhead_tests::{Client, Pending, TestPlugin};
 use serde_json::{Value, json};
 
-use crate::measure::{peak_memory, timed};
+use crate::measure::{cpu_time, peak_memory};
 
 const AT_ONCE: usize = 64;
 const REPLY_BYTES: usize = 8_000_000;
 
 pub fn run() -> Result<()> {
-    println!("| Calls | Time | Peak memory |\n|---|---|---|");
+    println!("| Calls | The server's processor time | Peak memory |\n|---|---|---|");
     let branch = json!({"type": "object", "properties": {"inner": {"$ref": "#"}}});
     let branching = json!({"type": "object", "anyOf": vec![branch; 80]});
     let nested = (0..12).fold(json!(1), |inner, _| json!({"inner": inner}));
@@ -50,8 +50,9 @@ fn refuse(name: &str, schema: Value, arguments: Value) -> Result<()> {
 
 fn measure(name: &str, client: &Client, ends_as_expected: impl FnOnce(&Client) -> bool) -> Result<()> {
     client.call("echo", json!({"text": "so that compiling is left out"})).ok();
-    let (is_as_expected, milliseconds) = timed(|| ends_as_expected(client));
-    ensure!(is_as_expected, "{name}: the outcome is wrong");
+    let before = cpu_time(client)?;
+    ensure!(ends_as_expected(client), "{name}: the outcome is wrong");
+    let milliseconds = cpu_time(client)? - before;
     println!("| {name} | {:.2} s | {:.0} MiB |", milliseconds / 1e3, peak_memory(client)?);
     Ok(())
 }
