@@ -18,7 +18,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use serde_json::{Value, json};
 
 pub use jobs::Pace;
-pub use message::{Call, Reply};
+pub use message::{Call, Reply, respelled};
 pub use openapi::{DOCUMENT, OpenApi};
 pub use servers::{Profile, bulkhead_command, upstream_command};
 

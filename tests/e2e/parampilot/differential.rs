@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use bulkhead_tests::parampilot::samples::bundle;
-use bulkhead_tests::parampilot::{Call, OpenApi};
+use bulkhead_tests::parampilot::{Call, OpenApi, respelled};
 use serde_json::{Value, json};
 
 use super::catalog::{RESUME, TOOLS, WORKFLOW};
@@ -37,7 +37,7 @@ fn record(step: &Step) -> Value {
     };
     json!({
         "requests": step.calls.iter().map(request).collect::<Vec<_>>(),
-        "approved": step.was_approved, "is_error": step.outcome.is_error, "result": step.result(),
+        "approved": step.was_approved, "is_error": step.outcome.is_error, "result": respelled(step.result().clone()),
     })
 }
 

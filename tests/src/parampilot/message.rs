@@ -45,7 +45,11 @@ impl Call {
             ids: route.map(|(_, ids)| ids).unwrap_or_default(),
             query: url.query_pairs().into_owned().collect(),
             headers: HEADERS.iter().filter_map(|&name| Some((name, request.header(name)?.to_owned()))).collect(),
-            body: if text.is_empty() { Value::Null } else { serde_json::from_str(&text).unwrap_or(text.into()) },
+            body: if text.is_empty() {
+                Value::Null
+            } else {
+                serde_json::from_str(&text).map_or(text.into(), respelled)
+            },
         }
     }
 
@@ -170,5 +174,15 @@ impl From<Reply> for Response {
     fn from(reply: Reply) -> Self {
         let response = Self::new(reply.status).body(reply.body);
         reply.headers.iter().fold(response, |response, (name, value)| response.header(name, value))
+    }
+}
+
+/// Numbers are compared as they are spelled, and Python writes `1e-07` for Rust's `1e-7`.
+pub fn respelled(value: Value) -> Value {
+    match value {
+        Value::Number(number) if number.is_f64() => number.as_f64().into(),
+        Value::Array(items) => items.into_iter().map(respelled).collect(),
+        Value::Object(fields) => fields.into_iter().map(|(name, field)| (name, respelled(field))).collect(),
+        other => other,
     }
 }

@@ -8,7 +8,7 @@ use jsonschema::Validator;
 use serde_json::{Value, json};
 
 use super::campaigns::elements;
-use super::{Call, Exchange, Reply};
+use super::{Call, Exchange, Reply, respelled};
 use crate::test_data;
 
 /// Under the outside test data.
@@ -24,7 +24,7 @@ impl OpenApi {
     pub fn get() -> &'static Self {
         static LOADED: OnceLock<OpenApi> = OnceLock::new();
         LOADED.get_or_init(|| {
-            let document = serde_json::from_slice(&fs::read(test_data(DOCUMENT)).unwrap()).unwrap();
+            let document = respelled(serde_json::from_slice(&fs::read(test_data(DOCUMENT)).unwrap()).unwrap());
             OpenApi { document, validators: Mutex::default() }
         })
     }

@@ -68,6 +68,13 @@ const OMITTED_FROM_2026: &[Omission] = &[
             "server-stateless:sep-2575-http-server-no-independent-requests-on-stream",
         ],
     },
+    Omission {
+        reason: "these want a tool that changes the lists, which only the admin can do; see `transport::changes`",
+        fails: &[
+            "server-stateless:sep-2575-server-sends-prompts-list-changed-on-subscription",
+            "server-stateless:sep-2575-server-sends-tools-list-changed-on-subscription",
+        ],
+    },
     Omission { reason: PLAIN_SCHEMAS, fails: &["json-schema-2020-12", "http-custom-header-server-validation"] },
     Omission {
         reason: "tasks are an extension that none of the main clients declares",
