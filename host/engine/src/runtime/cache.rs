@@ -26,12 +26,11 @@ pub fn lacks(engine: &Engine, package: &Package, folder: &Path) -> bool {
 }
 
 pub fn load_or_compile(engine: &Engine, package: &Package, folder: &Path) -> Result<Component> {
-    let compile = |engine: &Engine| anyhow::Ok(Component::from_binary(engine, package.verified.code()?.bytes())?);
     let complain = |error: anyhow::Error| {
         log::warn!("cannot cache compiled code in {}, so each start compiles again: {error:#}", folder.display());
     };
     if prepare(folder).map_err(complain).is_err() {
-        return compile(engine);
+        return Ok(Component::from_binary(engine, package.verified.code()?.bytes())?);
     }
     let entry = entry(engine, package, folder);
     // The entry was made from code with the signed digest, so the megabytes of that code can stay unread.
@@ -45,11 +44,14 @@ pub fn load_or_compile(engine: &Engine, package: &Package, folder: &Path) -> Res
         return Ok(component);
     }
     // An engine keeps the compiler's buffers, some 30 MiB, for as long as it lives.
-    let compiled = compile(&Engine::new(engine.config())?)?;
+    let compiled = Engine::new(engine.config())?.precompile_component(package.verified.code()?.bytes())?;
     // Mapped from the file, its pages are shared with other servers and read only as needed.
-    let mapped = store(compiled, &entry, folder).and_then(|()| load(engine, &entry)).map_err(complain);
+    let mapped = store(&compiled, &entry, folder).and_then(|()| load(engine, &entry)).map_err(complain);
+    // SAFETY: the compiler has just made these bytes, and they have not left this process's memory.
+    let component = mapped.or_else(|()| unsafe { Component::deserialize(engine, &compiled) })?;
+    drop(compiled);
     process::release_free_memory();
-    mapped.or_else(|()| compile(engine))
+    Ok(component)
 }
 
 /// Removes every entry that belongs to none of these.
@@ -98,10 +100,8 @@ fn load(engine: &Engine, entry: &Path) -> Result<Component> {
     Ok(unsafe { Component::deserialize_file(engine, entry) }?)
 }
 
-fn store(component: Component, entry: &Path, folder: &Path) -> Result<()> {
-    let mut bytes = component.serialize()?;
-    bytes.extend(Sha256::digest(&bytes));
-    files::write_atomically(entry, &bytes)?;
+fn store(compiled: &[u8], entry: &Path, folder: &Path) -> Result<()> {
+    files::write_atomically(entry, &[compiled, &Sha256::digest(compiled)].concat())?;
     let dated = |file: PathBuf| Some((file.metadata().ok()?.modified().ok()?, file));
     let mut entries: Vec<_> = paths::entries(folder).into_iter().filter_map(dated).collect();
     entries.sort();
