@@ -9,6 +9,7 @@ mod upgrade;
 
 use std::process::Command;
 
+use bulkhead_manifest::Manifest;
 use bulkhead_tests::{PUBLISHER, Run, Sandbox, TestPlugin, assert_says};
 
 /// A new user who trusts the tests' publisher, as `acme`.
@@ -16,6 +17,10 @@ fn trusting_user() -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.run(["trust", "add", "acme", &PUBLISHER.public().to_string()]).ok();
     sandbox
+}
+
+fn version(version: &str, change: impl FnOnce(&mut Manifest)) -> TestPlugin {
+    TestPlugin::probe().with(|manifest| manifest.version = version.into()).with(change)
 }
 
 fn install(sandbox: &Sandbox, plugin: &TestPlugin, flags: &[&str]) -> Run {
@@ -63,10 +68,7 @@ fn a_reader_that_has_left_changes_neither_the_work_nor_the_exit_code() {
 
 #[test]
 fn grant_connect_and_a_listing_each_compile_ahead() {
-    let is_compiled = |sandbox: &Sandbox| {
-        let mut entries = std::fs::read_dir(sandbox.home().join("cache")).into_iter().flatten().flatten();
-        entries.any(|entry| entry.path().extension().is_some_and(|ending| ending == "cwasm"))
-    };
+    let is_compiled = |sandbox: &Sandbox| !sandbox.cache_entries().is_empty();
     let cold = || {
         let sandbox = Sandbox::with_cold_cache();
         sandbox.install(&TestPlugin::echo());

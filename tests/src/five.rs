@@ -11,6 +11,8 @@ use crate::parampilot::{Backend, Profile, bulkhead_command};
 use crate::wire::Wire;
 use crate::{Sandbox, binary};
 
+pub const BUILT_INS: [&str; 5] = ["changex", "copperhead", "muppy", "papio", "parampilot"];
+
 pub struct Five {
     pub sandbox: Sandbox,
     pub backend: Backend,

@@ -86,6 +86,12 @@ impl Sandbox {
         fs::read_to_string(self.home().join("config.toml")).unwrap_or_default()
     }
 
+    /// The compiled components in the home's cache.
+    pub fn cache_entries(&self) -> Vec<PathBuf> {
+        let files = fs::read_dir(self.home().join("cache")).into_iter().flatten().map(|file| file.unwrap().path());
+        files.filter(|file| file.extension().is_some_and(|extension| extension == "cwasm")).collect()
+    }
+
     /// Any program, run as this user.
     pub fn program(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());

@@ -178,9 +178,9 @@ impl Plugin {
         let lies_in = |path: &PathBuf, places: &[PathBuf]| {
             places.iter().map(|place| real_path(place)).any(|place| real_path(path).starts_with(&place))
         };
-        let (mut written, mut roots) = (self.written_by_programs(), Vec::from_iter(own.dirs.dormant().iter().cloned()));
-        written.extend(roots.clone());
-        roots.extend(own.dirs.all().map(|root| root.path.clone()));
+        let dormant = || own.dirs.dormant().iter().cloned();
+        let written: Vec<_> = dormant().chain(self.written_by_programs()).collect();
+        let roots: Vec<_> = dormant().chain(own.dirs.all().map(|root| root.path.clone())).collect();
         own.exceeds(others)
             || self.limits.least(other.limits) != self.limits
             || others.dirs.sealed().difference(own.dirs.sealed()).any(|unsealed| lies_in(unsealed, &written))

@@ -5,11 +5,7 @@ use bulkhead_tests::web::{Response, Server};
 use bulkhead_tests::{Sandbox, TestPlugin, assert_says};
 use serde_json::json;
 
-use super::{install, trusting_user};
-
-fn version(version: &str, change: impl FnOnce(&mut Manifest)) -> TestPlugin {
-    TestPlugin::probe().with(|manifest| manifest.version = version.into()).with(change)
-}
+use super::{install, trusting_user, version};
 
 fn wider(manifest: &mut Manifest) {
     manifest.endpoints.get_mut("api").unwrap().routes.get_mut("read").unwrap().path = "/**".into();

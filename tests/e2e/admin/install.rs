@@ -34,8 +34,7 @@ fn installing_says_what_is_asked_for_and_grants_nothing() {
     ] {
         assert_says(&shown, words);
     }
-    let cached = std::fs::read_dir(sandbox.home().join("cache")).unwrap().flatten();
-    assert_eq!(cached.filter(|file| file.path().extension().is_some_and(|ending| ending == "cwasm")).count(), 1);
+    assert_eq!(sandbox.cache_entries().len(), 1);
 
     let client = sandbox.serve(&[]);
     client.call("echo", json!({"text": "hi"})).ok();

@@ -4,11 +4,7 @@ use bulkhead_tests::web::{Response, Server};
 use bulkhead_tests::{Client, Sandbox, TestPlugin, assert_says};
 use serde_json::{Value, json};
 
-use super::{install, trusting_user};
-
-fn version(version: &str, change: impl FnOnce(&mut Manifest)) -> TestPlugin {
-    TestPlugin::probe().with(|manifest| manifest.version = version.into()).with(change)
-}
+use super::{install, trusting_user, version};
 
 /// The probe at 1.0.0, with a folder granted for `work` and another for `notes`.
 fn user_with_grants() -> Sandbox {

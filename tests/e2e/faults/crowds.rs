@@ -1,5 +1,3 @@
-use std::fs;
-
 use bulkhead_tests::soak::{CYCLE, Soak};
 use bulkhead_tests::web::{Response, Server};
 use bulkhead_tests::{Client, Outcome, Sandbox, TestPlugin};
@@ -36,8 +34,7 @@ fn eight_servers_on_a_new_home_share_one_chain_one_store_and_one_approval() {
     assert_eq!(audited(&sandbox, &["--event", "call"]), 400);
     assert_eq!(audited(&sandbox, &["--outcome", "redeemed"]), 1);
     assert_eq!(clients[0].call("store", json!({"op": "get", "key": "count"})).ok(), 8 * 24);
-    let cache = fs::read_dir(sandbox.home().join("cache")).unwrap().map(|entry| entry.unwrap().path());
-    assert_eq!(cache.filter(|file| file.extension().is_some_and(|kind| kind == "cwasm")).count(), 1);
+    assert_eq!(sandbox.cache_entries().len(), 1);
 }
 
 #[test]

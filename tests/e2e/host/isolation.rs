@@ -140,8 +140,7 @@ fn code_that_others_could_have_written_is_not_loaded() {
     }
 
     fs::set_permissions(&cache, Permissions::from_mode(0o700)).unwrap();
-    let mut entries = fs::read_dir(&cache).unwrap().map(|entry| entry.unwrap().path());
-    let entry = entries.find(|file| file.extension().is_some_and(|ending| ending == "cwasm")).unwrap();
+    let entry = sandbox.cache_entries().remove(0);
     fs::set_permissions(&entry, Permissions::from_mode(0o666)).unwrap();
     is_loaded_from_cache();
     assert_eq!(fs::metadata(&entry).unwrap().permissions().mode() & 0o777, 0o600, "it was made again");

@@ -6,11 +6,6 @@ use serde_json::json;
 
 use super::{assert_says, assert_still_answers};
 
-fn cache_entries(sandbox: &Sandbox) -> Vec<std::path::PathBuf> {
-    let files = fs::read_dir(sandbox.home().join("cache")).into_iter().flatten().map(|file| file.unwrap().path());
-    files.filter(|file| file.extension().is_some_and(|extension| extension == "cwasm")).collect()
-}
-
 #[track_caller]
 fn assert_refused(package: &[u8], reason: &str) {
     let sandbox = Sandbox::with_cold_cache();
@@ -21,7 +16,7 @@ fn assert_refused(package: &[u8], reason: &str) {
     let listed = sandbox.run(["plugin", "list", "--json"]).json();
     let row = listed.as_array().unwrap().iter().find(|row| row["name"] == "probe").unwrap();
     assert_eq!(row["status"], "refused");
-    assert!(cache_entries(&sandbox).is_empty());
+    assert!(sandbox.cache_entries().is_empty());
 }
 
 fn signed() -> Vec<u8> {
@@ -131,11 +126,11 @@ fn code_is_compiled_on_the_first_call_then_cached_and_healed() {
     sandbox.configure_trusting("[plugins.probe]");
     let client = sandbox.serve(&[]);
     assert!(client.tool_names().contains(&"echo".into()));
-    assert!(cache_entries(&sandbox).is_empty());
+    assert!(sandbox.cache_entries().is_empty());
 
     assert_still_answers(&client);
     drop(client);
-    let [entry] = &cache_entries(&sandbox)[..] else { panic!("expected one entry") };
+    let [entry] = &sandbox.cache_entries()[..] else { panic!("expected one entry") };
     let written = fs::metadata(entry).unwrap().modified().unwrap();
     assert_still_answers(&sandbox.serve(&[]));
     assert_eq!(fs::metadata(entry).unwrap().modified().unwrap(), written);

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use bulkhead_tests::benchmark_peer;
-use bulkhead_tests::five::Five;
+use bulkhead_tests::five::{BUILT_INS, Five};
 use bulkhead_tests::parampilot::{Profile, upstream_command};
 use bulkhead_tests::wire::Wire;
 use serde_json::json;
@@ -20,7 +20,7 @@ pub fn use_all() -> Result<()> {
     let Five { sandbox, backend, document } = &five;
     let cold = five.use_all(&mut Wire::start(&mut five.serve())?.0)?;
     let granted = Five::set_up();
-    for plugin in ["changex", "copperhead", "muppy", "papio", "parampilot"] {
+    for plugin in BUILT_INS {
         granted.sandbox.run(["grant", plugin]).ok();
     }
     let mut ours = Wire::start(&mut granted.serve())?.0;

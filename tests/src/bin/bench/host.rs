@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use bulkhead_manifest::Instancing;
+use bulkhead_tests::five::BUILT_INS;
 use bulkhead_tests::{Sandbox, TestPlugin, binary};
 use serde_json::json;
 
@@ -15,7 +16,6 @@ use bulkhead_tests::wire::Wire;
 const STARTS: usize = 101;
 const ROUNDS: usize = 50;
 const CALLS_PER_ROUND: usize = 200;
-const BUILT_INS: [&str; 5] = ["changex", "copperhead", "muppy", "papio", "parampilot"];
 
 pub fn start() -> Result<()> {
     let (warm, cold) = (Sandbox::new(), Sandbox::with_cold_cache());
