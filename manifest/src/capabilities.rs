@@ -20,6 +20,9 @@ pub struct DirSlot {
     /// Write access is only for the plugin's programs, where their shapes say. The plugin itself only reads.
     #[serde(default, skip_serializing_if = "is_default")]
     pub programs_write: bool,
+    /// The places that make other programs run code which it may write all the same, such as `.git/info/exclude`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub code_places: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -31,6 +34,16 @@ pub enum Access {
 }
 
 impl DirSlot {
+    pub(crate) fn check(&self) -> Result<(), String> {
+        if !self.code_places.is_empty() && (self.access != Access::Write || self.programs_write) {
+            return Err("`code_places` is only for a slot that the plugin itself writes to".into());
+        }
+        match self.code_places.iter().find(|place| place.split('/').any(|name| matches!(name, "" | "." | ".."))) {
+            Some(place) => Err(format!("{place:?} in `code_places` must be a plain path, such as .git/info/exclude")),
+            None => Ok(()),
+        }
+    }
+
     pub fn covers_file(&self, name: &str) -> bool {
         let name = name.to_lowercase();
         self.suffixes.is_empty() || self.suffixes.iter().any(|suffix| name.ends_with(&suffix.to_lowercase()))
@@ -81,6 +94,9 @@ pub struct Route {
     /// If any are given, only these tools may use it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub tools: Vec<String>,
+    /// Its paths give nothing away, so the audit log may hold them. It never holds the query.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub log_path: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -53,6 +53,12 @@ impl Manifest {
         check_names("prompt", self.prompts.iter().map(|prompt| &prompt.name))?;
         check_names("setting", self.settings.keys())?;
         check_names("slot", self.dirs.keys())?;
+        for (name, slot) in &self.dirs {
+            slot.check().map_err(|fault| format!("slot `{name}`: {fault}"))?;
+        }
+        if self.limits.undo_mb.is_some() {
+            return Err("only the admin sets `limits.undo_mb`; leave it out".into());
+        }
         self.check_databases()?;
         self.check_programs()?;
         semver::Version::parse(&self.version)
@@ -82,6 +88,7 @@ impl Manifest {
         if tool.read_only && tool.destructive {
             return Err("it cannot be both read-only and destructive".into());
         }
+        tool.check_secret_fields()?;
         tool.when.keys().try_for_each(|setting| self.check_setting_exists(setting))
     }
 

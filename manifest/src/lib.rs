@@ -10,6 +10,7 @@ pub mod programs;
 mod refusal;
 pub mod schema;
 mod schema_text;
+mod secret;
 #[cfg(test)]
 mod tests;
 
@@ -105,6 +106,12 @@ pub struct Tool {
     /// If set, each call needs a person's approval, and this tells them its consequence.
     #[serde(default, skip_serializing_if = "is_default")]
     pub approval: Option<String>,
+    /// It gives the approver a preview. Until then it runs unapproved, and can only read.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub preview: bool,
+    /// The arguments whose values no approver sees: `password`, `login.token` or `users.*.password`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub secret: Vec<String>,
     /// The tool exists only while these settings have these values.
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     pub when: JsonObject,

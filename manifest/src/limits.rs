@@ -33,9 +33,11 @@ macro_rules! limits {
                 Self { $($name: self.$name.or(fallback.$name),)* }
             }
 
-            /// The tighter of each pair.
-            pub fn least(self, other: Self) -> Self {
-                Self { $($name: if other.$name() < self.$name() { other.$name } else { self.$name },)* }
+            /// The safer of each pair. That is the lower one, except that a lower `undo_mb` drops copies.
+            pub fn safest(self, other: Self) -> Self {
+                let undo_mb = if other.undo_mb() > self.undo_mb() { other.undo_mb } else { self.undo_mb };
+                let least = Self { $($name: if other.$name() < self.$name() { other.$name } else { self.$name },)* };
+                Self { undo_mb, ..least }
             }
 
             /// Only those limits that are tighter than the default.
@@ -65,4 +67,6 @@ limits! {
     output_mb = 16,
     /// The plugin's whole store, in MiB.
     store_mb = 64,
+    /// The copies of all that the plugin has replaced or removed, in MiB. Only the admin sets it.
+    undo_mb = 1024,
 }

@@ -1,5 +1,6 @@
 //! Nothing that was acknowledged is lost, whatever happens to the process or the disk.
 
+mod changes;
 mod crowds;
 mod disk;
 mod editors;
@@ -91,5 +92,5 @@ fn reference(refusal: Outcome) -> String {
 #[track_caller]
 fn audited(sandbox: &Sandbox, filter: &[&str]) -> usize {
     sandbox.run(["audit", "verify"]).ok();
-    sandbox.run(["audit", "--json"].iter().chain(filter)).json().as_array().unwrap().len()
+    sandbox.records(filter).len()
 }

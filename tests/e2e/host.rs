@@ -2,6 +2,7 @@ mod approvals;
 mod approvers;
 mod arguments;
 mod audit;
+mod conditions;
 mod config;
 mod credentials;
 mod files;
@@ -10,20 +11,73 @@ mod isolation;
 mod limits;
 mod memory;
 mod packages;
+mod previews;
 mod programs;
 mod protocol;
 mod saving;
 mod sql;
 mod store;
 mod transport;
+mod undo;
+
+use std::fs;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::PathBuf;
 
 use bulkhead_tests::web::{Response, Server};
-use bulkhead_tests::{Client, Sandbox, TestPlugin, assert_says};
-use serde_json::json;
+use bulkhead_tests::{Client, Outcome, Sandbox, TestPlugin, assert_says};
+use serde_json::{Value, json};
 
 #[track_caller]
 fn assert_still_answers(client: &Client) {
     assert_eq!(client.call("echo", json!({"text": "alive"})).ok(), json!({"text": "alive"}));
+}
+
+/// The probe with `~/work` granted, which holds `a.txt`. `more` is added to its table.
+struct Desk {
+    client: Client,
+    sandbox: Sandbox,
+}
+
+impl Desk {
+    fn new(more: &str) -> Self {
+        Self::of(&TestPlugin::probe(), more)
+    }
+
+    fn of(plugin: &TestPlugin, more: &str) -> Self {
+        let sandbox = plugin.sandbox(&format!("dirs.work = \"~/work\"\n{more}"));
+        sandbox.write("work/a.txt", "the user's");
+        Self { client: sandbox.serve(&[]), sandbox }
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.sandbox.path("work").join(name)
+    }
+
+    /// The user saves a file.
+    fn save(&self, name: &str, text: impl AsRef<[u8]>) {
+        self.sandbox.write(&format!("work/{name}"), text);
+    }
+
+    fn text(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    fn mode(&self, name: &str) -> u32 {
+        self.path(name).metadata().unwrap().mode() & 0o777
+    }
+
+    fn set_mode(&self, name: &str, mode: u32) {
+        fs::set_permissions(self.path(name), fs::Permissions::from_mode(mode)).unwrap();
+    }
+
+    fn file(&self, op: &str, path: &str, text: &str) -> Outcome {
+        self.client.call("file", step(op, path, text))
+    }
+}
+
+fn step(op: &str, path: &str, text: &str) -> Value {
+    json!({"op": op, "path": path, "text": text, "number": 3})
 }
 
 const TOKEN: &str = "s3cret/T0ken+with=odd&chars";

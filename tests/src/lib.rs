@@ -4,6 +4,7 @@
 mod client;
 pub mod docx;
 pub mod five;
+mod history;
 mod outside;
 pub mod papio;
 pub mod parampilot;

@@ -12,10 +12,13 @@ mod key;
 mod key_file;
 mod output;
 mod plugin;
+mod recorder;
+mod screen;
 mod serve;
 mod terminal;
 mod tools;
 mod trust;
+mod undo;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -30,7 +33,7 @@ use bulkhead_policy::catalog::Catalog;
 use bulkhead_policy::environment::Environment;
 use bulkhead_policy::home::Home;
 use bulkhead_policy::served::Cause;
-use bulkhead_sys::events;
+use bulkhead_sys::{events, paths};
 use clap::{Args, CommandFactory, Parser, Subcommand};
 use tokio_util::sync::CancellationToken;
 
@@ -47,6 +50,10 @@ To begin:
   bulkhead grant PLUGIN KEY=VALUE      grant it
   bulkhead connect CLIENT --write      tell your client
   bulkhead doctor                      check it all
+
+Afterwards:
+  bulkhead audit summary               see what was read and changed
+  bulkhead undo                        get a file back
 
 State is kept in $BULKHEAD_HOME, or else in ~/.bulkhead.
 The exit code is 0 for success, 1 for a failure or refusal, and 2 for wrong usage.";
@@ -73,6 +80,7 @@ enum Command {
     #[command(subcommand)]
     Approver(approver::Approver),
     Audit(audit::Audit),
+    Undo(undo::Undo),
     #[command(subcommand)]
     Plugin(plugin::Plugin),
     #[command(subcommand)]
@@ -102,6 +110,7 @@ pub fn main() -> ExitCode {
         Command::Approve(command) => command.run(home),
         Command::Approver(command) => command.run(home),
         Command::Audit(command) => command.run(home),
+        Command::Undo(command) => command.run(home),
         Command::Plugin(command) => command.run(home),
         Command::Trust(command) => command.run(home),
         Command::Key(command) => command.run(home),
@@ -170,6 +179,11 @@ fn block_on<T>(work: impl AsyncFnOnce(CancellationToken) -> Result<T>) -> Result
     // A read of stdin cannot be cancelled, and must not keep the process alive.
     runtime.shutdown_background();
     outcome
+}
+
+/// A path as records spell it.
+fn real_place(spelled: &str) -> Result<PathBuf> {
+    Ok(paths::real_path(&paths::as_on_disk(&paths::absolute(spelled.as_ref())?)))
 }
 
 fn exit_code(succeeded: bool) -> ExitCode {

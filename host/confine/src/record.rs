@@ -25,6 +25,7 @@ const STATUS: &str = "status.json";
 const STDOUT: &str = "stdout";
 const STDERR: &str = "stderr";
 const STOP: &str = "stop";
+const REPORTED: &str = "reported";
 
 /// One owner's records.
 pub struct Records(PathBuf);
@@ -225,6 +226,11 @@ impl Record {
 
     pub fn is_asked_to_stop(&self) -> bool {
         self.0.join(STOP).exists()
+    }
+
+    /// True for one caller alone, in any process.
+    pub fn is_first_to_report(&self) -> bool {
+        File::create_new(self.0.join(REPORTED)).is_ok()
     }
 
     pub fn is_running(&self) -> bool {

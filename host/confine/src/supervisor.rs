@@ -86,6 +86,7 @@ async fn supervise<E: Escort>(plan: &Plan, orders: E::Orders) -> Result<(), Star
             break;
         }
     }
+    run.escort.ended(run.status.step as usize, &end);
     // If this fails, servers find the run lost, which is all that they can know.
     _ = run.finish(end);
     Ok(())

@@ -12,12 +12,12 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Context, Result, ensure};
 use bulkhead_policy::home::Home;
 use bulkhead_signing::{SecretKey, approval};
-use bulkhead_sys::files::{lock_folder_within, remove, write_atomically};
-use bulkhead_sys::private;
+use bulkhead_sys::files::{lock_folder_within, remove, write_atomically, write_unsynced};
+use bulkhead_sys::{paths, private};
 use jiff::Timestamp;
 
 pub use approvers::Approvers;
-pub use challenge::Challenge;
+pub use challenge::{Challenge, Preview, Secret};
 
 const CHALLENGE_LIFETIME: Duration = Duration::from_secs(60 * 60);
 /// Far longer than any proof lasts, so that setting the clock back does not revive one.
@@ -37,9 +37,19 @@ pub struct Pending {
     pub is_signed: bool,
 }
 
-pub enum Verdict {
-    Approved { approver: String },
+/// A proof that a call is using. It counts as spent unless it is given back.
+pub(crate) struct Taken {
+    pub approver: String,
+    pub challenge: Challenge,
+    proof: Vec<u8>,
+    nonce: String,
+}
+
+pub(crate) enum Verdict {
+    Approved(Taken),
     Unsigned,
+    /// The same call has a proof, for another preview or state.
+    Outdated,
     Invalid(String),
 }
 
@@ -49,13 +59,14 @@ impl Approvals {
     }
 
     pub(crate) fn lock_within(home: &Home, patience: Duration) -> Result<Self> {
-        for folder in ["", "pending", "signed", "used"] {
+        for folder in ["", "pending", "signed", "taken", "used"] {
             private::ensure_folder(&home.approvals().join(folder).components().collect::<PathBuf>())?;
         }
         let approvals =
             Self { _lock: lock_folder_within(&home.approvals(), patience.min(LOCK_PATIENCE))?, home: home.clone() };
         approvals.sweep("pending", CHALLENGE_LIFETIME, MAX_PENDING)?;
         approvals.sweep("signed", CHALLENGE_LIFETIME, usize::MAX)?;
+        approvals.sweep("taken", CHALLENGE_LIFETIME, usize::MAX)?;
         approvals.sweep("used", NONCE_LIFETIME, usize::MAX)?;
         Ok(approvals)
     }
@@ -74,36 +85,94 @@ impl Approvals {
         let reference = challenge.reference();
         let (pending, signed) = (self.path("pending", &reference), self.path("signed", &reference));
         let verdict = match signed.symlink_metadata() {
-            Ok(_) => self.spend(&private::read(&signed)?, challenge)?,
+            Ok(_) => self.take(private::read(&signed)?, challenge)?,
+            Err(_) if self.has_outdated_proof(challenge)? => Verdict::Outdated,
             Err(_) => Verdict::Unsigned,
         };
         remove(&signed)?;
         match verdict {
-            Verdict::Approved { .. } => remove(&pending)?,
+            Verdict::Approved(_) => remove(&pending)?,
             _ => write_atomically(&pending, &challenge.to_json())?,
         }
         Ok(verdict)
     }
 
-    fn spend(&self, proof: &[u8], challenge: &Challenge) -> Result<Verdict> {
+    fn take(&self, proof: Vec<u8>, challenge: &Challenge) -> Result<Verdict> {
+        let (approver, nonce) = match self.spend(&proof, challenge)? {
+            Ok(spent) => spent,
+            Err(fault) => return Ok(Verdict::Invalid(fault)),
+        };
+        write_unsynced(&self.path("taken", &nonce), &challenge.to_json())?;
+        Ok(Verdict::Approved(Taken { approver, challenge: challenge.clone(), proof, nonce }))
+    }
+
+    /// Gives its approver and its nonce, or why it is no good.
+    fn spend(&self, proof: &[u8], challenge: &Challenge) -> Result<Result<(String, String), String>> {
         let approvers = Approvers::new(&self.home).all()?;
         let keys: Vec<_> = approvers.values().copied().collect();
         let claims = match approval::verify(proof, challenge.digest(), &keys, Timestamp::now().as_second()) {
             Ok(claims) => claims,
-            Err(fault) => return Ok(Verdict::Invalid(fault.to_string())),
+            Err(fault) => return Ok(Err(fault.to_string())),
         };
-        let nonce = self.path("used", &hex::encode(claims.nonce));
-        if nonce.symlink_metadata().is_ok() {
-            return Ok(Verdict::Invalid("it has been used already".into()));
+        let nonce = hex::encode(claims.nonce);
+        if self.path("used", &nonce).symlink_metadata().is_ok() {
+            return Ok(Err("it has been used already".into()));
         }
-        write_atomically(&nonce, b"")?;
+        write_atomically(&self.path("used", &nonce), b"")?;
         let approver = approvers.into_iter().find_map(|(name, key)| (key == claims.approver).then_some(name));
-        Ok(Verdict::Approved { approver: approver.unwrap_or_default() })
+        Ok(Ok((approver.unwrap_or_default(), nonce)))
+    }
+
+    /// Ends a call's hold on a proof. Says whether it is good again: not if the call was declined or signed anew.
+    pub(crate) fn release(&self, Taken { challenge, proof, nonce, .. }: &Taken, is_unused: bool) -> Result<bool> {
+        let (taken, signed) = (self.path("taken", nonce), self.path("signed", &challenge.reference()));
+        let is_good = is_unused && taken.exists() && !signed.exists();
+        if is_good {
+            write_atomically(&self.path("pending", &challenge.reference()), &challenge.to_json())?;
+            write_atomically(&signed, proof)?;
+            remove(&self.path("used", nonce))?;
+        }
+        remove(&taken)?;
+        Ok(is_good)
+    }
+
+    /// Voids every unused proof of this call. Says whether there was one.
+    pub fn decline(&self, declined: &Challenge) -> Result<bool> {
+        let signed = self.signed(|challenge| challenge.is_of_same_call(declined))?;
+        for challenge in &signed {
+            let file = self.path("signed", &challenge.reference());
+            _ = self.spend(&private::read(&file)?, challenge)?;
+            remove(&file)?;
+        }
+        self.remove_taken(|challenge| challenge.is_of_same_call(declined))?;
+        Ok(!signed.is_empty())
+    }
+
+    fn has_outdated_proof(&self, now: &Challenge) -> Result<bool> {
+        let differs = |then: &Challenge| (&then.preview, &then.state) != (&now.preview, &now.state);
+        Ok(!self.signed(|then| then.is_of_same_call(now) && then.uses == now.uses && differs(then))?.is_empty())
+    }
+
+    fn signed(&self, is_wanted: impl Fn(&Challenge) -> bool) -> Result<Vec<Challenge>> {
+        Ok(self.listed("signed")?.into_iter().map(|pending| pending.challenge).filter(is_wanted).collect())
+    }
+
+    fn remove_taken(&self, is_wanted: impl Fn(&Challenge) -> bool) -> Result<()> {
+        for (_, file) in newest_first(&self.path("taken", ""))? {
+            if serde_json::from_slice(&private::read(&file)?).ok().as_ref().is_none_or(&is_wanted) {
+                remove(&file)?;
+            }
+        }
+        Ok(())
     }
 
     /// Newest first. A damaged challenge is left out, as nobody can approve it.
     pub fn pending(&self) -> Result<Vec<Pending>> {
-        let files = newest_first(&self.path("pending", ""))?;
+        self.listed("pending")
+    }
+
+    fn listed(&self, state: &str) -> Result<Vec<Pending>> {
+        let files = newest_first(&self.path(state, ""))?;
         Ok(files.iter().filter_map(|(_, file)| self.find(file.file_name()?.to_str()?).ok()).collect())
     }
 
@@ -130,7 +199,7 @@ impl Approvals {
         for Pending { challenge, .. } in self.pending()?.iter().filter(|pending| pending.challenge.plugin == plugin) {
             ["signed", "pending"].iter().try_for_each(|state| remove(&self.path(state, &challenge.reference())))?;
         }
-        Ok(())
+        self.remove_taken(|challenge| challenge.plugin == plugin)
     }
 
     fn path(&self, state: &str, name: &str) -> PathBuf {
@@ -139,7 +208,9 @@ impl Approvals {
 
     fn sweep(&self, state: &str, lifetime: Duration, keep: usize) -> io::Result<()> {
         for (index, (modified, file)) in newest_first(&self.path(state, ""))?.into_iter().enumerate() {
-            if index >= keep || modified.elapsed().is_ok_and(|age| age > lifetime) {
+            // A flood of challenges must not hide a proof from whoever declines its call.
+            let is_spare = index >= keep && !self.path("signed", paths::name(&file)).exists();
+            if is_spare || modified.elapsed().is_ok_and(|age| age > lifetime) {
                 remove(&file)?;
             }
         }

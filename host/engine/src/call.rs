@@ -1,6 +1,7 @@
 //! One call in progress: who asked, what it may do, and what it has used.
 
 mod budget;
+pub(crate) mod ledger;
 mod request;
 
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -13,13 +14,15 @@ use bulkhead_policy::plugin::Plugin;
 use bulkhead_policy::protected::Protected;
 use bulkhead_policy::text::shortened;
 
-use crate::audit::{Entry, Event};
+use crate::approvals::Preview;
+use crate::audit::Witness;
 use crate::endpoint::{Session, Sessions};
 use crate::memory::Claim;
-use crate::refusal::{Code, Refusal};
+use crate::refusal::Refusal;
 use crate::registry::{Registry, Snapshot};
 use crate::wit::{Error, ErrorKind};
 use budget::Budget;
+use ledger::Ledger;
 pub(crate) use request::Subject;
 pub use request::{Delivery, Progress, Request};
 
@@ -36,6 +39,8 @@ pub(crate) struct Call {
     pub arguments: Arc<str>,
     /// A person has approved the whole call.
     pub is_approved: bool,
+    pub previewed: Option<Previewed>,
+    pub ledger: Arc<Ledger>,
     pub budget: Budget,
     memory: Arc<Claim>,
     handed_over_bytes: AtomicU64,
@@ -43,9 +48,13 @@ pub(crate) struct Call {
     own_sessions: Vec<(String, Arc<Session>)>,
     /// The protected paths as spelled, and where they lay when this call first asked.
     protected: Mutex<Option<(Arc<Protected>, Protected)>>,
-    /// The capabilities that have been refused. Each kind of refusal is audited once, so it cannot flood the log.
-    refused: Vec<(&'static str, ErrorKind)>,
     progress_done: f64,
+}
+
+/// What a plugin has told the approver, and the state that its call depends on.
+pub(crate) struct Previewed {
+    pub preview: Preview,
+    pub state: Vec<u8>,
 }
 
 impl Call {
@@ -56,6 +65,7 @@ impl Call {
         memory: Arc<Claim>,
         request: Request,
         subject: Subject,
+        ledger: Arc<Ledger>,
     ) -> Self {
         request.delivery.hold(memory.clone());
         Self {
@@ -66,18 +76,23 @@ impl Call {
             subject,
             arguments: Arc::default(),
             is_approved: false,
+            previewed: None,
+            ledger,
             memory,
             handed_over_bytes: AtomicU64::new(0),
             sessions,
             own_sessions: Vec::new(),
             protected: Mutex::default(),
-            refused: Vec::new(),
             progress_done: f64::NEG_INFINITY,
         }
     }
 
     pub fn tool(&self) -> Option<&Tool> {
         self.subject.tool.map(|index| &self.plugin.manifest().tools[index])
+    }
+
+    pub fn witness(&self) -> &Witness {
+        &self.ledger.witness
     }
 
     /// The plugin, if the admin has not changed its grants since the call began.
@@ -105,10 +120,21 @@ impl Call {
     /// Resources, prompts and checks change nothing either.
     pub fn may_write(&self) -> Result<(), Error> {
         match self.tool().is_some_and(|tool| !tool.read_only) {
-            true => Ok(()),
+            true => self.has_previewed(),
             false => {
                 Err(Error::new(ErrorKind::Forbidden, "this call is declared read-only, so it cannot change anything"))
             }
+        }
+    }
+
+    /// A tool with a preview runs unapproved until it has given that.
+    pub fn has_previewed(&self) -> Result<(), Error> {
+        match self.previewed.is_none() && self.tool().is_some_and(|tool| tool.preview) {
+            true => Err(Error::new(
+                ErrorKind::Forbidden,
+                "this tool declares `preview`, so it can only read until it has given one",
+            )),
+            false => Ok(()),
         }
     }
 
@@ -174,22 +200,6 @@ impl Call {
         if let bytes @ 1.. = std::mem::take(self.handed_over_bytes.get_mut()) {
             self.memory.shrink(bytes);
         }
-    }
-
-    /// Records that a capability was refused, since a plugin need not pass that on.
-    pub fn audited<T>(&mut self, capability: &'static str, outcome: Result<T, Error>) -> Result<T, Error> {
-        if let Err(Error { kind: kind @ (ErrorKind::NotGranted | ErrorKind::Forbidden), .. }) = outcome
-            && !self.refused.contains(&(capability, kind))
-        {
-            self.refused.push((capability, kind));
-            let entry = self.audit_entry(Event::Refusal, Code::from(kind).names().0);
-            self.registry.audit(Entry { capability: Some(capability.into()), ..entry });
-        }
-        outcome
-    }
-
-    pub fn audit_entry(&self, event: Event, outcome: &str) -> Entry {
-        Entry { event, ..self.subject.audit_entry(Some(self.plugin.name()), &self.request, outcome) }
     }
 
     /// MCP wants progress to grow. What a slow client cannot take is dropped.

@@ -15,12 +15,14 @@ use wasmtime::component::{HasData, HasSelf, Linker};
 
 use crate::call::Call;
 use crate::output::Log;
+use crate::undo::Shelved;
 use crate::wit;
 
 /// What the capabilities keep for a plugin between its calls.
 pub struct Kept {
     remembered: call::Remembered,
     locks: files::Locks,
+    shelved: Shelved,
     store: store::Database,
 }
 
@@ -35,7 +37,8 @@ pub struct Capabilities {
 
 impl Kept {
     pub fn new(plugin: &Plugin) -> Self {
-        Self { remembered: Default::default(), locks: Default::default(), store: store::Database::of(plugin) }
+        let (shelved, store) = (Shelved::new(&plugin.advisor.home, plugin.name()), store::Database::of(plugin));
+        Self { remembered: Default::default(), locks: Default::default(), shelved, store }
     }
 }
 
@@ -53,7 +56,7 @@ pub fn link<T: AsMut<Capabilities> + Send + 'static>(linker: &mut Linker<T>) -> 
     })?;
     wit::files::add_to_linker::<_, files::Files>(linker, |state| {
         let Capabilities { call, files, kept, .. } = entered(state);
-        files::Files { call, usage: files, locks: &kept.locks }
+        files::Files { call, usage: files, locks: &kept.locks, shelved: &kept.shelved }
     })?;
     wit::store::add_to_linker::<_, store::Store>(linker, |state| {
         let Capabilities { call, kept, .. } = entered(state);

@@ -12,7 +12,7 @@ use bulkhead_sys::files::Stamp;
 use tokio::sync::Mutex;
 
 use crate::wit::Error;
-pub(crate) use request::{Checked, is_reserved_header};
+pub(crate) use request::{Checked, is_reserved_header, refused_target};
 pub(crate) use session::ReplyLimit;
 pub use session::{Session, client_builder};
 

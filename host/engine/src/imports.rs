@@ -5,7 +5,7 @@ use bulkhead_manifest::Manifest;
 use wasmparser::{Parser, Payload};
 
 /// Any release with this major version links. Later minor ones may only add to it.
-const WIT_VERSION: (u64, u64) = (1, 0);
+const WIT_VERSION: (u64, u64) = (1, 1);
 
 /// Refuses a component that imports more than its manifest declares, or than this host has.
 pub fn check(component: &[u8], manifest: &Manifest) -> Result<()> {

@@ -7,6 +7,7 @@ pub mod audit;
 pub mod call;
 mod capabilities;
 pub mod credentials;
+mod database;
 pub mod endpoint;
 mod gate;
 pub mod imports;
@@ -17,6 +18,8 @@ pub mod purge;
 pub mod refusal;
 pub mod registry;
 mod runtime;
+mod target;
+pub mod undo;
 pub mod wit;
 
 pub use capabilities::programs::Escort;

@@ -18,6 +18,7 @@ use tokio::sync::oneshot;
 use tokio_util::task::TaskTracker;
 
 use crate::audit::{Entry, Event};
+use crate::call::ledger::{self, Ledger};
 use crate::call::{Call, Request, Subject};
 use crate::refusal::Refusal;
 use crate::registry::{Registry, Snapshot};
@@ -130,9 +131,9 @@ impl Pipeline {
                 settled => settled,
             };
             let entry = subject.audit_entry(Some(resident.plugin.name()), &request, "");
-            let mut runner = Runner::new(resident);
-            let outcome = settled.and_then(|_| registry.audit_is_ready()).and_then(|()| {
-                let call = runner.new_call(registry.clone(), request, subject);
+            let (ledger, mut runner) = (Arc::new(Ledger::new(registry.witness(entry))), Runner::new(resident));
+            let mut outcome = settled.and_then(|_| registry.audit_is_ready()).and_then(|()| {
+                let call = runner.new_call(registry.clone(), request, subject, ledger.clone());
                 call.check()?;
                 let run = AssertUnwindSafe(|| work.run(index, &mut runner, call));
                 panic::catch_unwind(run).unwrap_or_else(|_| Err(host_failure()))
@@ -141,8 +142,13 @@ impl Pipeline {
                 Ok(answer) => (if W::is_error(answer) { "error" } else { "ok" }, None),
                 Err(refusal) => (refusal.code.names().0, refusal.reference.clone()),
             };
+            ledger.settle(&registry.home, word == "ok");
+            let summary = ledger.witness.summary(word);
+            if let Err(refusal) = &mut outcome {
+                ledger::add_changes(refusal, &summary.targets);
+            }
             let microseconds = Some(started.elapsed().as_micros() as u64);
-            registry.audit(Entry { outcome: word.into(), reference, microseconds, ..entry });
+            ledger.witness.record(Entry { reference, microseconds, ..summary });
             drop((under_way, turn));
             _ = reply.send(Attempt::Ran(outcome));
         });

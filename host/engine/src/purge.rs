@@ -1,4 +1,5 @@
-//! Erases what a plugin that has been removed has left in the home. The audit log keeps its records.
+//! Erases what a plugin that has been removed has left in the home. The audit log keeps its records,
+//! and the copies of the user's files stay until they expire.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -11,6 +12,7 @@ use bulkhead_sys::paths;
 use crate::approvals::Approvals;
 use crate::capabilities::{programs, store};
 use crate::runtime::cache;
+use crate::undo;
 
 /// For its jobs to stop, each of which has some seconds to wind up.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -25,6 +27,7 @@ pub fn erase(catalog: &Catalog, plugin: &str) -> Result<()> {
     let home = &catalog.home;
     programs::records(home, plugin).erase(PATIENCE).context("cannot erase its jobs")?;
     store::erase(home, plugin).context("cannot erase its store")?;
+    undo::disown(home, plugin)?;
     if home.approvals().exists() {
         Approvals::lock(home)?.forget(plugin).context("cannot erase its approvals")?;
     }

@@ -8,14 +8,14 @@ use std::time::Instant;
 
 use anyhow::Result;
 use bulkhead_policy::catalog::Catalog;
-use bulkhead_policy::config::AuditConfig;
+use bulkhead_policy::config::{AuditConfig, loggable};
 use bulkhead_policy::environment::Environment;
 use bulkhead_policy::follower::Follower;
 use bulkhead_policy::home::Home;
 use bulkhead_policy::served::{Run, Served};
 use tokio::sync::watch;
 
-use crate::audit::{Audit, Entry};
+use crate::audit::{Audit, Entry, Event, Witness};
 use crate::refusal::{Code, Refusal};
 pub use snapshot::{Offer, ServedTool, Snapshot, Withheld};
 
@@ -41,8 +41,9 @@ pub enum Purpose {
 
 pub struct Registry {
     pub home: Home,
-    audit: Audit,
+    audit: Arc<Audit>,
     purpose: Purpose,
+    flags: Vec<String>,
     follower: Mutex<Follower>,
     current: watch::Sender<Arc<Snapshot>>,
 }
@@ -56,7 +57,21 @@ impl Registry {
         let run = Run { selected: plugins, flags: Vec::new(), environment, makes_calls };
         let (follower, served) = Follower::start(catalog, run, &grants)?;
         let current = watch::Sender::new(Snapshot::default().followed_by(served).into());
-        Ok(Self { audit: Audit::new(&home), home, purpose, follower: follower.into(), current })
+        Ok(Self { audit: Audit::new(&home).into(), home, purpose, flags: grants, follower: follower.into(), current })
+    }
+
+    /// Records what the calls to come are made under. `command` is the one that makes them.
+    pub fn record_start(&self, command: &str) {
+        self.audit.notice_edit(self.audit_config());
+        let config = self.home.has_other_config().then(|| format!("--config {}", self.home.config_file().display()));
+        let flags = self.flags.iter().map(|flag| {
+            let (plugin, assignment) = flag.split_once('.').unwrap_or_default();
+            format!("--grant {plugin}.{}", loggable(assignment))
+        });
+        let flags: Vec<_> = config.into_iter().chain(flags).collect();
+        if command == "serve" || !flags.is_empty() {
+            self.audit(Entry::new(Event::Start, "ok").with_details([command.into()].into_iter().chain(flags)));
+        }
     }
 
     /// It reads no file, and so may be a moment behind.
@@ -92,12 +107,19 @@ impl Registry {
             let next = previous.followed_by(served);
             next.report_faults_since(&previous);
             self.current.send_replace(next.into());
+            if follower.has_settled() && self.purpose != Purpose::Listing {
+                self.audit.notice_edit(self.audit_config());
+            }
         }
         self.current()
     }
 
     pub(crate) fn audit(&self, entry: Entry) {
         self.audit.record(entry, self.audit_config());
+    }
+
+    pub(crate) fn witness(&self, call: Entry) -> Witness {
+        Witness::new(self.audit.clone(), self.audit_config(), call)
     }
 
     pub fn audit_is_ready(&self) -> Result<(), Refusal> {

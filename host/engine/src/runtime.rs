@@ -11,6 +11,7 @@ use std::sync::Arc;
 use bulkhead_manifest::Instancing;
 use wasmtime::{Store, Trap};
 
+use crate::call::ledger::Ledger;
 use crate::call::{Call, Request, Subject, wait_for};
 use crate::memory::Claim;
 use crate::refusal::{Code, Refusal};
@@ -34,9 +35,9 @@ impl Runner {
         Self { memory: Claim::new(resident.memory.clone()).into(), resident, spent: None }
     }
 
-    pub fn new_call(&self, registry: Arc<Registry>, request: Request, subject: Subject) -> Call {
+    pub fn new_call(&self, registry: Arc<Registry>, request: Request, subject: Subject, ledger: Arc<Ledger>) -> Call {
         let Resident { plugin, sessions, .. } = &*self.resident;
-        Call::new(registry, plugin.clone(), sessions.clone(), self.memory.clone(), request, subject)
+        Call::new(registry, plugin.clone(), sessions.clone(), self.memory.clone(), request, subject, ledger)
     }
 
     /// Calls one of the plugin's exports, and gives the call back with what that returned.

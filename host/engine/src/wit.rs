@@ -13,6 +13,7 @@ mod bindings {
         imports: {
             "bulkhead:plugin/call.sleep": async,
             "bulkhead:plugin/call.require-approval": async | trappable,
+            "bulkhead:plugin/call.give-preview": async | trappable,
             "bulkhead:plugin/files.lock": async,
             "bulkhead:plugin/http.send": async | trappable,
             "bulkhead:plugin/programs.run": async | trappable,

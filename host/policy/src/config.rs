@@ -2,17 +2,18 @@
 
 mod assignment;
 mod editor;
+pub mod edits;
 pub mod file;
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use bulkhead_manifest::Limits;
 use bulkhead_signing::PublicKey;
 use indexmap::IndexMap;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::grants::PluginConfig;
 use crate::home::Home;
@@ -20,8 +21,9 @@ use crate::key::KeyPath;
 use crate::protected::Protected;
 use crate::shorthand::List;
 use crate::source::{KeyFault, Source};
-pub use assignment::Assignment;
+pub use assignment::{Assignment, loggable};
 pub use editor::Editor;
+use file::Found;
 
 pub const FORMAT_VERSION: u32 = 1;
 
@@ -50,7 +52,7 @@ pub struct ServerConfig {
     memory_mb: Option<NonZeroU32>,
 }
 
-#[derive(Debug, Clone, Copy, Default, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct AuditConfig {
     /// Also write each record to stderr.
@@ -139,6 +141,22 @@ impl AuditConfig {
     /// The oldest records go when the log grows past this.
     pub fn max_bytes(self) -> u64 {
         self.max_mb.map_or(64, |limit| u64::from(limit.get())) << 20
+    }
+
+    /// The most that any config of the home keeps. It fails while one cannot be read, as that may keep more.
+    pub fn max_bytes_of_all(self, home: &Home) -> Result<u64> {
+        let mut most = self.max_bytes();
+        // A pipe can be read only once.
+        let is_file = |home: &&Home| home.config_file().metadata().map_or(true, |entry| entry.is_file());
+        for home in file::others(home).iter().chain([home]).filter(is_file) {
+            ensure!(file::has_settled(home), "{} has just been edited", home.config_file().display());
+            most = most.max(match file::read(home)? {
+                Found::Config(config) => config.audit.max_bytes(),
+                Found::Never => Self::default().max_bytes(),
+                Found::Gone => bail!(file::gone(home)),
+            });
+        }
+        Ok(most)
     }
 
     /// The setting that keeps more of each.

@@ -58,6 +58,11 @@ impl Follower {
         self.follow(now, has_changed)
     }
 
+    /// Whether no edit is waiting to settle.
+    pub fn has_settled(&self) -> bool {
+        self.edited.is_none()
+    }
+
     fn follow(&mut self, now: Instant, have_packages_changed: bool) -> Option<Served> {
         let (home, is_edited) = (self.catalog.home.clone(), self.config.has_changed());
         if is_edited {

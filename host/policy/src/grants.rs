@@ -3,7 +3,7 @@
 use anyhow::Result;
 use bulkhead_manifest::{Limits, Manifest};
 use bulkhead_signing::PublicKey;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::advisor::Advisor;
 use crate::home::Home;
@@ -66,7 +66,7 @@ macro_rules! kinds {
         }
 
         /// All that one plugin has been granted.
-        #[derive(Debug, Clone, PartialEq)]
+        #[derive(Debug, Clone, PartialEq, Serialize)]
         pub struct Grants {
             $(pub $table: kinds::$table::$kind,)*
         }

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use bulkhead_sys::paths::{absolute, as_on_disk, expand_tilde, without_dots};
 use bulkhead_sys::terminal::shell_word;
+use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Home {
     root: PathBuf,
     /// Named by `$BULKHEAD_HOME`.
@@ -74,8 +75,8 @@ impl Home {
         self.packages().join(format!("{plugin}.wasm"))
     }
 
-    /// Remembers which configs and installs there have been, so that a missing file is not taken for a new home.
-    pub(crate) fn seen(&self) -> PathBuf {
+    /// Remembers which configs, installs and logs there have been, so that a missing file is not taken for a new home.
+    pub fn seen(&self) -> PathBuf {
         self.root.join("seen")
     }
 
@@ -111,6 +112,10 @@ impl Home {
 
     pub fn audit(&self) -> PathBuf {
         self.root.join("audit")
+    }
+
+    pub fn undo(&self) -> PathBuf {
+        self.root.join("undo")
     }
 
     /// Bulkhead's own files, and those parts of the home that a link may have put elsewhere.

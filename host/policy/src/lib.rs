@@ -4,6 +4,7 @@
 pub mod admin;
 pub mod advisor;
 pub mod catalog;
+pub mod code_places;
 pub mod config;
 pub mod denial;
 pub mod environment;

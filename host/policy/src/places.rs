@@ -6,11 +6,13 @@ use bulkhead_manifest::{Access, DirSlot};
 use bulkhead_sys::links::Trail;
 use bulkhead_sys::paths::{as_on_disk, expand_tilde, other_forms, real_path, without_dots};
 
+use crate::code_places;
 use crate::denial::Denial;
 use crate::key::Kind;
 use crate::kinds::dirs::Root;
 use crate::plugin::Plugin;
 use crate::protected::Protected;
+use crate::text::shortened;
 
 /// `PATH_MAX` on Linux.
 const MAX_PATH_BYTES: usize = 4096;
@@ -123,8 +125,25 @@ impl Places<'_> {
                 "{name} may only use files that end in {endings}, and {spelled} does not"
             )));
         }
+        if access == Access::Write
+            && let Some(place) =
+                code_places::around(&real, &absolute).iter().find(|place| !place.is_among(&declared.code_places))
+        {
+            return Err(Denial::Forbidden(format!(
+                "{spelled} is a place that makes {} run code, and {name} has not declared that it writes there. \
+                 Choose another path",
+                place.runner
+            )));
+        }
         check_unambiguous(spelled, &real)?;
         Ok(Place { root, path: real })
+    }
+
+    /// Where a path leads, whether or not the plugin may go there.
+    pub fn meant_by(&self, slot: &str, spelled: &str) -> PathBuf {
+        let spelled = shortened(spelled, MAX_PATH_BYTES);
+        let path = make_absolute(&expand_tilde(Path::new(&spelled)), &self.roots(slot).unwrap_or_default());
+        if path.is_absolute() { real_path(&path) } else { path }
     }
 
     /// Where a granted path leads. One grant may lie in another, where a program could put a link in its place.

@@ -135,6 +135,13 @@ impl Plugin {
             .collect()
     }
 
+    /// Its grants and limits as JSON with sorted keys, which is the same wherever they are.
+    pub fn authority(&self) -> serde_json::Result<Vec<u8>> {
+        let mut authority = serde_json::to_value((&self.grants, self.limits.entries()))?;
+        authority.sort_all_objects();
+        serde_json::to_vec(&authority)
+    }
+
     pub fn granted(&self, request: &Request) -> Vec<String> {
         self.grants.granted(&request.key, &self.advisor)
     }
@@ -170,7 +177,7 @@ impl Plugin {
 
     /// What both allow. They have the same package.
     pub(crate) fn meet(&self, other: &Self) -> Self {
-        Self { grants: self.grants.meet(&other.grants), limits: self.limits.least(other.limits), ..self.clone() }
+        Self { grants: self.grants.meet(&other.grants), limits: self.limits.safest(other.limits), ..self.clone() }
     }
 
     pub(crate) fn exceeds(&self, other: &Self) -> bool {
@@ -182,7 +189,7 @@ impl Plugin {
         let written: Vec<_> = dormant().chain(self.written_by_programs()).collect();
         let roots: Vec<_> = dormant().chain(own.dirs.all().map(|root| root.path.clone())).collect();
         own.exceeds(others)
-            || self.limits.least(other.limits) != self.limits
+            || self.limits.safest(other.limits) != self.limits
             || others.dirs.sealed().difference(own.dirs.sealed()).any(|unsealed| lies_in(unsealed, &written))
             || others
                 .paths

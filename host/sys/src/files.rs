@@ -15,7 +15,12 @@ pub fn write_atomically(path: &Path, contents: &[u8]) -> io::Result<()> {
     let staged = stage(path, contents)?;
     staged.as_file().sync_all()?;
     staged.persist(path)?;
-    File::open(path.with_file_name(""))?.sync_all()
+    sync_folder(&path.with_file_name(""))
+}
+
+/// Waits until the names in a folder are on disk.
+pub fn sync_folder(folder: &Path) -> io::Result<()> {
+    File::open(folder)?.sync_all()
 }
 
 /// Like [`write_atomically`], but does not wait for the disk, so a power cut can lose it.
@@ -116,5 +121,10 @@ impl Stamp {
         // Each writer changes a pipe's times, and that makes it no other pipe.
         let changed = if is_pipe(&file) { (0, 0) } else { (file.ctime(), file.ctime_nsec()) };
         Some(Self { inode: file.ino(), size: file.len(), changed })
+    }
+
+    /// It may have changed, and has not been replaced.
+    pub fn is_same_file(self, other: Self) -> bool {
+        self.inode == other.inode
     }
 }

@@ -1,6 +1,7 @@
 //! Paths as people spell them.
 
 use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
@@ -69,6 +70,15 @@ pub fn entries(folder: &Path) -> Vec<PathBuf> {
 /// The entries of a folder whose names start with `prefix`.
 pub fn entries_named(folder: &Path, prefix: &str) -> Vec<PathBuf> {
     entries(folder).into_iter().filter(|entry| name(entry).starts_with(prefix)).collect()
+}
+
+/// Keeps a name that is not text.
+pub fn to_bytes(path: &Path) -> &[u8] {
+    path.as_os_str().as_bytes()
+}
+
+pub fn from_bytes(bytes: &[u8]) -> &Path {
+    OsStr::from_bytes(bytes).as_ref()
 }
 
 /// The last part of a path, or nothing if that is not text.

@@ -13,6 +13,11 @@ pub fn thread_time() -> Duration {
     clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }
 
+/// The system user that this process runs as: the name, or the number of one who has none.
+pub fn user() -> String {
+    whoami::username().unwrap_or_else(|_| rustix::process::geteuid().as_raw().to_string())
+}
+
 /// Goes on as `command`, and returns only if that cannot be started.
 pub fn replace_with(command: &mut Command) -> io::Error {
     command.exec()

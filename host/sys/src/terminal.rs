@@ -8,6 +8,12 @@ pub fn open() -> io::Result<File> {
     File::options().read(true).write(true).open("/dev/tty")
 }
 
+/// Its rows and columns, if it knows them.
+pub fn size(terminal: &File) -> Option<(usize, usize)> {
+    let size = rustix::termios::tcgetwinsize(terminal).ok().filter(|size| size.ws_row > 0 && size.ws_col > 0)?;
+    Some((size.ws_row.into(), size.ws_col.into()))
+}
+
 /// Spells out characters that could move the cursor, start a line, reorder text or hide it.
 pub fn harmless(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());

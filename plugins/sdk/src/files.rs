@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use crate::Error;
-use crate::bindings::bulkhead::plugin::files as host;
+use crate::bindings::bulkhead::plugin::files::{self as host, Condition, Source, Version};
 pub use crate::bindings::bulkhead::plugin::files::{Entry, EntryKind};
 
 /// A slot in the manifest's `dirs`. Paths may be absolute, start with `~/`, or be relative to a
@@ -11,7 +13,30 @@ pub use crate::bindings::bulkhead::plugin::files::{Entry, EntryKind};
 #[derive(Debug, Clone, Copy)]
 pub struct Dir(pub &'static str);
 
+/// A file as it was last read or saved. Saving through it never overwrites what someone else has saved meanwhile.
+/// It can be kept in the [`store`](crate::store) for a later call.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct File {
+    slot: String,
+    path: String,
+    sha256: String,
+    stamp: Option<String>,
+}
+
 impl Dir {
+    /// Reads a file that is to be saved again.
+    pub fn open(self, path: &str) -> Result<(Vec<u8>, File), Error> {
+        let path = self.resolve(path)?;
+        let (data, version) = host::read_whole(self.0, &path)?;
+        Ok((data, File::new(self.0, path, version)))
+    }
+
+    /// Replaces a file with what `change` makes of it, or fails with `Conflict` if someone else saves it meanwhile.
+    pub fn update(self, path: &str, change: impl FnOnce(Vec<u8>) -> Result<Vec<u8>, Error>) -> Result<(), Error> {
+        let (data, mut file) = self.open(path)?;
+        file.save(&change(data)?)
+    }
+
     /// The granted folders. There is at least one.
     pub fn roots(self) -> Result<Vec<String>, Error> {
         host::roots(self.0)
@@ -43,7 +68,8 @@ impl Dir {
         String::from_utf8(self.read(path)?).map_err(|_| Error::invalid_argument(format!("{path} is not UTF-8 text")))
     }
 
-    /// Replaces the file atomically and durably, making missing folders.
+    /// Replaces whatever is there, atomically and durably, making missing folders. To change a file that someone
+    /// else may be working on, use [`update`](Self::update) or [`open`](Self::open).
     pub fn write(self, path: &str, data: &[u8]) -> Result<(), Error> {
         host::write(self.0, path, data)
     }
@@ -74,5 +100,51 @@ impl Dir {
     /// Locks a file or folder against other calls and servers, until this call ends.
     pub fn lock(self, path: &str, wait: Duration) -> Result<(), Error> {
         host::lock(self.0, path, crate::call::milliseconds(wait))
+    }
+}
+
+impl File {
+    fn new(slot: &str, path: String, Version { sha256, stamp }: Version) -> Self {
+        Self { slot: slot.into(), path, sha256, stamp }
+    }
+
+    /// Absolute, and free of links.
+    pub fn path(&self) -> &str {
+        &self.path
+    }
+
+    /// Of the contents as they were last read or saved, in hex.
+    pub fn sha256(&self) -> &str {
+        &self.sha256
+    }
+
+    /// Whether its contents differ by now, or it is gone. Asking again about an untouched file reads nothing.
+    pub fn has_changed(&mut self) -> Result<bool, Error> {
+        let same =
+            host::version_of(&self.slot, &self.path, Some(&self.version()))?.filter(|now| now.sha256 == self.sha256);
+        Ok(same.map(|same| self.stamp = same.stamp).is_none())
+    }
+
+    /// Fails with `Conflict` if it has changed.
+    pub fn save(&mut self, data: &[u8]) -> Result<(), Error> {
+        let saved = host::write_if(&self.slot, &self.path, data, &Condition::Unchanged(self.version()), None)?;
+        (self.sha256, self.stamp) = (saved.sha256, saved.stamp);
+        Ok(())
+    }
+
+    /// Makes a new file that is as private as this one. Fails with `Conflict` if `path` exists.
+    pub fn save_as(&self, dir: Dir, path: &str, data: &[u8]) -> Result<Self, Error> {
+        let (path, like) = (dir.resolve(path)?, Source { slot: self.slot.clone(), path: self.path.clone() });
+        let version = host::write_if(dir.0, &path, data, &Condition::Absent, Some(&like))?;
+        Ok(Self::new(dir.0, path, version))
+    }
+
+    /// Fails with `Conflict` if it has changed.
+    pub fn remove(self) -> Result<(), Error> {
+        host::remove_if(&self.slot, &self.path, &self.version())
+    }
+
+    fn version(&self) -> Version {
+        Version { sha256: self.sha256.clone(), stamp: self.stamp.clone() }
     }
 }

@@ -97,6 +97,16 @@ impl Tool {
     }
 
     declare! {
+        /// The tool gives a [`Preview`](crate::Preview) before it changes anything, and is approved with that.
+        previews() |tool| tool.preview = true
+    }
+
+    declare! {
+        /// No approver sees this argument: `password`, `login.token` or `users.*.password`.
+        secret(field: &str) |tool| tool.secret.push(field.into())
+    }
+
+    declare! {
         /// The tool exists only while the setting has this value.
         when(setting: &str, value: impl Into<Value>) |tool| tool.when.insert(setting.into(), value.into())
     }

@@ -1,7 +1,7 @@
 // Connects the tools in plugin.toml to Bulkhead. What is logged goes to the server's stderr.
 
-import { read } from "bulkhead:plugin/files@1.0.0";
-import { send } from "bulkhead:plugin/http@1.0.0";
+import { read } from "bulkhead:plugin/files@1.1.0";
+import { send } from "bulkhead:plugin/http@1.1.0";
 
 import { countWords, greeting } from "./logic.js";
 
@@ -28,7 +28,7 @@ function refusal(error) {
   return { kind: "failed", message: String(error) };
 }
 
-/** @type {typeof import("bulkhead:plugin/handler@1.0.0")} */
+/** @type {typeof import("bulkhead:plugin/handler@1.1.0")} */
 export const handler = {
   callTool(name, input) {
     try {

@@ -46,7 +46,7 @@ fn each_fault_comes_with_its_fix() {
         user.run(["call", "count"]).ok();
         user.write(".bulkhead/audit/000000000001.jsonl", "");
     };
-    assert_says(&diagnose(&tamper), "record 1 was removed");
+    assert_says(&diagnose(&tamper), "records 1 to 3 were removed");
 }
 
 #[test]

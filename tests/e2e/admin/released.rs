@@ -35,13 +35,16 @@ fn the_config_package_hold_store_and_jobs_are_as_they_were() {
 #[test]
 fn the_keys_approve_and_sign_and_the_audit_chain_goes_on() {
     let sandbox = released_user();
-    assert_eq!(sandbox.run(["audit", "verify", "--json"]).json()["records"], 5);
+    sandbox.run(["audit", "verify"]).ok();
+    let formats: Vec<_> = sandbox.records(&[]).iter_mut().map(|record| record["format"].take()).collect();
+    assert_eq!(formats, [1, 1, 1, 1, 1, 2], "its five records, and that the config was found");
+    assert_says(&sandbox.run(["audit", "summary", "--since", "2000-01-01"]).ok(), " of probe");
     assert_eq!(sandbox.run(["approve", "--json"]).json()[0]["arguments"], json!({"text": "waits"}));
     let client = sandbox.serve(&[]);
     let echo = || client.call("echo", json!({"text": "passes"}));
     sandbox.approve(echo().error()["error"]["reference"].as_str().unwrap());
     echo().ok();
-    assert_eq!(sandbox.run(["audit", "verify", "--json"]).json()["records"], 9);
+    assert_eq!(sandbox.run(["audit", "verify", "--json"]).json()["records"], 11);
 
     let plugin = bulkhead_tests::TestPlugin::echo();
     sandbox.write("component.wasm", plugin.component);

@@ -30,7 +30,7 @@ fn packing_names_each_fault_and_its_fix() {
     pack(&sandbox, b"\0asm\x0d\0\x01\0", |_| ()).fails_with("does not fit the plugin contract");
     pack(&sandbox, b"print('hello')", |_| ()).fails_with("not WebAssembly");
 
-    let (old, new) = (b"plugin/call@1.0.0", b"plugin/call@1.9.0");
+    let (old, new) = (b"plugin/call@1.1.0", b"plugin/call@1.9.0");
     let mut from_the_future = probe.to_vec();
     for start in (0..probe.len()).filter(|start| probe[*start..].starts_with(old)) {
         from_the_future[start..][..new.len()].copy_from_slice(new);

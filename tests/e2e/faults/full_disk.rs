@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use bulkhead_tests::web::{Response, Server};
 use bulkhead_tests::{Client, Outcome, Sandbox, TestPlugin, assert_says};
 use serde_json::json;
 
@@ -154,4 +155,57 @@ fn granting_and_installing() {
     assert!(is_upgraded(&client));
     disk.run(&grant).ok();
     client.call("file", json!({"op": "write", "slot": "notes", "path": "script.sh"})).ok();
+}
+
+#[test]
+#[ignore = "slow group disk: needs to mount a tmpfs"]
+fn the_copies() {
+    let sandbox = TestPlugin::probe().sandbox("dirs.work = \"~/work\"");
+    let original = "the user's ".repeat(5000);
+    let (file, disk) = (sandbox.write("work/a.txt", &original), Disk::at(&sandbox, ".bulkhead/undo"));
+    let client = disk.serve();
+    let change = |op: &str| client.call("file", json!({"op": op, "path": "a.txt", "text": "damage"}));
+    for pages in [0, 1, 4, 8, 16, 24] {
+        disk.fill(pages * PAGE_BYTES);
+        for op in ["write", "truncate", "remove"] {
+            assert_full(change(op));
+        }
+        disk.make_room();
+    }
+    assert!(fs::read_to_string(&file).unwrap() == original);
+    change("write").ok();
+    let copies = disk.run(&["undo", "--json"]).json();
+    assert_eq!(copies.as_array().unwrap().len(), 1);
+    let id = copies[0]["id"].as_str().unwrap();
+
+    disk.fill(0);
+    disk.run(&["undo", id, "--to", "rescued.txt"]).ok();
+    assert!(fs::read_to_string(sandbox.path("rescued.txt")).unwrap() == original);
+    disk.run(&["undo", id]).fails_with("the disk is full");
+    disk.run(&["undo", "forget", id]).ok();
+    assert!(!disk.folder.join("probe").join(id).exists());
+}
+
+#[test]
+#[ignore = "slow group disk: needs to mount a tmpfs"]
+fn no_change_is_made_that_cannot_be_recorded() {
+    let backend = Server::start(|_| Response::new(200));
+    let sandbox =
+        TestPlugin::probe().sandbox(&format!("dirs.work = \"~/work\"\nendpoints.api.origin = {:?}", backend.origin()));
+    let (work, disk) = (sandbox.folder("work"), Disk::at(&sandbox, ".bulkhead/audit"));
+    let client = disk.serve();
+    let announced = || disk.run(&["audit", "--json", "--event", "change"]).json().as_array().unwrap().len();
+    disk.fill(0);
+    let flood = client.call("file", json!({"op": "flood_files", "path": ".txt", "number": 50}));
+    assert_says(&flood.refused("failed"), "this change was not made");
+    assert_eq!(fs::read_dir(work).unwrap().count(), announced());
+    for _ in 0..5 {
+        disk.make_room();
+        echo(&client).ok();
+        let (before, sent) = (announced(), backend.requests().len());
+        disk.fill(0);
+        until_refused(|| client.call("request", json!({"method": "POST", "target": "/items/1"})));
+        assert_eq!(backend.requests().len() - sent, announced() - before);
+    }
+    disk.run(&["audit", "verify"]).ok();
 }

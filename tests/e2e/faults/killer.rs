@@ -14,6 +14,8 @@ pub struct Killer {
     estimate: Duration,
     /// How many kills fell before the acknowledgement, and how many after.
     outcomes: [usize; 2],
+    /// An odd power. The higher it is, the closer the kills fall to the end.
+    crowding: i32,
 }
 
 impl Killer {
@@ -21,7 +23,12 @@ impl Killer {
     pub fn timing(seed: u64, work: impl FnOnce()) -> Self {
         let start = Instant::now();
         work();
-        Self { random: fastrand::Rng::with_seed(seed), estimate: start.elapsed(), outcomes: [0; 2] }
+        Self { random: fastrand::Rng::with_seed(seed), estimate: start.elapsed(), outcomes: [0; 2], crowding: 3 }
+    }
+
+    /// For work that writes from its start to its end.
+    pub fn evenly(self) -> Self {
+        Self { crowding: 1, ..self }
     }
 
     /// Whether there have been fewer than `kills`, or too few on either side of the acknowledgement.
@@ -63,9 +70,8 @@ impl Killer {
         self.learn(ended.stdout.contains(acknowledgement))
     }
 
-    /// Anywhere from the start, but mostly near the end, where the writes are.
     fn delay(&mut self) -> Duration {
-        self.estimate.mul_f64(1.0 + (2.0 * self.random.f64() - 1.0).powi(3)).max(Duration::from_micros(1))
+        self.estimate.mul_f64(1.0 + (2.0 * self.random.f64() - 1.0).powi(self.crowding)).max(Duration::from_micros(1))
     }
 
     fn learn(&mut self, was_acknowledged: bool) -> bool {

@@ -1,3 +1,5 @@
+mod spending;
+
 use std::fs::{self, File};
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
@@ -67,7 +69,7 @@ fn arguments() -> Value {
 }
 
 #[track_caller]
-fn reference(outcome: Outcome, code: &str) -> String {
+pub fn reference(outcome: Outcome, code: &str) -> String {
     let reference = outcome.structured["error"]["reference"].as_str().unwrap_or_default().to_owned();
     assert_says(&outcome.refused(code), &format!("bulkhead approve {reference}`"));
     assert!(reference.starts_with("apv1-") && reference.len() == 37, "{reference}");
@@ -88,7 +90,7 @@ fn an_approved_call_passes_once_even_after_a_restart() {
         &setup.backend.origin(),
         "\"body\": \"pay Ann 5\"",
         "guarded of probe",
-        "api.launch: Launches",
+        "api.launch > Launches",
     ] {
         assert_says(&shown, words);
     }
@@ -200,7 +202,7 @@ fn a_plugin_cannot_skip_the_gate_of_a_route() {
 fn a_plugin_can_ask_for_approval_in_mid_call() {
     let setup = Setup::new("");
     let call = || setup.client.call("request", json!({"target": "/open/x", "ask": "Spends money."}));
-    assert_says(&setup.sandbox.approve(&reference(call(), "policy_denied")), "Consequence:  Spends money.");
+    assert_says(&setup.sandbox.approve(&reference(call(), "policy_denied")), "Consequence:\n  > Spends money.");
     setup.assert_sent(0);
     call().ok();
 }

@@ -1,3 +1,8 @@
+mod admins;
+mod breaks;
+mod questions;
+mod targets;
+
 use std::fs;
 use std::path::PathBuf;
 
@@ -6,11 +11,7 @@ use bulkhead_tests::{Client, Sandbox, TestPlugin};
 use serde_json::{Value, json};
 
 use super::approvals::Setup;
-use super::{assert_says, assert_still_answers};
-
-fn records(sandbox: &Sandbox, filter: &[&str]) -> Vec<Value> {
-    serde_json::from_value(sandbox.run(["audit", "--json"].iter().chain(filter)).json()).unwrap()
-}
+use super::{agreeable_server, assert_says, assert_still_answers, probe_on};
 
 fn segments(sandbox: &Sandbox) -> Vec<PathBuf> {
     let files = fs::read_dir(sandbox.home().join("audit")).unwrap().map(|entry| entry.unwrap().path());
@@ -38,13 +39,16 @@ fn every_call_refusal_and_approval_is_recorded_without_its_payload() {
     sandbox.approve(&reference);
     setup.guarded().ok();
 
-    let all = records(sandbox, &[]);
+    let all = sandbox.records(&[]);
     let word = |record: &Value, key: &str| record[key].as_str().unwrap_or("-").to_owned();
     let summary: Vec<String> =
         all.iter().map(|record| ["event", "name", "outcome"].map(|key| word(record, key)).join(" ")).collect();
     assert_eq!(
         summary,
         [
+            "config - found",
+            "start - ok",
+            "approver - added",
             "call echo ok",
             "call echo invalid_argument",
             "call count not_granted",
@@ -56,10 +60,11 @@ fn every_call_refusal_and_approval_is_recorded_without_its_payload() {
             "call guarded policy_denied",
             "approval guarded signed",
             "approval guarded redeemed",
+            "change guarded begun",
             "call guarded ok",
         ]
     );
-    assert_eq!((word(&all[0], "client"), word(&all[0], "plugin")), (Client::NAME.into(), "probe".into()));
+    assert_eq!((word(&all[3], "client"), word(&all[3], "plugin")), (Client::NAME.into(), "probe".into()));
     let log = fs::read_to_string(&segments(sandbox)[0]).unwrap();
     assert!(!log.contains("PAYLOAD") && !log.contains("pay Ann"), "{log}");
 
@@ -68,14 +73,13 @@ fn every_call_refusal_and_approval_is_recorded_without_its_payload() {
         (&["--event", "approval"], 2),
         (&["--outcome", "ok", "--plugin", "probe"], 4),
         (&["--reference", &reference], 3),
-        (&["--since", "2h"], 12),
+        (&["--since", "2h"], 16),
         (&["--since", "2999-01-01"], 0),
         (&["--last", "5"], 5),
     ] {
-        assert_eq!(records(sandbox, filter).len(), count, "{filter:?}");
+        assert_eq!(sandbox.records(filter).len(), count, "{filter:?}");
     }
     assert_says(&sandbox.run(["audit", "-n", "1"]).ok(), "guarded");
-    sandbox.run(["audit", "--since", "yesterday"]).fails_with("an age such as 2h");
 }
 
 #[test]
@@ -83,7 +87,7 @@ fn verify_finds_an_altered_removed_or_moved_record() {
     let sandbox = TestPlugin::probe().sandbox("");
     assert_eq!(verified_records(&sandbox), 0);
     let client = sandbox.serve(&[]);
-    (0..4).for_each(|_| assert_still_answers(&client));
+    (0..2).for_each(|_| assert_still_answers(&client));
     let file = &segments(&sandbox)[0];
     let log = fs::read_to_string(file).unwrap();
     let lines: Vec<&str> = log.split_inclusive('\n').collect();
@@ -116,18 +120,17 @@ fn verify_finds_an_altered_removed_or_moved_record() {
 fn the_chain_goes_on_after_a_writer_died_in_mid_record() {
     let sandbox = TestPlugin::probe().sandbox("");
     let client = sandbox.serve(&[]);
-    assert_still_answers(&client);
     let (head, file) = (sandbox.home().join("audit/head"), &segments(&sandbox)[0]);
     let stale_head = fs::read(&head).unwrap();
     assert_still_answers(&client);
     fs::write(&head, stale_head).unwrap();
-    assert_eq!(verified_records(&sandbox), 2);
+    assert_eq!(verified_records(&sandbox), 3);
     assert_still_answers(&client);
 
     fs::write(file, fs::read_to_string(file).unwrap() + "{\"format\":1,\"seq").unwrap();
-    assert_eq!(verified_records(&sandbox), 3);
-    assert_still_answers(&client);
     assert_eq!(verified_records(&sandbox), 4);
+    assert_still_answers(&client);
+    assert_eq!(verified_records(&sandbox), 5);
 }
 
 #[test]
@@ -140,7 +143,7 @@ fn servers_share_one_chain_that_rotation_keeps_within_its_size() {
         }
     });
     let verified = sandbox.run(["audit", "verify", "--json"]).json();
-    assert_eq!(verified["last"], 3600);
+    assert_eq!(verified["last"], 3604);
     assert!((2000..3600).contains(&verified["records"].as_u64().unwrap()), "{verified}");
     let segments = segments(&sandbox);
     assert!(segments.iter().map(|file| fs::metadata(file).unwrap().len()).sum::<u64>() <= (1 << 20) + 4096);
@@ -158,14 +161,16 @@ fn records_can_go_to_stderr_too() {
 
 #[test]
 fn no_call_runs_while_the_log_cannot_be_written() {
-    let setup = Setup::without_approver("");
-    let blocker = setup.sandbox.write(".bulkhead/audit", "");
+    let backend = agreeable_server();
+    let sandbox = probe_on(&backend, "");
+    let blocker = sandbox.write(".bulkhead/audit", "");
+    let setup = Setup { client: sandbox.serve(&[]), sandbox, backend };
     let request = || setup.client.call("request", json!({"target": "/open/x"}));
     assert_says(&request().refused("audit_unavailable"), "audit log");
     setup.assert_sent(0);
     fs::remove_file(blocker).unwrap();
     request().ok();
     let outcomes: Vec<Value> =
-        records(&setup.sandbox, &[]).into_iter().map(|mut record| record["outcome"].take()).collect();
+        setup.sandbox.records(&["--event", "call"]).into_iter().map(|mut record| record["outcome"].take()).collect();
     assert_eq!(outcomes, ["audit_unavailable", "ok"]);
 }

@@ -26,8 +26,8 @@ fn calls_go_on_and_are_recorded_while_another_process_keeps_the_audits_lock() {
     client.kill();
 
     drop(head);
-    assert_eq!(sandbox.run(["audit", "verify", "--json"]).json()["records"], 4);
-    assert_eq!(sandbox.run(["audit", "--json"]).json()[2]["outcome"], "not_found");
+    assert_eq!(sandbox.run(["audit", "verify", "--json"]).json()["records"], 6);
+    assert_eq!(sandbox.records(&["--event", "call"])[2]["outcome"], "not_found");
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod installs;
 mod jobs;
 mod lifetime;
 mod proxy;
+mod records;
 mod shapes;
 
 use std::fs;

@@ -1,9 +1,11 @@
+mod review;
+
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use bulkhead_engine::approvals::{Approvals, Approvers, Challenge, Pending};
-use bulkhead_engine::audit::{Audit, Entry, Event};
+use bulkhead_engine::audit::{Entry, Event};
 use bulkhead_policy::home::Home;
 use bulkhead_signing::approval::MAX_LIFETIME_SECONDS;
 use bulkhead_sys::paths;
@@ -13,8 +15,9 @@ use serde::Serialize;
 
 use super::key_file::LockedKey;
 use super::output;
+use super::recorder::Recorder;
 use super::terminal::Terminal;
-use crate::bundled;
+use review::Review;
 
 /// List the calls that wait for approval, or review and approve one
 #[derive(Args)]
@@ -27,6 +30,9 @@ pub struct Approve {
     /// How long the approval can be used
     #[arg(long, value_name = "SECONDS", default_value_t = 120, value_parser = 1..=MAX_LIFETIME_SECONDS)]
     ttl_seconds: i64,
+    /// Show all of the call, even if that does not fit the screen
+    #[arg(long)]
+    full: bool,
     /// Print what is pending as JSON, and approve nothing
     #[arg(long)]
     json: bool,
@@ -62,20 +68,20 @@ impl Approve {
         let file = self.key.as_deref().map_or_else(|| Ok(home.approver_key()), paths::absolute)?;
         let key = LockedKey::read(&file)?;
         let terminal = Terminal::open("the word `approve` is never read from stdin")?;
-        let (audit, config) = (Audit::new(home), bundled::catalog(home.clone()).config()?.audit);
-        audit.ready(config)?;
+        let recorder = Recorder::require(home)?;
         let record = |outcome: &str, approver: Option<String>| {
             let (plugin, name) = (Some(challenge.plugin.clone()), Some(challenge.tool.clone()));
             let reference = Some(challenge.reference());
-            audit.record(Entry { plugin, name, reference, approver, ..Entry::new(Event::Approval, outcome) }, config);
-            audit.ready(config)
+            recorder.record(Entry { plugin, name, reference, approver, ..Entry::new(Event::Approval, outcome) })
         };
 
-        review(challenge)?.iter().try_for_each(|line| terminal.show(line))?;
-        let answer = terminal.ask("Type `approve` to allow this once: ")?;
-        if answer != "approve" {
+        if ask(&terminal, challenge, self.full)? != "approve" {
+            let had_proof = Approvals::lock(home)?.decline(challenge)?;
             record("declined", None)?;
-            anyhow::bail!("nothing was approved");
+            anyhow::bail!(
+                "nothing was approved{}",
+                if had_proof { ", and the earlier approval of this call is void" } else { "" }
+            );
         }
         let key = key.unlock()?;
         let approver = approvers.into_iter().find_map(|(name, public)| (public == key.public()).then_some(name));
@@ -89,6 +95,16 @@ impl Approve {
         record("signed", Some(approver))?;
         Approvals::lock(home)?.sign(challenge, &key, self.ttl_seconds)?;
         output::line(format!("Approved. The same call passes once, within {} seconds.", self.ttl_seconds))
+    }
+}
+
+fn ask(terminal: &Terminal, challenge: &Challenge, is_full: bool) -> Result<String> {
+    let Review { lines, is_whole } = Review::of(challenge, terminal.screen(), is_full)?;
+    lines.iter().try_for_each(|line| terminal.show(line))?;
+    let more = if is_whole { "" } else { "Some is left out; type `all` to see it. " };
+    match terminal.ask(&format!("{more}Type `approve` to allow this once: "))? {
+        answer if answer == "all" => ask(terminal, challenge, true),
+        answer => Ok(answer),
     }
 }
 
@@ -109,30 +125,11 @@ fn list(pending: &[Pending], home: &Home) -> Result<()> {
             state,
             challenge.plugin.clone(),
             challenge.tool.clone(),
-            output::first_sentence(&challenge.consequence),
+            output::first_sentence(challenge.preview.as_ref().map_or(&challenge.consequence, |preview| &preview.title)),
         ]
     });
     output::table(
         [["REFERENCE", "REQUESTED", "PLUGIN", "TOOL", "CONSEQUENCE"].map(String::from)].into_iter().chain(rows),
     )?;
     output::line(format!("Review one with: {}", home.command("approve REFERENCE")))
-}
-
-/// Every line of the caller's making has a margin, so none can pass for one of ours. The summary comes last,
-/// where long arguments cannot push it off the screen.
-fn review(challenge: &Challenge) -> Result<Vec<String>> {
-    let quoted = |text: &str| text.split('\n').map(|line| format!("  | {line}")).collect::<Vec<_>>();
-    let arguments = quoted(&serde_json::to_string_pretty(&challenge.arguments)?);
-    let size = format!("Arguments:    above, in {} lines", arguments.len());
-    let mut lines = [vec!["Arguments:".into()], arguments].concat();
-    if let Some(action) = &challenge.action {
-        lines.extend([vec!["It is about to do this:".into()], quoted(action)].concat());
-    }
-    lines.push(String::new());
-    lines.push(format!("Tool:         {} of {} {}", challenge.tool, challenge.plugin, challenge.version));
-    lines.extend(challenge.targets.iter().map(|target| format!("Target:       {target}")));
-    lines.push(size);
-    lines.extend(challenge.covers.iter().map(|gate| format!("Also allows:  {gate}")));
-    lines.push(format!("Consequence:  {}", challenge.consequence.split_whitespace().collect::<Vec<_>>().join(" ")));
-    Ok(lines)
 }

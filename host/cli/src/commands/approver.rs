@@ -3,12 +3,14 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use bulkhead_engine::approvals::Approvers;
+use bulkhead_engine::audit::{Entry, Event};
 use bulkhead_policy::home::Home;
 use bulkhead_signing::PublicKey;
 use bulkhead_sys::paths;
 use clap::Subcommand;
 use serde::Serialize;
 
+use super::recorder::Recorder;
 use super::{key_file, output};
 
 /// Manage the people who may approve calls
@@ -49,17 +51,21 @@ struct Listed {
 impl Approver {
     pub fn run(self, home: Home) -> Result<ExitCode> {
         let approvers = Approvers::new(&home);
+        let add = |recorder: Recorder, name: &str, key: PublicKey| {
+            let entry = Entry::new(Event::Approver, "added").with_details([name.into(), key.to_string()]);
+            approvers.add(name, key).map(|()| recorder.report(entry))
+        };
         match self {
             Self::Init { name, key, no_passphrase } => {
                 approvers.check_free(&name)?;
                 let file = key.map_or_else(|| Ok(home.approver_key()), |file| paths::absolute(&file))?;
-                let key = key_file::generate(&file, no_passphrase)?;
-                approvers.add(&name, key)?;
+                let (recorder, key) = (Recorder::require(&home)?, key_file::generate(&file, no_passphrase)?);
+                add(recorder, &name, key)?;
                 output::line(format!("{name} can now approve calls, with the key in {}", file.display()))?;
                 output::line(format!("Its public half is {key}"))
             }
             Self::Add { name, key } => {
-                approvers.add(&name, key_file::public_key(&key)?)?;
+                add(Recorder::require(&home)?, &name, key_file::public_key(&key)?)?;
                 output::line(format!("{name} can now approve calls"))
             }
             Self::List { json } => {
@@ -75,6 +81,7 @@ impl Approver {
             }
             Self::Remove { name } => {
                 approvers.remove(&name)?;
+                Recorder::open(&home).report(Entry::new(Event::Approver, "removed").with_details([name.clone()]));
                 output::line(format!("{name} can no longer approve calls. No private key was deleted."))
             }
         }?;

@@ -34,6 +34,7 @@ impl Call {
             .context("the arguments must be one JSON object, such as '{\"path\": \"report.docx\"}'")?;
         let pipeline = Pipeline::new(self.selected.open(home, Purpose::Calls { audit_to_stderr: false })?);
         make_default_folders(&pipeline.registry)?;
+        pipeline.registry.record_start("call");
 
         let result = block_on(async |cancellation| {
             let client = (Some("bulkhead call".into()), Some(env!("CARGO_PKG_VERSION").into()));

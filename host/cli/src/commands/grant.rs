@@ -1,10 +1,13 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
+use bulkhead_engine::audit::{Entry, Event};
 use bulkhead_policy::admin::{Granted, Lifted};
+use bulkhead_policy::config::loggable;
 use bulkhead_policy::home::Home;
 use clap::Args;
 
+use super::recorder::Recorder;
 use super::{admin, compile, output};
 use crate::{bundled, mcp};
 
@@ -37,10 +40,14 @@ impl Grant {
     pub fn run(self, home: Home) -> Result<ExitCode> {
         let (name, catalog) = (&self.plugin, bundled::catalog(home.clone()));
         let was_default = !home.config_file().exists() && !home.has_other_config();
+        let recorder = Recorder::require(&home)?;
         let Granted { plugin, lifted, clash, served_tools } = match &self.held {
             Some(keys) => admin(&catalog).lift(name, keys)?,
             None => admin(&catalog).grant(name, &self.assignments)?,
         };
+        let keys = self.assignments.iter().map(|assignment| loggable(assignment));
+        let keys = keys.chain(lifted.iter().map(|(key, _)| format!("--held {key}")));
+        recorder.report(Entry::new(Event::Grant, "ok").of_plugin(name).with_details(keys));
         show_lifted(&lifted)?;
         let mut lines = Vec::new();
         if self.held.is_none() {
@@ -70,11 +77,16 @@ fn show_lifted(lifted: &Lifted) -> Result<()> {
 
 impl Revoke {
     pub fn run(self, home: Home) -> Result<ExitCode> {
+        let recorder = Recorder::open(&home);
         let (plugin, file, catalog) = (&self.plugin, home.config_file(), bundled::catalog(home));
         let (verb, what) = match &self.key {
             Some(key) => (if admin(&catalog).revoke(plugin, key)? { "Lifted" } else { "Revoked" }, key.as_str()),
             None => admin(&catalog).revoke_plugin(plugin).map(|()| ("Revoked", "everything"))?,
         };
+        let outcome = if verb == "Lifted" { "lifted" } else { "ok" };
+        recorder.report(
+            Entry::new(Event::Revoke, outcome).of_plugin(plugin).with_details(self.key.as_deref().map(loggable)),
+        );
         output::line(format!("{verb} {what} of {plugin} in {}", file.display()))?;
         Ok(ExitCode::SUCCESS)
     }

@@ -43,6 +43,7 @@ impl Serve {
             let pipeline =
                 Pipeline::new(self.selected.open(home, Purpose::Calls { audit_to_stderr: self.audit_stderr })?);
             introduce(&pipeline.registry, http.is_none())?;
+            pipeline.registry.record_start("serve");
             pipeline.keep_up();
             tokio::spawn(mcp::warn_of_too_many_tools(pipeline.registry.changes()));
             if self.check {

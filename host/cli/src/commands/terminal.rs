@@ -6,12 +6,18 @@ use std::io::{BufRead, BufReader, Write};
 use anyhow::{Context, Result, ensure};
 use bulkhead_sys::terminal::{self, harmless};
 
+use super::screen::Screen;
+
 pub struct Terminal(File);
 
 impl Terminal {
     /// `otherwise` says what to do where there is no terminal.
     pub fn open(otherwise: &str) -> Result<Self> {
         terminal::open().ok().map(Self).with_context(|| format!("this needs a terminal; {otherwise}"))
+    }
+
+    pub fn screen(&self) -> Screen {
+        Screen::of(Some(&self.0))
     }
 
     pub fn show(&self, line: &str) -> Result<()> {

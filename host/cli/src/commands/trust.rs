@@ -1,6 +1,7 @@
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
+use bulkhead_engine::audit::{Entry, Event};
 use bulkhead_policy::catalog::{BUILT_IN_PUBLISHER, Catalog};
 use bulkhead_policy::home::Home;
 use bulkhead_policy::text::unknown;
@@ -9,6 +10,7 @@ use bulkhead_sys::terminal::shell_word;
 use clap::Subcommand;
 use serde::Serialize;
 
+use super::recorder::Recorder;
 use super::{admin, key_file, output};
 use crate::bundled;
 
@@ -51,6 +53,7 @@ impl Trust {
 }
 
 pub fn add(catalog: &Catalog, name: &str, key: PublicKey) -> Result<()> {
+    let recorder = Recorder::require(&catalog.home)?;
     admin(catalog).edit(|config, editor| {
         ensure!(name != BUILT_IN_PUBLISHER && !name.trim().is_empty(), "choose another name for this publisher");
         ensure!(
@@ -60,6 +63,7 @@ pub fn add(catalog: &Catalog, name: &str, key: PublicKey) -> Result<()> {
         );
         editor.set(&["trust", name], key.to_string().into())
     })?;
+    recorder.report(Entry::new(Event::Trust, "added").with_details([name.into(), key.to_string()]));
     output::line(format!("Plugins signed by {name} ({key}) can now be installed"))
 }
 
@@ -75,17 +79,17 @@ fn list(catalog: &Catalog, json: bool) -> Result<()> {
 }
 
 fn remove(catalog: &Catalog, name: &str) -> Result<()> {
-    let mut stopped = Vec::new();
-    admin(catalog).edit(|config, editor| {
+    let recorder = Recorder::open(&catalog.home);
+    let (key, stopped) = admin(catalog).edit(|config, editor| {
         ensure!(config.trust.contains_key(name), unknown("publisher", name, config.trust.keys()));
         let key = config.trust[name];
         // The key is what is no longer trusted, under whichever names it stands.
         for (alias, _) in config.trust.iter().filter(|(_, trusted)| **trusted == key) {
             editor.remove(&["trust", alias]);
         }
-        stopped = signed_by(catalog, key);
-        Ok(())
+        Ok((key, signed_by(catalog, key)))
     })?;
+    recorder.report(Entry::new(Event::Trust, "removed").with_details([name.into(), key.to_string()]));
     output::line(format!("{name} is no longer trusted"))?;
     stopped.iter().try_for_each(|plugin| output::line(format!("{plugin} has stopped")))
 }

@@ -3,6 +3,8 @@ use std::io;
 
 use serde::de::DeserializeOwned;
 
+use crate::record::End;
+
 /// What the host adds to a run inside the supervisor: the secrets, and services that the program talks to.
 pub trait Escort: Sized {
     /// What the server sends along with the plan.
@@ -14,6 +16,9 @@ pub trait Escort: Sized {
     fn prepare(orders: Self::Orders) -> impl Future<Output = Result<Self, String>>;
 
     fn provide(&self, step: usize) -> impl Future<Output = io::Result<(Provisions, Self::Services)>>;
+
+    /// The run is over. `step` is the one that ran last.
+    fn ended(&self, step: usize, end: &End);
 
     /// Output without the secrets.
     fn redacted(&self, output: Vec<u8>) -> Vec<u8>;

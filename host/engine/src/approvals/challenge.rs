@@ -26,6 +26,46 @@ pub struct Challenge {
     pub covers: Vec<String>,
     /// A salted digest of the plugin's grants and credentials.
     pub authority: String,
+    /// The routes and shapes that the action uses, in the host's words.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub uses: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub preview: Option<Preview>,
+    /// A salted digest of what the plugin says that the call depends on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub state: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub secret: Option<Secret>,
+}
+
+/// What a call is about to do, in the plugin's words.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Preview {
+    pub title: String,
+    /// Names and values.
+    pub facts: Vec<(String, String)>,
+    /// Its first row names the columns.
+    pub table: Vec<Vec<String>>,
+    pub diff: Option<String>,
+}
+
+/// Stands for the secret values, which have been taken out of everything else in a challenge.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Secret {
+    pub fields: Vec<String>,
+    /// A salted digest of the arguments, with the values still in them.
+    pub values: String,
+    /// Likewise of the consequence, the action and the preview.
+    pub texts: String,
+}
+
+impl Preview {
+    pub(crate) fn texts(&mut self) -> impl Iterator<Item = &mut String> {
+        let facts = self.facts.iter_mut().flat_map(|(name, value)| [name, value]);
+        [&mut self.title].into_iter().chain(facts).chain(self.table.iter_mut().flatten()).chain(&mut self.diff)
+    }
 }
 
 impl Challenge {
@@ -41,6 +81,13 @@ impl Challenge {
 
     pub fn reference(&self) -> String {
         format!("{REFERENCE_PREFIX}{}", hex::encode(&self.digest().0[..REFERENCE_BYTES]))
+    }
+
+    /// The caller asked for the same, whatever else has changed.
+    pub(super) fn is_of_same_call(&self, other: &Self) -> bool {
+        let secret = |challenge: &Self| challenge.secret.as_ref().map(|secret| secret.values.clone());
+        (&self.plugin, &self.tool, &self.arguments) == (&other.plugin, &other.tool, &other.arguments)
+            && secret(self) == secret(other)
     }
 
     pub fn is_reference(text: &str) -> bool {

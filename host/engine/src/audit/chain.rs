@@ -6,19 +6,27 @@
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use bulkhead_policy::config::AuditConfig;
+use bulkhead_policy::home::Home;
 use bulkhead_sys::files;
 use bulkhead_sys::private::{self, open_or_create};
 use serde::{Deserialize, Serialize};
 
-use super::record::{Entry, FORMAT_VERSION, Record};
+use super::backwards::Backwards;
+use super::record::{Entry, Event, FORMAT_VERSION, Record};
 
-const SEGMENTS: usize = 8;
+const SEGMENTS: u64 = 8;
 /// Less than a disk's sector, so that it is written whole or not at all.
 const HEAD_BYTES: usize = 256;
-const MAX_LINE_BYTES: u64 = 16 << 10;
+
+/// The outcome of a break after which nobody can tell whether records were removed.
+pub const HEAD_LOST: &str = "head_lost";
+/// The outcome of a break that starts a new log, as the whole folder was moved or deleted.
+pub const LOG_GONE: &str = "log_gone";
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Head {
@@ -32,27 +40,30 @@ pub struct Head {
 }
 
 pub struct Chain {
+    home: Home,
     folder: PathBuf,
     head: File,
-    segment: Option<(u64, File)>,
+    segment: Option<(u64, Arc<File>)>,
+    has_left_trace: bool,
 }
 
 impl Chain {
-    pub fn open(folder: &Path) -> Result<Self> {
-        private::ensure_folder(folder)?;
+    pub fn open(home: &Home) -> Result<Self> {
+        let folder = home.audit();
+        if folder.symlink_metadata().is_err() {
+            _ = fs::rename(trace_file(home), gone_file(home));
+        }
+        private::ensure_folder(&folder)?;
         // Otherwise each new process would run one call before it found that it cannot record it.
-        files::check_room(folder, HEAD_BYTES)?;
-        Ok(Self {
-            head: open_or_create(&head_file(folder), OpenOptions::new().write(true))?,
-            folder: folder.into(),
-            segment: None,
-        })
+        files::check_room(&folder, HEAD_BYTES)?;
+        let head = open_or_create(&head_file(&folder), OpenOptions::new().write(true))?;
+        Ok(Self { home: home.clone(), folder, head, segment: None, has_left_trace: false })
     }
 
     /// Says whether it got the lock.
     pub fn lock(&mut self, patience: Duration) -> Result<bool> {
         if files::is_deleted(&self.head.metadata()?) {
-            *self = Self::open(&self.folder)?;
+            *self = Self::open(&self.home)?;
         }
         Ok(files::lock_within(&self.head, patience)?)
     }
@@ -61,29 +72,63 @@ impl Chain {
         self.head.unlock()
     }
 
-    /// Needs the lock, and returns the line. On failure the chain must be dropped, which releases the lock.
-    pub fn append(&mut self, entry: &Entry, max_bytes: u64) -> Result<String> {
-        let mut head = match Head::read(&self.head)? {
-            Some(head) => head,
-            None => Head::from_segments(&self.folder)?,
+    /// Needs the lock, and returns the lines. On failure the chain must be dropped, which releases the lock.
+    pub fn append(&mut self, entry: &Entry, config: AuditConfig) -> Result<String> {
+        let (mut head, gap) = match Head::read(&self.head)? {
+            Some(head) => (head, None),
+            None => self.new_head()?,
         };
         let length = self.open_segment(head.segment)?;
-        // A new log's head takes its room first, or a full disk would have the first record written twice.
-        if length != head.segment_bytes || length == 0 {
+        if length != head.segment_bytes {
             self.catch_up(&mut head, length)?;
         }
-        if head.segment_bytes >= max_bytes / SEGMENTS as u64 {
-            self.rotate(&mut head)?;
+        let mut lines = String::new();
+        // No head is written until the break is on disk, or a kill could hide it.
+        if let Some(outcome) = gap {
+            lines = self.write(&mut head, &Entry::new(Event::Break, outcome))?;
+            self.current().sync_data()?;
         }
+        if head.segment_bytes >= config.max_bytes() / SEGMENTS {
+            self.rotate(&mut head, config)?;
+        }
+        lines += &self.write(&mut head, entry)?;
+        head.write(&self.head)?;
+        if !std::mem::replace(&mut self.has_left_trace, true) && !trace_file(&self.home).exists() {
+            _ = files::write_unsynced(&trace_file(&self.home), b"");
+        }
+        Ok(lines)
+    }
+
+    /// The file that has the last record that this process wrote.
+    pub fn segment(&self) -> Option<Arc<File>> {
+        self.segment.as_ref().map(|(_, file)| file.clone())
+    }
+
+    fn write(&self, head: &mut Head, entry: &Entry) -> io::Result<String> {
         let (line, hash) = entry.seal(head.last + 1, &head.hash);
         self.current().write_all(line.as_bytes())?;
-        Head { last: head.last + 1, hash, segment_bytes: head.segment_bytes + line.len() as u64, ..head }
-            .write(&self.head)?;
+        (head.last, head.hash, head.segment_bytes) = (head.last + 1, hash, head.segment_bytes + line.len() as u64);
         Ok(line)
     }
 
     fn current(&self) -> &File {
         &self.segment.as_ref().expect("a segment is open while appending").1
+    }
+
+    /// The head of a new log, or of one that has lost its own. [`Chain::catch_up`] then finds the last record.
+    fn new_head(&self) -> io::Result<(Head, Option<&'static str>)> {
+        let segments = segments(&self.folder)?;
+        let (first, segment) = (*segments.first().unwrap_or(&1), *segments.last().unwrap_or(&1));
+        let (last, hash) = (segment.saturating_sub(1), "0".repeat(64));
+        let head = Head { format: FORMAT_VERSION, first, last, hash, segment, segment_bytes: 0 };
+        if !segments.is_empty() || trace_file(&self.home).exists() {
+            return Ok((head, Some(HEAD_LOST)));
+        }
+        // So no crash leaves records without a head.
+        head.write(&self.head)?;
+        self.head.sync_data()?;
+        files::sync_folder(&self.folder)?;
+        Ok((head, gone_file(&self.home).exists().then_some(LOG_GONE)))
     }
 
     /// Returns its length.
@@ -94,41 +139,51 @@ impl Chain {
                 return Ok(file.len());
             }
         }
-        self.segment =
-            Some((wanted, open_or_create(&segment_file(&self.folder, wanted), OpenOptions::new().append(true))?));
-        Ok(self.current().metadata()?.len())
+        let file = open_or_create(&segment_file(&self.folder, wanted), OpenOptions::new().append(true))?;
+        let length = file.metadata()?.len();
+        if length == 0 {
+            files::sync_folder(&self.folder)?;
+        }
+        self.segment = Some((wanted, file.into()));
+        Ok(length)
     }
 
     /// A writer died before it could update the head, or someone edited the segment. A whole record is adopted,
     /// and a torn one, which nobody was told of, is dropped. Anything else stays for `audit verify` to find.
     fn catch_up(&self, head: &mut Head, length: u64) -> io::Result<()> {
-        let start = length.saturating_sub(MAX_LINE_BYTES);
-        let mut tail = vec![0; (length - start) as usize];
-        files::read_at(self.current(), &mut tail, start)?;
-        let last = tail.split_inclusive(|byte| *byte == b'\n').next_back().unwrap_or(b"\n");
-        match (last.ends_with(b"\n"), Record::unseal(last)) {
-            (true, Some(record)) if record.sequence > head.last => {
-                (head.last, head.hash) = (record.sequence, record.hash)
+        let mut lines = Backwards::from(self.current(), length);
+        let mut last = lines.next().transpose()?;
+        if let Some((start, _)) = last.take_if(|(_, line)| !line.ends_with(b"\n")) {
+            match start >= head.segment_bytes {
+                true => self.current().set_len(start)?,
+                false => self.current().write_all(b"\n")?,
             }
-            (true, _) => {}
-            (false, _) if length - last.len() as u64 == head.segment_bytes => {
-                self.current().set_len(head.segment_bytes)?
-            }
-            (false, _) => self.current().write_all(b"\n")?,
+            last = lines.next().transpose()?;
+        }
+        if let Some(record) = last.and_then(|(_, line)| Record::unseal(&line)).filter(|last| last.sequence > head.last)
+        {
+            (head.last, head.hash) = (record.sequence, record.hash);
         }
         head.segment_bytes = self.current().metadata()?.len();
-        head.write(&self.head)
+        Ok(())
     }
 
-    fn rotate(&mut self, head: &mut Head) -> io::Result<()> {
+    fn rotate(&mut self, head: &mut Head, config: AuditConfig) -> io::Result<()> {
         self.current().sync_data()?;
-        let segments = segments(&self.folder)?;
-        let (dropped, kept) = segments.split_at(segments.len().saturating_sub(SEGMENTS - 1));
+        let max_bytes = config.max_bytes_of_all(&self.home).unwrap_or_else(|fault| {
+            log::warn!("the audit log drops no old records for now: {fault:#}");
+            u64::MAX
+        });
+        let (mut dropped, mut kept_bytes, mut oldest_kept) = (segments(&self.folder)?, 0, head.first);
+        while let Some(kept) = dropped.pop_if(|_| kept_bytes < max_bytes - max_bytes / SEGMENTS) {
+            (oldest_kept, kept_bytes) = (kept, kept_bytes + fs::metadata(segment_file(&self.folder, kept))?.len());
+        }
         if !dropped.is_empty() {
-            head.first = head.first.max(kept[0]);
+            head.first = head.first.max(oldest_kept);
         }
         (head.segment, head.segment_bytes) = (head.last + 1, 0);
         head.write(&self.head)?;
+        self.head.sync_data()?;
         dropped.iter().try_for_each(|old| fs::remove_file(segment_file(&self.folder, *old)))?;
         self.open_segment(head.segment).map(drop)
     }
@@ -140,24 +195,10 @@ impl Head {
         let length = files::read_at(file, &mut bytes, 0)?;
         let head = serde_json::from_slice::<Self>(&bytes[..length]).ok();
         ensure!(
-            head.as_ref().is_none_or(|head| head.format == FORMAT_VERSION),
+            head.as_ref().is_none_or(|head| head.format <= FORMAT_VERSION),
             "it has a newer format; upgrade Bulkhead"
         );
-        Ok(head)
-    }
-
-    /// The head of a new log, or of one that has lost its own. [`Chain::catch_up`] then finds the last record.
-    fn from_segments(folder: &Path) -> io::Result<Self> {
-        let segments = segments(folder)?;
-        let (first, segment) = (*segments.first().unwrap_or(&1), *segments.last().unwrap_or(&1));
-        Ok(Self {
-            format: FORMAT_VERSION,
-            first,
-            last: segment.saturating_sub(1),
-            hash: "0".repeat(64),
-            segment,
-            segment_bytes: 0,
-        })
+        Ok(head.map(|head| Self { format: FORMAT_VERSION, ..head }))
     }
 
     fn write(&self, file: &File) -> io::Result<()> {
@@ -165,6 +206,16 @@ impl Head {
         serde_json::to_writer(&mut bytes[..], self)?;
         files::write_at(file, &bytes, 0)
     }
+}
+
+/// Shows that the log has had records. It lies outside the log's folder, so it outlasts them.
+pub fn trace_file(home: &Home) -> PathBuf {
+    home.seen().join("audit")
+}
+
+/// What the trace becomes when the log's whole folder has gone.
+fn gone_file(home: &Home) -> PathBuf {
+    home.seen().join("audit.gone")
 }
 
 pub fn head_file(folder: &Path) -> PathBuf {

@@ -8,8 +8,9 @@ use anyhow::{Context, Result, bail, ensure};
 use bulkhead_policy::home::Home;
 use bulkhead_sys::files::lock_within;
 
-use super::chain::{self, Head};
-use super::record::Record;
+use super::backwards::Backwards;
+use super::chain::{self, HEAD_LOST, Head};
+use super::record::{Event, Record};
 
 const LOCK_PATIENCE: Duration = Duration::from_secs(5);
 
@@ -18,10 +19,13 @@ const LOCK_PATIENCE: Duration = Duration::from_secs(5);
 pub struct Snapshot {
     head: Option<Head>,
     segments: Vec<(String, Take<File>)>,
+    has_had_records: bool,
+    /// Its whole folder has been moved or deleted.
+    is_gone: bool,
 }
 
 pub struct Line {
-    /// The file and the line's number.
+    /// The file, and where in it the line lies.
     pub place: String,
     /// `None` if the line does not match its hash.
     pub record: Option<Record>,
@@ -33,14 +37,17 @@ pub struct Verified {
     pub last: u64,
     /// Kept elsewhere, this shows later whether the whole chain was written anew.
     pub hash: Option<String>,
+    /// The home had another log before this one.
+    pub follows_lost_log: bool,
 }
 
 impl Snapshot {
     pub fn take(home: &Home) -> Result<Self> {
         let folder = home.audit();
         if !folder.exists() {
-            return Ok(Self::default());
+            return Ok(Self { is_gone: chain::trace_file(home).exists(), ..Self::default() });
         }
+        let has_had_records = chain::trace_file(home).exists();
         let lock = File::open(chain::head_file(&folder)).ok();
         // A writer that keeps the lock longer has been stopped, and changes nothing meanwhile.
         lock.as_ref().map(|head| lock_within(head, LOCK_PATIENCE)).transpose()?;
@@ -54,7 +61,7 @@ impl Snapshot {
             let length = file.metadata()?.len();
             segments.push((path.display().to_string(), file.take(length)));
         }
-        Ok(Self { head, segments })
+        Ok(Self { head, segments, has_had_records, is_gone: false })
     }
 
     /// Oldest first. A last line without its end is one that a dying server tore, and is left out.
@@ -72,19 +79,32 @@ impl Snapshot {
         })
     }
 
+    /// Like [`Self::lines`], newest first.
+    pub fn last_lines(self) -> impl Iterator<Item = io::Result<Line>> {
+        self.segments.into_iter().rev().flat_map(|(name, file)| {
+            let length = file.limit();
+            let lines = Backwards::from(file.into_inner(), length);
+            lines.filter(|line| line.as_ref().map_or(true, |(_, line)| line.ends_with(b"\n"))).map(move |line| {
+                line.map(|(start, line)| Line {
+                    place: format!("{name}, at byte {start}"),
+                    record: Record::unseal(&line),
+                })
+            })
+        })
+    }
+
     pub fn verify(mut self) -> Result<Verified> {
         let head = self.head.take();
-        let mut verified =
-            Verified { last: head.as_ref().map_or(0, |head| head.first.saturating_sub(1)), ..Verified::default() };
+        ensure!(
+            head.is_some() || (self.segments.is_empty() && !self.has_had_records),
+            "the log's `head` file is missing or damaged, so its end cannot be checked"
+        );
+        let last = head.as_ref().map_or(0, |head| head.first.saturating_sub(1));
+        let mut verified = Verified { last, follows_lost_log: self.is_gone, ..Verified::default() };
         for line in self.lines() {
             let Line { place, record } = line?;
             let expected = verified.last + 1;
             let record = record.with_context(|| format!("{place}: record {expected} was altered"))?;
-            // A server that dies during the very first write leaves a record and no head.
-            ensure!(
-                head.is_some() || record.sequence == 1,
-                "the log's `head` file is missing or damaged, so its end cannot be checked"
-            );
             ensure!(record.sequence <= expected, "{place}: {}", removed(expected, record.sequence - 1));
             ensure!(record.sequence == expected, "{place}: record {} is repeated or out of order", record.sequence);
             ensure!(
@@ -94,7 +114,15 @@ impl Snapshot {
             if head.as_ref().is_some_and(|head| head.last == record.sequence && head.hash != record.hash) {
                 bail!("{place}: record {expected} was replaced");
             }
-            verified = Verified { records: verified.records + 1, last: record.sequence, hash: Some(record.hash) };
+            let is_break = record.entry.event == Event::Break;
+            ensure!(
+                !is_break || record.entry.outcome != HEAD_LOST,
+                "{place}: the log's `head` file was found missing or damaged at {:.0}, so records before record \
+                 {expected} may have been removed",
+                record.entry.time
+            );
+            let (records, follows_lost_log) = (verified.records + 1, verified.follows_lost_log || is_break);
+            verified = Verified { records, last: record.sequence, hash: Some(record.hash), follows_lost_log };
         }
         match head {
             Some(head) if head.last > verified.last => {

@@ -1,13 +1,20 @@
 //! One line of the log.
 
 use std::fmt;
+use std::sync::LazyLock;
 
+use bulkhead_policy::text::shortened;
 use bulkhead_signing::Digest;
+use bulkhead_sys::process;
 use bulkhead_sys::terminal::harmless_json;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-pub const FORMAT_VERSION: u32 = 1;
+use super::target::{Omitted, Touch};
+
+pub const FORMAT_VERSION: u32 = 2;
+const MAX_DETAILS: usize = 100;
+const MAX_DETAIL_BYTES: usize = 1024;
 const HASH_KEY: &str = ",\"hash\":\"";
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -23,8 +30,27 @@ pub enum Event {
     Check,
     /// A capability was refused to a plugin during a call
     Refusal,
-    /// An approval was signed, declined or redeemed
+    /// An approval was signed, declined, redeemed, returned or waived
     Approval,
+    /// A call is about to change something
+    Change,
+    /// A job has ended
+    Job,
+    /// A program that made requests has ended, and was no job
+    Run,
+    /// A server has started, or a call with `--grant`
+    Start,
+    /// The config was edited by hand
+    Config,
+    Grant,
+    Revoke,
+    Install,
+    Remove,
+    Trust,
+    Approver,
+    Undo,
+    /// The log does not go on from where it was
+    Break,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -50,6 +76,19 @@ pub struct Entry {
     pub reference: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub approver: Option<String>,
+    /// Joins the records of one call that changes something or runs a program. `bulkhead undo` takes it too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub call: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub targets: Vec<Touch>,
+    #[serde(default, skip_serializing_if = "Omitted::is_none")]
+    pub omitted: Omitted,
+    /// The keys, flags, gates or names that the event is about.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub details: Vec<String>,
+    /// The system user. Format 1 has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub user: Option<String>,
     pub pid: u32,
 }
 
@@ -67,7 +106,10 @@ pub struct Record<E = Entry> {
 }
 
 impl Event {
-    pub const NAMES: [&str; 6] = ["call", "resource", "prompt", "check", "refusal", "approval"];
+    pub const NAMES: [&str; 19] = [
+        "call", "resource", "prompt", "check", "refusal", "approval", "change", "job", "run", "start", "config",
+        "grant", "revoke", "install", "remove", "trust", "approver", "undo", "break",
+    ];
 }
 
 impl fmt::Display for Event {
@@ -78,6 +120,7 @@ impl fmt::Display for Event {
 
 impl Entry {
     pub fn new(event: Event, outcome: &str) -> Self {
+        static USER: LazyLock<String> = LazyLock::new(process::user);
         Self {
             time: Timestamp::now(),
             event,
@@ -90,8 +133,24 @@ impl Entry {
             request_id: None,
             reference: None,
             approver: None,
+            call: None,
+            targets: Vec::new(),
+            omitted: Omitted::default(),
+            details: Vec::new(),
+            user: Some(USER.clone()),
             pid: std::process::id(),
         }
+    }
+
+    pub fn of_plugin(self, plugin: &str) -> Self {
+        Self { plugin: Some(plugin.into()), ..self }
+    }
+
+    pub fn with_details(self, details: impl IntoIterator<Item = String>) -> Self {
+        let mut all = details.into_iter();
+        let mut details: Vec<_> = all.by_ref().take(MAX_DETAILS).map(|one| shortened(&one, MAX_DETAIL_BYTES)).collect();
+        details.extend(Some(all.count()).filter(|rest| *rest > 0).map(|rest| format!("and {rest} more")));
+        Self { details, ..self }
     }
 
     /// Its line, and that line's hash.

@@ -13,7 +13,7 @@ pub fn leave(audit: &Path, entries: &[Entry]) -> io::Result<()> {
     let Some(first) = entries.first() else { return Ok(()) };
     let unique = hex::encode(bulkhead_signing::random_bytes::<8>());
     let file = audit.join(FOLDER).join(format!("{:020}-{unique}.json", first.time.as_nanosecond()));
-    files::write_unsynced(&file, &serde_json::to_vec(entries)?)
+    files::write_atomically(&file, &serde_json::to_vec(entries)?)
 }
 
 /// Oldest first.
@@ -24,7 +24,6 @@ pub fn files(audit: &Path) -> Vec<PathBuf> {
     files
 }
 
-/// A file that a power cut has emptied holds none.
 pub fn read(file: &Path) -> Vec<Entry> {
     serde_json::from_slice(&fs::read(file).unwrap_or_default()).unwrap_or_default()
 }

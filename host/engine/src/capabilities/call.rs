@@ -4,14 +4,19 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use crate::call::Call;
+use crate::approvals;
+use crate::call::{Call, Previewed};
 use crate::gate;
 use crate::output::Log;
-use crate::wit::call::{Host, Level, Origin};
+use crate::refusal::Refusal;
+use crate::wit::call::{Host, Level, Origin, Preview};
 use crate::wit::{Error, ErrorKind};
 
 const MAX_MEMORY_BYTES: usize = 8 << 20;
 const MAX_MEMORY_KEYS: usize = 1024;
+const MAX_PREVIEW_BYTES: usize = 4 << 20;
+/// What each text counts for beside its own length, so that empty ones are bounded too.
+const TEXT_BYTES: usize = 8;
 
 /// What a plugin keeps in this server between calls.
 #[derive(Default)]
@@ -68,6 +73,37 @@ impl Host for Context<'_> {
     }
 
     async fn require_approval(&mut self, consequence: String) -> wasmtime::Result<()> {
+        self.call.has_previewed().map_err(Refusal::from)?;
         Ok(gate::pass_call(self.call, Some(&consequence)).await?)
     }
+
+    async fn give_preview(&mut self, preview: Preview, state: Vec<u8>) -> wasmtime::Result<Result<(), Error>> {
+        if self.call.has_previewed().is_ok() {
+            let message = "only a tool that declares `preview` can give one, and only once";
+            return Ok(Err(Error::new(ErrorKind::Forbidden, message)));
+        }
+        self.call.previewed = match previewed(preview, state) {
+            Ok(previewed) => Some(previewed),
+            Err(error) => return Ok(Err(error)),
+        };
+        let declared = self.call.tool().and_then(|tool| tool.approval.clone());
+        Ok(Ok(gate::pass_call(self.call, declared.as_deref()).await?))
+    }
+}
+
+fn previewed(Preview { title, facts, table, diff }: Preview, state: Vec<u8>) -> Result<Previewed, Error> {
+    let facts = facts.into_iter().map(|fact| (fact.name, fact.value)).collect();
+    let table: Vec<_> = table.into_iter().flat_map(|table| [table.columns].into_iter().chain(table.rows)).collect();
+    if table.iter().any(|row| row.is_empty() || row.len() != table[0].len()) {
+        return Err(Error::new(
+            ErrorKind::InvalidArgument,
+            "each row of a preview's table has one cell for each column",
+        ));
+    }
+    let mut preview = approvals::Preview { title, facts, table, diff };
+    if preview.texts().map(|text| text.len() + TEXT_BYTES).sum::<usize>() + state.len() > MAX_PREVIEW_BYTES {
+        let message = format!("a preview and its state have at most {} MiB", MAX_PREVIEW_BYTES >> 20);
+        return Err(Error::new(ErrorKind::LimitExceeded, message));
+    }
+    Ok(Previewed { preview, state })
 }

@@ -1,98 +1,74 @@
-//! Files in granted folders. Policy decides what a path may reach, and [`target`] touches it.
+//! Files in granted folders. Policy decides what a path may reach, and a [`Target`] touches it.
 
-mod target;
+mod changes;
+mod locks;
+mod versions;
 
-use std::fs::{File, TryLockError};
 use std::io::{self, Read};
-use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use bulkhead_manifest::Access;
 use bulkhead_policy::places::{Intent, LastLink};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use cap_std::fs::File;
 
+use crate::audit::{self, Action};
 use crate::call::Call;
-use crate::wit::files::{Entry, EntryKind, Host};
+use crate::target::Target;
+use crate::undo::Shelved;
+use crate::wit::files::{Condition, Entry, EntryKind, Host, Source, Version};
 use crate::wit::{Error, ErrorKind};
-use target::Target;
+pub use locks::Locks;
 
-const MAX_CHANGES: usize = 10_000;
-const MAX_LOCKS: usize = 16;
-/// Each lock takes a descriptor, of which the whole server may have no more than 1,024.
-const MAX_LOCKS_OF_PLUGIN: usize = 128;
 const MAX_LISTED_ENTRIES: usize = 100_000;
-const LOCK_RETRY: Duration = Duration::from_millis(5);
 
 /// What one call has done to files so far. Dropping it releases the locks.
 #[derive(Default)]
 pub struct Usage {
     changes: usize,
     written_bytes: u64,
-    locks: Vec<(Target, File, OwnedSemaphorePermit)>,
-}
-
-/// The locks that all of a plugin's calls can hold together.
-pub struct Locks(Arc<Semaphore>);
-
-impl Default for Locks {
-    fn default() -> Self {
-        Self(Semaphore::new(MAX_LOCKS_OF_PLUGIN).into())
-    }
+    undo_ids: u32,
+    locks: Vec<locks::Held>,
 }
 
 pub struct Files<'a> {
     pub call: &'a mut Call,
     pub usage: &'a mut Usage,
     pub locks: &'a Locks,
+    pub shelved: &'a Shelved,
 }
 
 impl Files<'_> {
-    fn locate_to_read(&mut self, slot: &str, path: &str, intent: Intent) -> Result<Target, Error> {
+    fn locate_to_read(&self, slot: &str, path: &str, intent: Intent) -> Result<Target, Error> {
         let place = self.call.with_places(|places| places.locate(slot, path, Access::Read, intent, LastLink::Follow));
-        self.call.audited("files", place).map(Target::from)
+        place.map(Target::from).inspect_err(|error| self.refuse(error, slot, path, Action::Read))
     }
 
-    fn locate_to_change(
-        &mut self,
-        slot: &str,
-        path: &str,
-        intent: Intent,
-        last: LastLink,
-        bytes: usize,
-    ) -> Result<Target, Error> {
-        let place = self.call.with_places(|places| places.locate(slot, path, Access::Write, intent, last));
-        let place = place.and_then(|place| self.may_write(slot).map(|()| place));
-        let target = Target::from(self.call.audited("files", place)?);
-        self.usage.changes += 1 + target.missing_folders();
-        self.usage.written_bytes += bytes as u64;
-        let limit = self.call.plugin.limits.written_mb();
-        let message = if self.usage.changes > MAX_CHANGES {
-            format!("a call can make at most {MAX_CHANGES} changes to files")
-        } else if self.usage.written_bytes > limit << 20 {
-            self.call.plugin.advisor.over_limit("the call wrote too much", "written_mb", limit)
-        } else {
-            return Ok(target);
-        };
-        Err(Error::new(ErrorKind::LimitExceeded, message))
+    fn refuse(&self, error: &Error, slot: &str, path: &str, action: Action) {
+        self.call.witness().refusal("files", error, || {
+            let meant = self.call.with_places(|places| Ok::<_, Error>(places.meant_by(slot, path)));
+            vec![audit::Target::file(&meant.unwrap_or_else(|_| path.into()), action, None)]
+        });
     }
 
-    fn may_write(&self, slot: &str) -> Result<(), Error> {
-        if self.call.plugin.manifest().dirs[slot].programs_write {
-            let message = format!("only the plugin's programs may write to `dirs.{slot}`");
-            return Err(Error::new(ErrorKind::Forbidden, message));
+    fn note_read(&self, target: &Target) {
+        self.call.witness().read(audit::Target::file(target.path(), Action::Read, None));
+    }
+
+    fn check_size(&self, path: &str, bytes: u64) -> Result<(), Error> {
+        let (plugin, limit) = (&self.call.plugin, self.call.plugin.limits.memory_mb());
+        if bytes > limit << 20 {
+            let what = format!("{path} is larger than the plugin's memory");
+            return Err(Error::new(ErrorKind::LimitExceeded, plugin.advisor.over_limit(&what, "memory_mb", limit)));
         }
-        self.call.may_write()
+        Ok(())
     }
 
-    fn change_file(
-        &mut self,
-        slot: &str,
-        path: &str,
-        bytes: usize,
-        change: impl FnOnce(&Target) -> io::Result<()>,
-    ) -> Result<(), Error> {
-        let target = self.locate_to_change(slot, path, Intent::File, LastLink::Follow, bytes)?;
-        change(&target).map_err(|error| explain(path, error))
+    fn read_part(&self, path: &str, target: &Target, part: &mut io::Take<File>) -> Result<Vec<u8>, Error> {
+        self.check_size(path, part.limit())?;
+        self.call.reserve_memory(part.limit() as usize)?;
+        let mut data = Vec::with_capacity(part.limit() as usize);
+        part.read_to_end(&mut data).map_err(|error| explain(path, error))?;
+        self.note_read(target);
+        Ok(data)
     }
 }
 
@@ -122,6 +98,7 @@ impl Host for Files<'_> {
                 format!("{path} has more than {MAX_LISTED_ENTRIES} entries"),
             ));
         }
+        self.note_read(&target);
         let declared = &self.call.plugin.manifest().dirs[&slot];
         entries.retain(|entry| entry.kind == EntryKind::Folder || declared.covers_file(&entry.name));
         entries.sort_by(|one, other| one.name.cmp(&other.name));
@@ -130,74 +107,61 @@ impl Host for Files<'_> {
 
     fn read(&mut self, slot: String, path: String, offset: u64, length: Option<u64>) -> Result<Vec<u8>, Error> {
         let target = self.locate_to_read(&slot, &path, Intent::File)?;
-        let mut part = target.open_part(offset, length).map_err(|error| explain(&path, error))?;
-        let (plugin, bytes) = (&self.call.plugin, part.limit());
-        if bytes > plugin.limits.memory_mb() << 20 {
-            let what = format!("{path} is larger than the plugin's memory");
-            let message = plugin.advisor.over_limit(&what, "memory_mb", plugin.limits.memory_mb());
-            return Err(Error::new(ErrorKind::LimitExceeded, message));
-        }
-        self.call.reserve_memory(bytes as usize)?;
-        let mut data = Vec::with_capacity(bytes as usize);
-        part.read_to_end(&mut data).map_err(|error| explain(&path, error))?;
-        Ok(data)
+        self.read_part(&path, &target, &mut target.open_part(offset, length).map_err(|error| explain(&path, error))?)
+    }
+
+    fn read_whole(&mut self, slot: String, path: String) -> Result<(Vec<u8>, Version), Error> {
+        self.read_with_version(&path, &self.locate_to_read(&slot, &path, Intent::File)?)
+    }
+
+    fn version_of(&mut self, slot: String, path: String, known: Option<Version>) -> Result<Option<Version>, Error> {
+        let target = self.locate_to_read(&slot, &path, Intent::File)?;
+        let found = target.look().map_err(|error| explain(&path, error))?;
+        found.map(|found| self.version(&path, &target, &found, known.as_ref())).transpose()
     }
 
     fn write(&mut self, slot: String, path: String, data: Vec<u8>) -> Result<(), Error> {
-        self.change_file(&slot, &path, data.len(), |target| target.replace(&data))
+        self.write_if(slot, path, data, Condition::Any, None).map(drop)
     }
 
     fn create(&mut self, slot: String, path: String, data: Vec<u8>) -> Result<(), Error> {
-        self.change_file(&slot, &path, data.len(), |target| target.create(&data))
+        self.write_if(slot, path, data, Condition::Absent, None).map(drop)
+    }
+
+    fn write_if(
+        &mut self,
+        slot: String,
+        path: String,
+        data: Vec<u8>,
+        condition: Condition,
+        like: Option<Source>,
+    ) -> Result<Version, Error> {
+        self.put(&slot, &path, &data, &condition, like)
     }
 
     fn append(&mut self, slot: String, path: String, data: Vec<u8>) -> Result<(), Error> {
-        self.change_file(&slot, &path, data.len(), |target| target.append(&data))
+        self.edit(&slot, &path, data.len(), |keeper, target, found| keeper.append(target, found, &data))
     }
 
     fn truncate(&mut self, slot: String, path: String, length: u64) -> Result<(), Error> {
-        self.change_file(&slot, &path, 0, |target| target.truncate(length))
-    }
-
-    fn remove(&mut self, slot: String, path: String) -> Result<(), Error> {
-        let target = self.locate_to_change(&slot, &path, Intent::FileOrFolder, LastLink::Keep, 0)?;
-        target.remove().map_err(|error| explain(&path, error))
+        self.edit(&slot, &path, 0, |keeper, target, found| keeper.truncate(target, found, length))
     }
 
     fn set_executable(&mut self, slot: String, path: String, executable: bool) -> Result<(), Error> {
-        self.change_file(&slot, &path, 0, |target| target.set_executable(executable))
+        self.edit(&slot, &path, 0, |keeper, target, found| keeper.set_executable(target, found, executable))
+    }
+
+    fn remove(&mut self, slot: String, path: String) -> Result<(), Error> {
+        self.take_away(&slot, &path, &Condition::Any)
+    }
+
+    fn remove_if(&mut self, slot: String, path: String, unchanged: Version) -> Result<(), Error> {
+        self.take_away(&slot, &path, &Condition::Unchanged(unchanged))
     }
 
     async fn lock(&mut self, slot: String, path: String, wait_milliseconds: u64) -> Result<(), Error> {
         let target = self.locate_to_read(&slot, &path, Intent::FileOrFolder)?;
-        let locks = &mut self.usage.locks;
-        if locks.iter().any(|(held, ..)| held.path() == target.path()) {
-            return Ok(());
-        }
-        if locks.len() == MAX_LOCKS {
-            return Err(Error::new(ErrorKind::LimitExceeded, format!("a call can hold at most {MAX_LOCKS} locks")));
-        }
-        let permit = self.locks.0.clone().try_acquire_owned().map_err(|_| {
-            let message = format!("a plugin's calls can hold at most {MAX_LOCKS_OF_PLUGIN} locks together; try again");
-            Error::new(ErrorKind::LimitExceeded, message)
-        })?;
-        let file = target.open_to_lock().map_err(|error| explain(&path, error))?;
-        let start = Instant::now();
-        loop {
-            match file.try_lock() {
-                Ok(()) => break,
-                Err(TryLockError::Error(error)) => return Err(explain(&path, error)),
-                Err(TryLockError::WouldBlock) if start.elapsed() >= Duration::from_millis(wait_milliseconds) => {
-                    return Err(Error::new(
-                        ErrorKind::Conflict,
-                        format!("another call is working on {path}; try again"),
-                    ));
-                }
-                Err(TryLockError::WouldBlock) => tokio::time::sleep(LOCK_RETRY).await,
-            }
-        }
-        locks.push((target, file, permit));
-        Ok(())
+        self.locks.take(&mut self.usage.locks, &path, target, wait_milliseconds).await
     }
 }
 

@@ -3,19 +3,18 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use bulkhead_policy::text::shortened;
-use bulkhead_signing::Digest;
+use bulkhead_manifest::Route;
+use bulkhead_policy::kinds::endpoints::Binding;
 
 use crate::call::Call;
-use crate::endpoint::{Checked, ReplyLimit, Session};
-use crate::gate;
+use crate::endpoint::{Checked, ReplyLimit, Session, refused_target};
+use crate::gate::{self, Action, Discretion};
 use crate::refusal::Refusal;
 use crate::wit::http::{CredentialKind, Host, Request, Response};
 use crate::wit::{Error, ErrorKind};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_REDIRECTS: usize = 5;
-const MAX_SHOWN_BODY_BYTES: usize = 64 << 10;
 
 pub struct Http<'a>(pub &'a mut Call);
 
@@ -33,35 +32,45 @@ impl Host for Http<'_> {
     }
 
     async fn send(&mut self, slot: String, request: Request) -> wasmtime::Result<Result<Response, Error>> {
-        let outcome = send(self.0, &slot, request).await?;
-        Ok(self.0.audited("http", outcome))
+        Ok(send(self.0, &slot, request).await?)
     }
 }
 
-async fn admit(call: &mut Call, slot: &str, request: Request) -> Result<(Vec<String>, Checked, Arc<Session>), Error> {
+async fn admit(call: &mut Call, slot: &str, request: Request) -> Result<(Checked, Arc<Session>), Error> {
     call.may_use_network()?;
     let session = call.session(slot).await?;
-    let request = Checked::new(&session.binding, request)?;
-    Ok((allowed_routes(call, slot, &request)?, request, session))
+    Ok((Checked::new(&session.binding, request)?, session))
 }
 
 /// A refusal ends the call. An error is the plugin's to handle.
 async fn send(call: &mut Call, slot: &str, request: Request) -> Result<Result<Response, Error>, Refusal> {
     let timeout = request.timeout_milliseconds.map_or(DEFAULT_TIMEOUT, Duration::from_millis);
-    let (mut routes, mut request, session) = match admit(call, slot, request).await {
+    let (method, target) = (request.method.clone(), request.target.clone());
+    let refuse = |call: &Call, error: Error| {
+        let declared = call.plugin.manifest().endpoints.get(slot);
+        call.witness().refusal("http", &error, || vec![refused_target(slot, declared, &method, &target)]);
+        Ok(Err(error))
+    };
+    let (mut request, session) = match admit(call, slot, request).await {
         Ok(admitted) => admitted,
-        Err(error) => return Ok(Err(error)),
+        Err(error) => return refuse(call, error),
+    };
+    let mut routes = match allowed_routes(call, &session.binding, &request) {
+        Ok(routes) => routes,
+        Err(error) => return refuse(call, error),
     };
     let limit = ReplyLimit::of(&call.plugin);
     let mut redirects = 0;
     loop {
-        for route in &routes {
-            let declared = session.binding.declared.routes[route].approval.as_deref();
-            if gate::is_closed(call, &format!("{slot}.{route}"), declared) {
-                gate::pass_action(call, declared, &describe(&request)).await?;
+        let touch = request.touch(slot, &routes);
+        for (name, route) in &routes {
+            if gate::stops_at(call, &format!("{slot}.{name}"), route.approval.as_deref()) {
+                let action = Action { targets: vec![touch.target.clone()], describe: &|with| describe(&request, with) };
+                gate::pass_action(call, route.approval.as_deref(), action).await?;
             }
         }
-        let response = match session.exchange(&request, timeout, &limit, |bytes| call.reserve_memory(bytes)).await {
+        let reserve = |bytes| call.reserve_memory(bytes);
+        let response = match session.exchange(&request, (call.witness(), touch), timeout, &limit, reserve).await {
             Ok(response) => response,
             Err(error) => return Ok(Err(error)),
         };
@@ -69,16 +78,21 @@ async fn send(call: &mut Call, slot: &str, request: Request) -> Result<Result<Re
         let next = Some(&response)
             .filter(|_| !session.binding.declared.keep_redirects && redirects < MAX_REDIRECTS)
             .and_then(|response| request.redirected(&session.binding, response))
-            .and_then(|next| Some((allowed_routes(call, slot, &next).ok()?, next)));
+            .and_then(|next| Some((allowed_routes(call, &session.binding, &next).ok()?, next)));
         let Some(next) = next else { return Ok(Ok(response)) };
         (routes, request) = next;
         redirects += 1;
     }
 }
 
-/// The names of the routes that let this call make the request.
-fn allowed_routes(call: &Call, slot: &str, request: &Checked) -> Result<Vec<String>, Error> {
-    let mut routes = request.routes(&call.granted()?.manifest().endpoints[slot])?;
+/// The routes that let this call make the request.
+fn allowed_routes<'a>(
+    call: &Call,
+    binding: &'a Binding,
+    request: &Checked,
+) -> Result<Vec<(&'a String, &'a Route)>, Error> {
+    call.granted()?;
+    let mut routes = request.routes(&binding.declared)?;
     let tool = call.tool().map(|tool| &tool.name);
     routes.retain(|(_, route)| route.tools.is_empty() || tool.is_some_and(|tool| route.tools.contains(tool)));
     if routes.is_empty() {
@@ -87,17 +101,16 @@ fn allowed_routes(call: &Call, slot: &str, request: &Checked) -> Result<Vec<Stri
     if !routes.iter().any(|(_, route)| route.changes_nothing()) {
         call.may_write()?;
     }
-    Ok(routes.into_iter().map(|(name, _)| name.clone()).collect())
+    Ok(routes)
 }
 
-/// The request as an approver sees it. The digest binds whatever is too long, or not text.
-fn describe(request: &Checked) -> String {
-    let mut lines = vec![format!("{} {}", request.method, request.url)];
-    let headers = request.headers.iter();
-    lines.extend(headers.map(|(name, value)| format!("{name}: {}", String::from_utf8_lossy(value.as_bytes()))));
-    if let Some(body) = &request.body {
-        lines.push(format!("(a body of {} bytes, SHA-256 {})", body.len(), Digest::of(body)));
-        lines.push(shortened(&String::from_utf8_lossy(body), MAX_SHOWN_BODY_BYTES));
-    }
+fn describe(request: &Checked, discretion: &Discretion) -> String {
+    let (origin, url) = (request.url.origin().ascii_serialization(), request.url.as_str());
+    let target = discretion.text(url.strip_prefix(&origin).unwrap_or(url));
+    let mut lines = vec![format!("{} {origin}{target}", request.method)];
+    let headers =
+        request.headers.iter().map(|(name, value)| format!("{name}: {}", String::from_utf8_lossy(value.as_bytes())));
+    lines.extend(headers.map(|header| discretion.text(&header)));
+    lines.extend(request.body.as_ref().map(|body| discretion.payload("a body", body)));
     lines.join("\n")
 }

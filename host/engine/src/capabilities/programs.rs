@@ -4,6 +4,7 @@
 //! out, and the [`escort`] inside it adds the credentials.
 
 mod admit;
+mod ends;
 mod escort;
 mod jobs;
 mod resolve;
@@ -17,12 +18,15 @@ use bulkhead_confine::plan::Started;
 use bulkhead_confine::record::{self, End, Record, Records};
 use bulkhead_policy::home::Home;
 
+use crate::audit::{Deed, Ending, Entry, Event, Target};
 use crate::call::Call;
 use crate::wit::jobs::Step;
 use crate::wit::programs::{Command, Exit, Host, Output};
 use crate::wit::{Error, ErrorKind};
 use admit::Admitted;
+pub use ends::record_lost_jobs;
 pub use escort::Escort;
+use escort::Orders;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(50);
 
@@ -50,11 +54,10 @@ impl Host for Programs<'_> {
 
     async fn run(&mut self, command: Command, progress: bool) -> wasmtime::Result<Result<Output, Error>> {
         let (step, records) = (Step { command, piped: false, tolerated: Vec::new() }, self.records());
-        let outcome = match admit::admit(self.call, vec![step], records.new_run(), None).await? {
+        Ok(match admit::admit(self.call, vec![step], records.new_run(), None).await? {
             Ok(admitted) => self.run_to_end(admitted, progress).await,
             Err(error) => Err(error),
-        };
-        Ok(self.call.audited("programs", outcome))
+        })
     }
 }
 
@@ -67,7 +70,7 @@ impl Programs<'_> {
     async fn run_to_end(&mut self, admitted: Admitted, progress: bool) -> Result<Output, Error> {
         self.records().sweep_runs();
         let record = admitted.plan.record.clone();
-        let mut supervisor = launch(admitted).await?;
+        let (mut supervisor, deed) = launch(self.call, admitted).await?;
         let mut has_ended = false;
         while !has_ended {
             has_ended = tokio::time::timeout(PROGRESS_INTERVAL, supervisor.wait()).await.is_ok();
@@ -75,6 +78,7 @@ impl Programs<'_> {
                 self.relay(&record);
             }
         }
+        self.call.witness().end(deed, ends::ending(record.status().ok().and_then(|status| status.end).as_ref()));
         let output = self.output(&record)?;
         if output.set_aside.is_none() {
             _ = record.remove();
@@ -106,18 +110,31 @@ impl Programs<'_> {
 }
 
 /// Returns once the first program has started.
-async fn launch(Admitted { plan, orders }: Admitted) -> Result<Supervisor, Error> {
-    let (kind, message) = match launch::start(&plan, &orders).await {
-        Ok((supervisor, Started::Yes)) => return Ok(supervisor),
+async fn launch(call: &Call, Admitted { plan, orders: steps, touches }: Admitted) -> Result<(Supervisor, Deed), Error> {
+    let (witness, home) = (call.witness(), call.registry.home.clone());
+    let targets = touches.iter().filter_map(|touch| touch.target.declared()).collect::<Vec<Target>>();
+    let (event, capability) = if plan.note.is_some() { (Event::Job, "jobs") } else { (Event::Run, "programs") };
+    let entry = Entry { call: Some(witness.id().into()), ..witness.entry(event, "") };
+    let deed = witness.begin(touches.clone())?;
+    let orders = Orders { steps, touches, home, audit: witness.config, entry };
+    let (kind, message, ending) = match launch::start(&plan, &orders).await {
+        Ok((supervisor, Started::Yes)) => return Ok((supervisor, deed)),
         Ok((_, Started::HeldBy(holder))) => {
             let key = plan.exclusive.unwrap_or_default();
-            (ErrorKind::Conflict, format!("{holder} is working on {key}; try again when it has ended"))
+            (ErrorKind::Conflict, format!("{holder} is working on {key}; try again when it has ended"), Ending::Failed)
         }
-        Ok((_, Started::NoEscort(fault))) => (ErrorKind::NotGranted, fault),
-        Ok((_, Started::Failed(fault))) => (ErrorKind::Failed, fault),
-        Err(error) => (ErrorKind::Failed, format!("cannot start a supervisor for the program: {error}")),
+        Ok((_, Started::NoEscort(fault))) => (ErrorKind::NotGranted, fault, Ending::Failed),
+        Ok((_, Started::Failed(fault))) => (ErrorKind::Failed, fault, Ending::Failed),
+        Err(error) => {
+            // A supervisor that dies without an answer may have started the program.
+            let ending = if error.kind() == io::ErrorKind::UnexpectedEof { Ending::Unknown } else { Ending::Failed };
+            (ErrorKind::Failed, format!("cannot start a supervisor for the program: {error}"), ending)
+        }
     };
-    Err(Error::new(kind, message))
+    witness.end(deed, ending);
+    let error = Error::new(kind, message);
+    witness.refusal(capability, &error, || targets);
+    Err(error)
 }
 
 fn unreadable(error: io::Error) -> Error {

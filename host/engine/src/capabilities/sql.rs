@@ -16,6 +16,7 @@ use rusqlite::limits::Limit;
 use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{Connection, ErrorCode, OpenFlags, ToSql};
 
+use crate::audit::{Action, Target};
 use crate::call::Call;
 use crate::wit::sql::{Host, Rows, Value};
 use crate::wit::{Error, ErrorKind};
@@ -40,8 +41,8 @@ pub struct Sql<'a>(pub &'a mut Call);
 
 impl Host for Sql<'_> {
     fn query(&mut self, slot: String, statement: String, parameters: Vec<Value>) -> Result<Rows, Error> {
-        let result = query(self.0, &slot, &statement, &parameters);
-        self.0.audited("sql", result)
+        let refuse = |error: &Error| self.0.witness().refusal("sql", error, || vec![Target::query(&slot, &statement)]);
+        query(self.0, &slot, &statement, &parameters).inspect_err(refuse)
     }
 }
 
@@ -53,6 +54,7 @@ fn query(call: &Call, slot: &str, name: &str, parameters: &[Value]) -> Result<Ro
     let explain = |error| explain(call, &path, &format!("{slot}.{name}"), error);
 
     let connection = open(call, &path).map_err(explain)?;
+    call.witness().read(Target::file(&path, Action::Read, None));
     let mut statement = connection.prepare(sql).map_err(explain)?;
     // VACUUM does not ask the authorizer.
     if !statement.readonly() || statement.column_count() == 0 {

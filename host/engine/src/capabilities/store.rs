@@ -1,9 +1,8 @@
 //! Each plugin's private key-value store: one SQLite file, which every server on the home shares.
 
-use std::io::{self, ErrorKind::StorageFull};
+use std::io;
 use std::path::PathBuf;
 use std::sync::Mutex;
-use std::time::Duration;
 
 use bulkhead_policy::home::Home;
 use bulkhead_policy::plugin::Plugin;
@@ -11,15 +10,12 @@ use bulkhead_sys::files;
 use rusqlite::{Connection, ErrorCode, OptionalExtension, TransactionBehavior, params};
 
 use crate::call::Call;
+use crate::database::{self, PAGE_BYTES};
 use crate::wit::store::Host;
 use crate::wit::{Error, ErrorKind};
 
 const FORMAT_VERSION: u32 = 1;
 const MAX_KEY_BYTES: usize = 1024;
-const PAGE_BYTES: u64 = 4096;
-/// What SQLite needs for its own files beside a store, and gives back when it fails.
-const WORKING_BYTES: usize = 64 << 10;
-const LOCK_PATIENCE: Duration = Duration::from_secs(10);
 
 pub struct Store<'a> {
     pub call: &'a Call,
@@ -47,22 +43,8 @@ impl Database {
     }
 
     fn open(&self) -> anyhow::Result<Connection> {
-        // SQLite does not wait for another process while it switches a new file to WAL mode.
-        let _others_wait = files::lock_folder_within(&self.folder, LOCK_PATIENCE)?;
-        let connection = Connection::open(&self.file)?;
-        connection.busy_timeout(LOCK_PATIENCE)?;
-        match connection.pragma_query_value(None, "user_version", |row| row.get(0))? {
-            FORMAT_VERSION => {}
-            0 => connection.execute_batch(&format!(
-                "PRAGMA page_size = {PAGE_BYTES};
-                 PRAGMA journal_mode = WAL;
-                 CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, value BLOB NOT NULL);
-                 PRAGMA user_version = {FORMAT_VERSION};"
-            ))?,
-            newer => anyhow::bail!(
-                "it has format {newer}, and this Bulkhead reads format {FORMAT_VERSION}; upgrade Bulkhead"
-            ),
-        }
+        let schema = "CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, value BLOB NOT NULL)";
+        let connection = database::open(&self.file, FORMAT_VERSION, schema)?;
         let pages = (self.limit_mb << 20) / PAGE_BYTES;
         connection.execute_batch(&format!("PRAGMA synchronous = FULL; PRAGMA max_page_count = {pages};"))?;
         Ok(connection)
@@ -79,9 +61,7 @@ impl Store<'_> {
             return Err(Error::new(ErrorKind::LimitExceeded, format!("a store key has at most {MAX_KEY_BYTES} bytes")));
         }
         let (plugin, store) = (self.call.granted()?, self.database);
-        // SQLite reports a full disk as an I/O error, or with the same code as a full store.
-        let is_disk_full =
-            || files::check_room(&store.folder, WORKING_BYTES).is_err_and(|error| error.kind() == StorageFull);
+        let is_disk_full = || database::is_disk_full(&store.folder);
         let failed = |error: &dyn std::fmt::Display| {
             let cause = if is_disk_full() { &"the disk is full; free some space and try again" } else { error };
             Error::new(ErrorKind::Failed, format!("cannot use the store {}: {cause:#}", store.file.display()))
@@ -107,10 +87,12 @@ impl Host for Store<'_> {
     }
 
     fn set(&mut self, key: String, value: Vec<u8>) -> Result<(), Error> {
+        self.call.witness().stored();
         self.with_store(&key, |store| put(store, &key, Some(&value)))
     }
 
     fn delete(&mut self, key: String) -> Result<(), Error> {
+        self.call.witness().stored();
         self.with_store(&key, |store| put(store, &key, None))
     }
 
@@ -123,6 +105,7 @@ impl Host for Store<'_> {
     }
 
     fn swap(&mut self, key: String, expected: Option<Vec<u8>>, value: Option<Vec<u8>>) -> Result<bool, Error> {
+        self.call.witness().stored();
         self.with_store(&key, |store| {
             let transaction = store.transaction_with_behavior(TransactionBehavior::Immediate)?;
             if get(&transaction, &key)? != expected {

@@ -10,6 +10,7 @@ use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Method, Url};
 use tokio_util::bytes::Bytes;
 
+use crate::audit::{Target, Touch};
 use crate::wit::http::{Request, Response};
 use crate::wit::{Error, ErrorKind};
 
@@ -75,6 +76,12 @@ impl Checked {
         }
     }
 
+    /// What the audit log says of it. `routes` are those under which it is made.
+    pub fn touch(&self, slot: &str, routes: &[(&String, &Route)]) -> Touch {
+        let is_change = !routes.iter().any(|(_, route)| route.changes_nothing());
+        Touch::new(logged(slot, self.method.as_str(), &self.path, routes), is_change)
+    }
+
     /// The request that `response` asks for instead, if it stays on the origin.
     pub fn redirected(&self, binding: &Binding, response: &Response) -> Option<Self> {
         let (_, location) = response.headers.iter().find(|(name, _)| name == "location")?;
@@ -92,6 +99,19 @@ impl Checked {
         }
         Some(next)
     }
+}
+
+/// What the audit log says of a request that was refused, perhaps before it could be checked.
+pub fn refused_target(slot: &str, declared: Option<&EndpointSlot>, method: &str, target: &str) -> Target {
+    let path = target.split('?').next().unwrap_or_default();
+    let routes: Vec<_> =
+        declared.iter().flat_map(|slot| &slot.routes).filter(|(_, route)| route.matches(method, path)).collect();
+    logged(slot, method, path, &routes)
+}
+
+fn logged(slot: &str, method: &str, path: &str, routes: &[(&String, &Route)]) -> Target {
+    let is_logged = !routes.is_empty() && routes.iter().all(|(_, route)| route.log_path);
+    Target::request(slot, method, routes.first().map(|(name, _)| name.as_str()), is_logged.then_some(path))
 }
 
 impl fmt::Display for Checked {

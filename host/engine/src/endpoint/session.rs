@@ -16,6 +16,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 
 use super::request::Checked;
+use crate::audit::{Ending, Mishap, Touch, Witness};
 use crate::credentials::{self, Redactor};
 use crate::wit::http::Response;
 use crate::wit::{Error, ErrorKind};
@@ -27,7 +28,7 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
 /// One reading of the credentials, and the connections that use it.
 pub struct Session {
     pub(crate) binding: Binding,
-    /// Of the origin and the credentials' values.
+    /// Of the origin and the values of the credentials, but for those that a command mints.
     pub(crate) fingerprint: Digest,
     pub(crate) redactor: Redactor,
     http: reqwest::Client,
@@ -84,11 +85,12 @@ impl Session {
             }
             builder = builder.proxy(proxy);
         }
-        let secrets: Vec<&str> = secrets.0.iter().map(ExposeSecret::expose_secret).collect();
+        let secrets = secrets.0.iter().map(|(secret, is_minted)| (secret.expose_secret(), *is_minted));
+        let fixed: Vec<_> = secrets.clone().filter_map(|(secret, is_minted)| (!is_minted).then_some(secret)).collect();
         Ok(Self {
             http: builder.build()?,
-            fingerprint: Digest::of(serde_json::to_vec(&(&binding.origin, &secrets))?),
-            redactor: Redactor::new(secrets.into_iter().flat_map(telling_parts)),
+            fingerprint: Digest::of(serde_json::to_vec(&(&binding.origin, fixed))?),
+            redactor: Redactor::new(secrets.flat_map(|(secret, _)| telling_parts(secret))),
             binding: binding.clone(),
             files,
             was_rejected: false.into(),
@@ -110,6 +112,7 @@ impl Session {
     pub(crate) async fn exchange(
         &self,
         request: &Checked,
+        (witness, touch): (&Witness, Touch),
         timeout: Duration,
         limit: &ReplyLimit,
         reserve: impl Fn(usize) -> Result<(), Error>,
@@ -118,7 +121,30 @@ impl Session {
         *outgoing.headers_mut() = request.headers.clone();
         *outgoing.body_mut() = request.body.clone().map(Into::into);
         *outgoing.timeout_mut() = Some(timeout);
-        let mut reply = self.http.execute(outgoing).await.map_err(|error| self.explain(error))?;
+        let (is_change, deed) = (touch.change, witness.begin(vec![touch])?);
+        let reply = self.http.execute(outgoing).await.map_err(|error| self.explain(error));
+        let (ending, fate) = match &reply {
+            Ok(reply) => {
+                let status = reply.status().as_u16();
+                (Ending::Done(Some(status.into())), Some(format!("The backend had answered it with {status}")))
+            }
+            Err(error) if error.kind == ErrorKind::Unreachable => (Ending::Failed, None),
+            Err(_) => (Ending::Unknown, Some(format!("The request was sent, and {}", Mishap::UNKNOWN_ADVICE))),
+        };
+        witness.end(deed, ending);
+        let response = async { self.receive(reply?, limit, reserve).await };
+        response.await.map_err(|error| match fate.filter(|_| is_change) {
+            Some(fate) => Error::new(error.kind, format!("{}. {fate}", error.message)),
+            None => error,
+        })
+    }
+
+    async fn receive(
+        &self,
+        mut reply: reqwest::Response,
+        limit: &ReplyLimit,
+        reserve: impl Fn(usize) -> Result<(), Error>,
+    ) -> Result<Response, Error> {
         if reply.status() == StatusCode::UNAUTHORIZED {
             self.was_rejected.store(true, Ordering::Relaxed);
         }
@@ -191,13 +217,14 @@ async fn authorities(file: &Path) -> Result<Vec<Certificate>> {
     Ok(certificates)
 }
 
-/// Every value that has been read.
+/// Every value that has been read, and whether a command gave it.
 #[derive(Default)]
-struct Secrets(Vec<SecretString>);
+struct Secrets(Vec<(SecretString, bool)>);
 
 impl Secrets {
     async fn read(&mut self, source: &SecretSource) -> Result<&str> {
-        Ok(self.0.push_mut(credentials::read(source).await?).expose_secret())
+        let is_minted = matches!(source, SecretSource::Command(_));
+        Ok(self.0.push_mut((credentials::read(source).await?, is_minted)).0.expose_secret())
     }
 
     async fn line(&mut self, source: &SecretSource) -> Result<&str> {

@@ -78,12 +78,19 @@ impl Work for CallTool {
             .map_err(|(kind, faults)| Refusal::new(kind, format!("invalid arguments: {faults}")))?;
         call.arguments = arguments.to_string().into();
         drop(arguments);
-        wait_for(call.interrupted(), gate::pass_call(&mut call, declared.approval.as_deref()))?;
+        let pass = |call: &mut Call| wait_for(call.interrupted(), gate::pass_call(call, declared.approval.as_deref()));
+        if !declared.preview {
+            pass(&mut call)?;
+        }
 
         let json = call.arguments.clone();
-        let (call, reply) =
+        let (mut call, reply) =
             runner.run(call, async |store, guest| guest.call_call_tool(store, &declared.name, &json).await)?;
         let result = ToolResult::from_reply(&call, reply?, schemas.output.is_some())?;
+        // Leaving the preview out is no way round the gate.
+        if call.has_previewed().is_err() && !result.is_error {
+            pass(&mut call)?;
+        }
         if let (Some(schema), false) = (&schemas.output, result.is_error) {
             arguments::validate(schema, result.structured.as_ref().unwrap_or(&Value::Null), patience).map_err(
                 |(_, faults)| {

@@ -2,6 +2,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use bulkhead_manifest::Manifest;
+use bulkhead_sys::paths;
 use toml_edit::Value;
 
 use crate::grants::Rules;
@@ -49,5 +50,46 @@ impl Assignment {
     /// The key with the value as its last part, if that joins a list.
     pub(crate) fn item(&self) -> Option<KeyPath> {
         (self.form == Form::Item).then(|| self.key.join(self.value.as_str().unwrap_or_default()))
+    }
+}
+
+/// A `KEY=VALUE` as the audit log may hold it. A value that could be a secret, or hold one, is left out.
+pub fn loggable(assignment: &str) -> String {
+    let Some((key, value)) = assignment.split_once('=') else { return assignment.into() };
+    let parts: Vec<_> = key.split('.').collect();
+    let is_plain = Typed(value).compound().is_none();
+    let is_shown = match parts[..] {
+        ["settings", _] => matches!(value, "true" | "false"),
+        ["endpoints", _] | ["endpoints", _, "origin"] => is_plain && !value.contains(['@', '?', '#']),
+        ["endpoints", _, part, ..] => part == "ca_file",
+        ["programs", _] => is_plain,
+        ["programs", _, part, ..] => part != "env",
+        ["endpoints" | "programs" | "settings", ..] => false,
+        [kind, ..] => kind.bytes().all(|byte| byte.is_ascii_lowercase()),
+        [] => false,
+    };
+    match is_plain && parts[0] == "dirs" {
+        true => format!("{key}={}", paths::absolute(value.as_ref()).unwrap_or(value.into()).display()),
+        false if is_shown => assignment.into(),
+        false => format!("{key}=…"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::loggable;
+
+    #[test]
+    fn the_log_gets_no_value_that_could_be_a_secret() {
+        let shown = ["dirs.work=/work", "endpoints.api=https://api.example", "settings.write=true", "tools.deny=save"];
+        for assignment in shown.into_iter().chain(["programs.git.path=/bin/git", "limits.undo_mb=5", "dirs.work"]) {
+            assert_eq!(loggable(assignment), assignment);
+        }
+        for key in ["settings.key", "settings", "endpoints.api.bearer", "programs.git.env.KEY", "\"settings\".key"] {
+            assert_eq!(loggable(&format!("{key}=hunter2")), format!("{key}=…"));
+        }
+        for value in ["https://me:hunter2@api.example", "{ bearer = { command = [\"echo\", \"hunter2\"] } }"] {
+            assert_eq!(loggable(&format!("endpoints.api={value}")), "endpoints.api=…");
+        }
     }
 }

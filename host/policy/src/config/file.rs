@@ -13,7 +13,7 @@ use bulkhead_sys::links::Trail;
 use bulkhead_sys::{paths, private};
 use serde::{Deserialize, Serialize};
 
-use super::Config;
+use super::{Config, edits};
 use crate::home::Home;
 use crate::source::Source;
 
@@ -72,9 +72,7 @@ pub(crate) fn read_settled(home: &Home) -> Result<(Found, Option<Stamp>)> {
     let (file, start) = (home.config_file(), Instant::now());
     let (mut stamp, mut since) = (Stamp::of(&file), start);
     loop {
-        let modified = fs::metadata(&file).and_then(|entry| entry.modified()).ok();
-        let age = modified.and_then(|modified| modified.elapsed().ok()).unwrap_or_default().max(since.elapsed());
-        if age >= SETTLING_TIME || !has_been(home) || is_whole(home, stamp) {
+        if since.elapsed() >= SETTLING_TIME || has_settled(home) {
             let found = read(home);
             if Stamp::of(&file) == stamp {
                 found.iter().for_each(|found| note_first(home, found, stamp));
@@ -89,10 +87,17 @@ pub(crate) fn read_settled(home: &Home) -> Result<(Found, Option<Stamp>)> {
     }
 }
 
+pub(crate) fn has_settled(home: &Home) -> bool {
+    let modified = fs::metadata(home.config_file()).and_then(|entry| entry.modified()).ok();
+    let age = modified.and_then(|modified| modified.elapsed().ok()).unwrap_or_default();
+    age >= SETTLING_TIME || !has_been(home) || is_whole(home, Stamp::of(&home.config_file()))
+}
+
 /// Replaces the config, and tells servers that they need not wait for it to settle.
 pub(crate) fn write(home: &Home, text: &str) -> io::Result<()> {
     // A config that is a link, as dotfile managers make them, stays one.
-    files::write_atomically(&Trail::of(&home.config_file()).end, text.as_bytes())?;
+    let file = Trail::of(&home.config_file()).end;
+    edits::by_command(home, text, || files::write_atomically(&file, text.as_bytes()))?;
     note(home, Stamp::of(&home.config_file()));
     Ok(())
 }
@@ -136,12 +141,17 @@ fn read_note(file: &Path) -> Option<Note> {
 }
 
 fn note_file(home: &Home) -> PathBuf {
+    in_seen(home, NOTE_PREFIX)
+}
+
+/// A file in the home that is about this one config.
+pub(super) fn in_seen(home: &Home, prefix: &str) -> PathBuf {
     let name = match home.config_file().strip_prefix(home.root()) {
         // So that a home can be moved.
         Ok(inside) => Digest::of(inside.as_os_str().as_encoded_bytes()),
         Err(_) => Digest::of(home.config_file().as_os_str().as_encoded_bytes()),
     };
-    home.seen().join(format!("{NOTE_PREFIX}{name}"))
+    home.seen().join(format!("{prefix}{name}"))
 }
 
 fn is_empty(text: &str) -> bool {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use bulkhead_manifest::Manifest;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::tools::{self, Tools};
 use super::{Change, Context, Grant, Reading, Typed};
@@ -21,7 +21,7 @@ pub struct Rules {
     waive: List<String>,
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Approval {
     required: BTreeSet<String>,
     waived: BTreeSet<String>,
@@ -31,6 +31,11 @@ impl Approval {
     /// `declared` is the consequence, if the plugin itself asks for approval there.
     pub fn closes(&self, gate: &str, declared: Option<&str>) -> bool {
         self.required.contains(gate) || (declared.is_some() && !self.waived.contains(gate))
+    }
+
+    /// Whether the gate is open only because the admin has opened it.
+    pub fn waives(&self, gate: &str, declared: Option<&str>) -> bool {
+        declared.is_some() && !self.closes(gate, declared)
     }
 }
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use bulkhead_manifest::{Access, Manifest};
 use bulkhead_sys::paths::real_path;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Change, Context, Finding, Grant, Reading, Request, Typed};
 use crate::advisor::Advisor;
@@ -32,7 +32,7 @@ impl From<String> for Folder {
 }
 
 /// Paths are as the config spells them, and need not exist.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Dirs {
     slots: BTreeMap<String, Vec<Root>>,
     /// Those marked `read_only`, in any slot, on hold or not. No folder around one lets a plugin write in it.
@@ -41,7 +41,7 @@ pub struct Dirs {
     dormant: BTreeSet<PathBuf>,
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Root {
     pub path: PathBuf,
     pub access: Access,
@@ -193,6 +193,7 @@ enum Right<'a> {
     },
     /// Only the plugin's programs write, where their shapes say.
     ProgramsWrite,
+    CodePlace(&'a str),
     Query {
         file: &'a str,
         statement: &'a str,
@@ -207,7 +208,8 @@ fn rights<'a>(manifest: &'a Manifest, name: &str) -> Vec<Right<'a>> {
     let queries = manifest.databases.values().filter(|database| database.dir == name).flat_map(|database| {
         database.statements.values().map(|statement| Right::Query { file: &database.file, statement })
     });
-    files.chain((access < slot.access).then_some(Right::ProgramsWrite)).chain(queries).collect()
+    let code_places = slot.code_places.iter().map(|place| Right::CodePlace(place));
+    files.chain((access < slot.access).then_some(Right::ProgramsWrite)).chain(code_places).chain(queries).collect()
 }
 
 impl Right<'_> {
@@ -217,6 +219,7 @@ impl Right<'_> {
                 let fits = |suffix: &String| ending.as_ref().is_some_and(|ending| ending.ends_with(suffix));
                 access >= wanted && suffix.as_ref().is_none_or(fits)
             }
+            (Self::CodePlace(own), Self::CodePlace(wanted)) => Path::new(wanted).starts_with(own),
             _ => self == other,
         }
     }
@@ -231,6 +234,7 @@ impl fmt::Display for Right<'_> {
                 write!(formatter, "{verb} {files}")
             }
             Self::ProgramsWrite => formatter.write_str("let its programs write where their command lines say"),
+            Self::CodePlace(place) => write!(formatter, "write {place}, a place that makes other programs run code"),
             Self::Query { file, statement } => write!(formatter, "query {file}: {statement}"),
         }
     }

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use bulkhead_manifest::Manifest;
+use serde::Serialize;
 
 use super::{Change, Context, Grant, Reading, Request, Typed, meet_entries};
 use crate::advisor::Advisor;
@@ -20,9 +21,10 @@ use crate::shorthand::Short;
 use crate::source::KeyFault;
 pub use binding::{Binding, Credentials, Endpoint};
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Endpoints {
     bound: BTreeMap<String, Binding>,
+    #[serde(skip)]
     declared: BTreeMap<String, Wanted>,
 }
 

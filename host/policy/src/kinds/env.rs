@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use bulkhead_manifest::Manifest;
+use serde::Serialize;
 
 use super::{Change, Context, Grant, Reading, Request, Typed, if_same, meet_entries};
 use crate::advisor::Advisor;
@@ -12,7 +13,7 @@ use crate::shorthand::List;
 use crate::source::KeyFault;
 use crate::text::unknown;
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Env {
     allowed: BTreeSet<String>,
     /// The values that its programs get.

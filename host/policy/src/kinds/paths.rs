@@ -5,20 +5,21 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use bulkhead_manifest::Manifest;
+use serde::Serialize;
 
 use super::{Context, Finding, Grant, Reading, Request, Supplied, Typed, meet_entries};
 use crate::advisor::Advisor;
 use crate::key::Kind;
 use crate::source::KeyFault;
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Paths {
     bound: BTreeMap<String, Bound>,
     /// Where the slots lead, or would if none were on hold or revoked.
     for_programs_only: BTreeSet<PathBuf>,
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 struct Bound {
     path: PathBuf,
     /// The admin named it, so it ought to exist.

@@ -5,6 +5,7 @@ use std::num::NonZeroU16;
 
 use anyhow::Result;
 use bulkhead_manifest::Manifest;
+use serde::Serialize;
 
 use super::{Context, Grant, Reading, Request, Typed, common, meet_entries};
 use crate::advisor::Advisor;
@@ -13,7 +14,7 @@ use crate::key::Kind;
 use crate::shorthand::List;
 use crate::source::KeyFault;
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Ports(BTreeMap<String, Vec<u16>>);
 
 impl Ports {

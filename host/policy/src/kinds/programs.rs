@@ -24,7 +24,7 @@ use crate::shorthand::{List, Short};
 use crate::source::KeyFault;
 
 /// Once it is bound, its paths are absolute.
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Program {
     /// A path, or a name to look for. Without it, nothing is granted.
@@ -46,10 +46,11 @@ pub enum Variable {
     Secret(SecretSource),
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Programs {
     granted: BTreeMap<String, Program>,
     /// Each slot's usual command, and how to install it.
+    #[serde(skip)]
     declared: BTreeMap<String, (String, Option<String>)>,
 }
 

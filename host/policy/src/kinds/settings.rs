@@ -6,6 +6,7 @@ mod values;
 use anyhow::Result;
 use bulkhead_manifest::programs::{Placeholder, Template};
 use bulkhead_manifest::{JsonObject, Manifest};
+use serde::Serialize;
 use serde_json::Value;
 
 use super::{Change, Context, Grant, Reading, Supplied, Typed};
@@ -14,7 +15,7 @@ use crate::denial::Denial;
 use crate::key::Kind;
 use crate::source::KeyFault;
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Settings {
     /// What the plugin sees.
     pub values: JsonObject,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use bulkhead_manifest::{Manifest, Tool};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Change, Context, Grant, Reading, Typed};
 use crate::advisor::Advisor;
@@ -21,10 +21,10 @@ pub struct Rules {
 }
 
 /// Those that are withheld.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Tools(BTreeMap<String, Obstacle>);
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 enum Obstacle {
     Denied,
     NotAllowed,
@@ -83,10 +83,14 @@ impl Grant for Tools {
         let claims = [
             (old.read_only && !new.read_only, "it is no longer read-only"),
             (!old.open_world && new.open_world, "it now uses the network"),
+            (!old.preview && new.preview, "it now runs before its approval, reading only, to make a preview"),
         ];
         let dropped = old.when.iter().filter(|(setting, wanted)| new.when.get(*setting) != Some(wanted));
         let dropped = dropped.map(|(setting, wanted)| format!("it no longer needs settings.{setting} = {wanted}"));
-        Change::more(claims.into_iter().filter(|(is_so, _)| *is_so).map(|(_, words)| words.into()).chain(dropped))
+        let hidden = new.secret.iter().filter(|field| !old.secret.contains(field));
+        let hidden = hidden.map(|field| format!("approvers no longer see its argument {field}"));
+        let claims = claims.into_iter().filter(|(is_so, _)| *is_so).map(|(_, words)| words.into());
+        Change::more(claims.chain(dropped).chain(hidden))
     }
 
     fn read(_: &Manifest, key: &[&str], typed: &Typed) -> Result<Reading> {

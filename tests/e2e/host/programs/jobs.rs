@@ -110,6 +110,8 @@ fn a_job_whose_supervisor_is_killed_is_lost_and_cleared_up() {
     assert_eq!(ask(&stage.client, "output", &id).ok()["restored"], json!(["config"]));
     assert_eq!(fs::read_to_string(config).unwrap(), "good");
     stage.run(with(acting(&[]), "exclusive", "key")).ok();
+    let lost = stage.sandbox.records(&["--event", "job", "--outcome", "lost"]);
+    assert_eq!((lost.len(), &lost[0]["targets"][0]["job"]), (1, &json!(id)));
 }
 
 #[test]

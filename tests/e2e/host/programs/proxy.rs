@@ -135,3 +135,16 @@ fn a_secret_variable_is_redacted_from_results_progress_and_records() {
         assert!(!fs::read_to_string(file.unwrap().path()).unwrap().contains("s3cret"));
     }
 }
+
+#[test]
+#[ignore = "slow group landlock: needs Landlock ABI 4"]
+fn a_childs_requests_are_recorded_like_the_plugins() {
+    let (stage, _backend) = stage(WORKING);
+    stage.act(&["http|POST|${URL}/items/1", "http|GET|${URL}/admin"]);
+    let run = stage.sandbox.last_record("run");
+    assert_eq!(run["call"], stage.sandbox.last_record("call")["call"]);
+    assert_eq!([&run["targets"][1]["route"], &run["targets"][2]["outcome"]], ["write", "refused"]);
+    assert_eq!(stage.sandbox.last_record("change")["targets"][0]["route"], "write");
+    let summary = stage.sandbox.run(["audit", "summary", "--json"]).json();
+    assert_eq!((summary["changed"].as_array().unwrap().len(), &summary["unknown"]), (2, &json!([])));
+}

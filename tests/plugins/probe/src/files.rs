@@ -1,13 +1,23 @@
 use std::time::Duration;
 
-use bulkhead_sdk::files::Dir;
-use bulkhead_sdk::{Error, Tool, call};
+use bulkhead_sdk::files::{self, Dir};
+use bulkhead_sdk::{Error, Tool, call, store};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-pub fn tools() -> [Tool; 2] {
-    [Tool::new("file", file), Tool::new("file_claiming_read_only", file).read_only()]
+pub fn tools() -> [Tool; 3] {
+    [Tool::new("file", file), Tool::new("file_claiming_read_only", file).read_only(), Tool::new("files", files)]
+}
+
+/// Does several things in one call, and stops at the first that fails.
+#[derive(Deserialize, JsonSchema)]
+struct Files {
+    steps: Vec<File>,
+}
+
+fn files(Files { steps }: Files) -> Result<Value, Error> {
+    steps.into_iter().map(file).collect()
 }
 
 /// Does one thing to one path.
@@ -43,11 +53,32 @@ enum Op {
     Lock,
     FloodFiles,
     HoardLocks,
+    Open,
+    HasChanged,
+    Save,
+    SaveAs,
+    RemoveOpened,
+    Count,
+    Stall,
 }
 
 fn file(File { op, slot, path, text, number }: File) -> Result<Value, Error> {
     let dir = Dir(slot.map_or("work", |slot| slot.leak()));
+    let opened = || store::get::<files::File>("opened")?.ok_or_else(|| Error::failed("no file is open"));
     Ok(match op {
+        Op::Open => json!(store::set("opened", &dir.open(&path)?.1)?),
+        Op::HasChanged => json!(opened()?.has_changed()?),
+        Op::Save => {
+            let mut file = opened()?;
+            json!(file.save(text.as_bytes()).and_then(|()| store::set("opened", &file))?)
+        }
+        Op::SaveAs => json!(opened()?.save_as(dir, &path, text.as_bytes())?.path()),
+        Op::RemoveOpened => json!(opened()?.remove()?),
+        Op::Count => json!(dir.update(&path, |marks| Ok([marks, b"|".into()].concat()))?),
+        Op::Stall => {
+            call::progress(1.0, None, None);
+            json!(call::sleep(Duration::MAX))
+        }
         Op::Roots => json!(dir.roots()?),
         Op::Resolve => json!(dir.resolve(&path)?),
         Op::Stat => json!(dir.stat(&path)?.map(|entry| json!({"size": entry.size, "executable": entry.executable}))),

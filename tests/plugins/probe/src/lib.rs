@@ -4,6 +4,7 @@ mod conduct;
 mod files;
 mod http;
 mod misconduct;
+mod previews;
 mod programs;
 mod sql;
 mod store;
@@ -14,6 +15,7 @@ bulkhead_sdk::plugin! {
     conduct::declare(Plugin::new(include_str!("../plugin.toml")))
         .tools(files::tools())
         .tools(http::tools())
+        .tools(previews::tools())
         .tools(programs::tools())
         .tools(sql::tools())
         .tools(store::tools())

@@ -103,7 +103,7 @@ fn compare_echoes(pause: Duration) -> Result<()> {
         }
     }
     for sandbox in [&fresh, &live] {
-        let audited = sandbox.run(["audit", "verify", "--json"]).json()["last"].take();
+        let audited = sandbox.records(&["--event", "call"]).len();
         ensure!(audited == (ROUNDS + 1) * CALLS_PER_ROUND, "{audited} calls were audited");
     }
 

@@ -45,6 +45,7 @@ struct Report<'a> {
     held: Vec<Held>,
     /// Why a server would leave it out.
     not_served: Option<String>,
+    notes: Vec<String>,
 }
 
 /// A grant that an upgrade has put on hold.
@@ -141,6 +142,7 @@ impl<'a> Report<'a> {
             approval: plugin.closed_gates(),
             held: held.collect(),
             not_served,
+            notes: summary::notes(manifest),
         }
     }
 
@@ -153,6 +155,7 @@ impl<'a> Report<'a> {
         if let Some(reason) = &self.not_served {
             output::line(format!("Not served: {reason}"))?;
         }
+        self.notes.iter().try_for_each(output::line)?;
         self.print_holds()?;
         let requests = self.requests.iter().map(|request| {
             let granted = match (&request.granted[..], self.held.iter().any(|held| held.key == request.key)) {

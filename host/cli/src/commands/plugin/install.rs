@@ -1,6 +1,7 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
+use bulkhead_engine::audit::{Entry, Event};
 use bulkhead_policy::admin::{Installation, Replacing};
 use bulkhead_policy::home::Home;
 use bulkhead_policy::{grants, holds};
@@ -9,6 +10,7 @@ use clap::Args;
 use super::source::Source;
 use super::summary;
 use crate::bundled;
+use crate::commands::recorder::Recorder;
 use crate::commands::{admin, compile, output};
 
 /// Install or upgrade a plugin. This grants nothing
@@ -42,7 +44,14 @@ impl Install {
             changes.iter().try_for_each(|change| output::line(format!("  {change}")))?;
         }
         compile::and_check(package, &catalog.home)?;
+        let recorder = Recorder::require(&catalog.home)?;
         admin(&catalog).install(&installation)?;
+        let identity = [
+            package.manifest.version.clone(),
+            package.verified.digest().to_string(),
+            package.verified.publisher().to_string(),
+        ];
+        recorder.report(Entry::new(Event::Install, "ok").of_plugin(package.name()).with_details(identity));
         outcome(&installation).iter().try_for_each(output::line)?;
         Ok(ExitCode::SUCCESS)
     }

@@ -1,12 +1,15 @@
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
+use bulkhead_engine::audit::{Entry, Event};
 use bulkhead_engine::purge;
+use bulkhead_engine::undo::{self, Choice};
 use bulkhead_policy::home::Home;
 use bulkhead_policy::text::unknown;
 use clap::Args;
 
 use crate::bundled;
+use crate::commands::recorder::Recorder;
 use crate::commands::{admin, output};
 
 /// Remove an installed plugin and its grants
@@ -25,7 +28,10 @@ impl Remove {
         let is_installed = catalog.names().contains(name);
         ensure!(is_installed || (self.purge && has_leftovers()), unknown("plugin", name, catalog.names()));
 
+        let recorder = Recorder::open(&home);
         let edited = admin(&catalog).remove(name)?;
+        recorder
+            .report(Entry::new(Event::Remove, "ok").of_plugin(name).with_details(self.purge.then(|| "--purge".into())));
         if is_installed {
             output::line(format!("Removed {name} and its grants"))?;
         }
@@ -35,6 +41,10 @@ impl Remove {
         if self.purge {
             purge::erase(&catalog, name)?;
             output::line(format!("Deleted all that {name} has stored"))?;
+            if undo::changes(&home, Choice::All)?.iter().any(|change| change.is_copy() && change.plugin == *name) {
+                let forget = home.command(&format!("undo forget --plugin {name}"));
+                output::line(format!("Kept the copies of the files that it changed. To erase those, run: {forget}"))?;
+            }
         } else if has_leftovers() {
             purge::leftovers(&home, name)
                 .iter()

@@ -32,5 +32,20 @@ pub fn requests(manifest: &Manifest) -> Result<()> {
             line(format!("  go beyond a default limit of {default}, to {wanted} (limits.{key})"))?;
         }
     }
-    Ok(())
+    notes(manifest).iter().try_for_each(line)
+}
+
+/// What an approver, the audit log and `undo` will not see.
+pub fn notes(manifest: &Manifest) -> Vec<String> {
+    let secrets = manifest.tools.iter().filter(|tool| !tool.secret.is_empty());
+    let secrets =
+        secrets.map(|tool| format!("No approver sees these arguments of {}: {}.", tool.name, tool.secret.join(", ")));
+    let previews = manifest.tools.iter().filter(|tool| tool.preview);
+    let previews = previews.map(|tool| format!("{} can read before it is approved, to make a preview.", tool.name));
+    let mut shapes = manifest.programs.values().flat_map(|slot| slot.shapes.values());
+    let programs = shapes.any(|shape| !shape.read_only).then(|| {
+        "Bulkhead does not see what its programs write: the audit log names no such file, and `undo` keeps no copy."
+            .into()
+    });
+    secrets.chain(previews).chain(programs).collect()
 }

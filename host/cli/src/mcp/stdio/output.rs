@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::io::{self, Cursor};
 use std::sync::Mutex;
 
+use bulkhead_engine::audit::Mishap;
 use bulkhead_engine::call::Delivery;
 use rmcp::ErrorData;
 use rmcp::model::{RequestId, ServerJsonRpcMessage};
@@ -47,7 +48,7 @@ impl Output {
     pub async fn answer_the_rest(&self) -> io::Result<()> {
         let unanswered = std::mem::take(&mut *self.unanswered.lock().unwrap());
         for id in unanswered.into_keys() {
-            let cause = "cancelled, as the server is ending. Check what the call has done before you repeat it";
+            let cause = format!("the call was cancelled, as the server is ending; {}", Mishap::UNKNOWN_ADVICE);
             let answer = ServerJsonRpcMessage::error(ErrorData::internal_error(cause, None), Some(id));
             self.write(serde_json::to_vec(&answer)?).await?;
         }

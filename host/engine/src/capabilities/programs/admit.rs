@@ -5,14 +5,14 @@ use bulkhead_confine::record::Record;
 use bulkhead_manifest::programs::{Confinement, Shape};
 use bulkhead_policy::key::Kind;
 use bulkhead_policy::text::{shortened, unknown};
-use bulkhead_signing::Digest;
 use bulkhead_sys::terminal::shell_word;
 
 use super::escort::{Order, Passage};
 use super::resolve::Resolver;
+use crate::audit::{Target, Touch};
 use crate::call::Call;
 use crate::endpoint::ReplyLimit;
-use crate::gate;
+use crate::gate::{self, Action, Discretion};
 use crate::refusal::Refusal;
 use crate::wit::jobs::Step as Asked;
 use crate::wit::{Error, ErrorKind};
@@ -20,12 +20,13 @@ use crate::wit::{Error, ErrorKind};
 const MAX_STEPS: usize = 16;
 const MAX_NOTE_BYTES: usize = 64 << 10;
 const MAX_KEY_BYTES: usize = 4096;
-const MAX_SHOWN_INPUT_BYTES: usize = 64 << 10;
 
 pub struct Admitted {
     pub plan: Plan,
     /// One for each step.
     pub orders: Vec<Order>,
+    /// Likewise.
+    pub touches: Vec<Touch>,
 }
 
 /// A job has a note. A refusal ends the call, and an error is the plugin's to handle.
@@ -35,22 +36,34 @@ pub async fn admit(
     record: Record,
     note: Option<String>,
 ) -> Result<Result<Admitted, Error>, Refusal> {
+    let capability = if note.is_some() { "jobs" } else { "programs" };
     let admitted = match checked_plan(call, &asked, record, note) {
         Ok(admitted) => admitted,
-        Err(error) => return Ok(Err(error)),
+        Err(error) => {
+            let targets = asked
+                .iter()
+                .take(MAX_STEPS)
+                .map(|Asked { command, .. }| Target::program(&command.slot, &command.shape, None));
+            call.witness().refusal(capability, &error, || targets.collect());
+            return Ok(Err(error));
+        }
     };
-    let (steps, programs) = (&admitted.plan.steps, &call.plugin.manifest().programs);
+    let plugin = call.plugin.clone();
+    let (steps, programs) = (&admitted.plan.steps, &plugin.manifest().programs);
     let closed = steps.iter().filter_map(|Step { slot, shape, .. }| {
         let consequence = programs[slot].shapes[shape].approval.as_deref();
-        gate::is_closed(call, &format!("{slot}.{shape}"), consequence).then_some(consequence)
+        gate::stops_at(call, &format!("{slot}.{shape}"), consequence).then_some(consequence)
     });
     let closed: Vec<_> = closed.collect();
     // An approval is used once, so one must cover all the steps.
     if !closed.is_empty() {
         let consequences: Vec<_> = closed.into_iter().flatten().collect();
         let consequence = (!consequences.is_empty()).then(|| consequences.join(" "));
-        let actions: Vec<_> = asked.iter().zip(steps).map(|(asked, step)| describe(asked, step)).collect();
-        gate::pass_action(call, consequence.as_deref(), &actions.join("\n")).await?;
+        let describe = &|with: &Discretion| {
+            asked.iter().zip(steps).map(|(asked, step)| describe(asked, step, with)).collect::<Vec<_>>().join("\n")
+        };
+        let targets = admitted.touches.iter().map(|touch| touch.target.clone()).collect();
+        gate::pass_action(call, consequence.as_deref(), Action { targets, describe }).await?;
     }
     Ok(Ok(admitted))
 }
@@ -66,9 +79,13 @@ fn checked_plan(call: &Call, asked: &[Asked], record: Record, note: Option<Strin
         let message = format!("a note has at most {MAX_NOTE_BYTES} bytes, and an exclusive key {MAX_KEY_BYTES}");
         return Err(Error::new(ErrorKind::LimitExceeded, message));
     }
-    let (steps, orders) =
+    let (steps, orders): (Vec<Step>, _) =
         asked.iter().map(|step| checked_step(call, step, note.is_some())).collect::<Result<_, _>>()?;
-    let output_mb = plugin.limits.output_mb();
+    let touches = steps.iter().map(|Step { slot, shape, .. }| {
+        let is_change = !plugin.manifest().programs[slot].shapes[shape].read_only;
+        Touch::new(Target::program(slot, shape, note.as_ref().map(|_| record.id())), is_change)
+    });
+    let (touches, output_mb) = (touches.collect(), plugin.limits.output_mb());
     let plan = Plan {
         record,
         output: SizeLimit {
@@ -80,7 +97,7 @@ fn checked_plan(call: &Call, asked: &[Asked], record: Record, note: Option<Strin
         exclusive,
         steps,
     };
-    Ok(Admitted { plan, orders })
+    Ok(Admitted { plan, orders, touches })
 }
 
 fn checked_step(call: &Call, asked: &Asked, is_job: bool) -> Result<(Step, Order), Error> {
@@ -165,39 +182,43 @@ fn passages(call: &Call, shape: &Shape, confinement: &Confinement) -> Vec<Passag
             (route.tools.is_empty() || call.tool().is_some_and(|tool| route.tools.contains(&tool.name)))
                 && (route.changes_nothing() || !shape.read_only)
         });
-        let gated =
-            routes.filter(|(name, route)| gate::is_closed(call, &format!("{slot}.{name}"), route.approval.as_deref()));
+        let whose_gate = |is: fn(&Call, &str, Option<&str>) -> bool| {
+            let routes =
+                routes.clone().filter(|(name, route)| is(call, &format!("{slot}.{name}"), route.approval.as_deref()));
+            routes.map(|(name, _)| name.clone()).collect()
+        };
         Passage {
             reply_limit: ReplyLimit::of(&call.plugin),
             slot: slot.clone(),
             binding: binding.clone(),
             open: open.map(|(name, _)| name.clone()).collect(),
-            gated: gated.map(|(name, _)| name.clone()).collect(),
+            gated: whose_gate(gate::is_closed),
+            waived: whose_gate(gate::is_waived),
         }
     });
     passages.collect()
 }
 
-/// A step as an approver sees it. The digest binds input that is too long, or not text.
-fn describe(asked: &Asked, step: &Step) -> String {
+fn describe(asked: &Asked, step: &Step, discretion: &Discretion) -> String {
     let shown = |part: &Part| match part {
-        Part::Known(text) => text.clone(),
+        Part::Known(text) => discretion.text(text),
         Part::Scratch => "${scratch}".into(),
         Part::Provided(name) => format!("${{{name}}}"),
     };
     // Quoting for a terminal spells a line break and a written `\n` alike, so backslashes are doubled first.
     let quoted = |word: &str| shell_word(&word.replace('\\', "\\\\"));
-    let variables = asked.command.variables.iter().map(|(name, value)| format!("{name}={}", quoted(value)));
+    let variables =
+        asked.command.variables.iter().map(|(name, value)| format!("{name}={}", quoted(&discretion.text(value))));
     let arguments = step.arguments.iter().map(|argument| quoted(&argument.0.iter().map(shown).collect::<String>()));
     let words: Vec<_> = variables.chain([quoted(&step.program.to_string_lossy())]).chain(arguments).collect();
     let mut lines = vec![format!("{}{}", if asked.piped { "| " } else { "" }, words.join(" "))];
     let input = &asked.command.stdin;
     if !input.is_empty() {
-        lines.push(format!("(input of {} bytes, SHA-256 {})", input.len(), Digest::of(input)));
-        lines.push(shortened(&String::from_utf8_lossy(input), MAX_SHOWN_INPUT_BYTES));
+        lines.push(discretion.payload("input", input));
     }
     if !asked.tolerated.is_empty() {
-        lines.push(format!("(goes on after failing with {:?})", asked.tolerated));
+        let tolerated: Vec<_> = asked.tolerated.iter().map(|words| discretion.text(words)).collect();
+        lines.push(format!("(goes on after failing with {tolerated:?})"));
     }
     lines.join("\n")
 }

@@ -1,4 +1,5 @@
 //! The secrets of one run. The supervisor reads them, serves them through proxies, and takes them out of all output.
+//! It also records what the run does after its call can no longer see it.
 
 mod proxy;
 
@@ -6,16 +7,32 @@ use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
 
+use bulkhead_confine::record::End;
 use bulkhead_confine::supervisor::{self, Provisions};
+use bulkhead_policy::config::AuditConfig;
+use bulkhead_policy::home::Home;
 use bulkhead_policy::kinds::programs::Variable;
 use bulkhead_signing::random_bytes;
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 
+use super::ends;
+use crate::audit::{Audit, Entry, Event, Touch, Witness};
 use crate::credentials::{self, Redactor};
 use crate::endpoint::Session;
 pub use proxy::Passage;
 use proxy::Proxy;
+
+#[derive(Serialize, Deserialize)]
+pub struct Orders {
+    pub(super) steps: Vec<Order>,
+    /// One for each step.
+    pub(super) touches: Vec<Touch>,
+    pub(super) home: Home,
+    pub(super) audit: AuditConfig,
+    /// What the run's records share.
+    pub(super) entry: Entry,
+}
 
 /// What one step is to be given. It names secrets, and holds none.
 #[derive(Serialize, Deserialize)]
@@ -28,6 +45,8 @@ pub struct Order {
 
 pub struct Escort {
     orders: Vec<Order>,
+    touches: Vec<Touch>,
+    witness: Arc<Witness>,
     /// What a child shows to its proxies.
     token: String,
     /// By endpoint slot.
@@ -48,10 +67,10 @@ pub fn key_name(slot: &str) -> String {
 }
 
 impl supervisor::Escort for Escort {
-    type Orders = Vec<Order>;
+    type Orders = Orders;
     type Services = Vec<Proxy>;
 
-    async fn prepare(orders: Vec<Order>) -> Result<Self, String> {
+    async fn prepare(Orders { steps: orders, touches, home, audit, entry }: Orders) -> Result<Self, String> {
         let (mut sessions, mut variables) = (BTreeMap::new(), BTreeMap::new());
         for order in &orders {
             for Passage { slot, binding, .. } in &order.passages {
@@ -72,13 +91,15 @@ impl supervisor::Escort for Escort {
         let lines = variables.values().flat_map(|secret| secret.expose_secret().lines().map(str::trim));
         let hidden: Vec<_> = lines.chain((!sessions.is_empty()).then_some(token.as_str())).collect();
         let redactor = (!hidden.is_empty()).then(|| Redactor::new(hidden));
-        Ok(Self { orders, token, sessions, variables, redactor })
+        let witness = Witness::new(Audit::new(&home).into(), audit, entry).into();
+        Ok(Self { orders, touches, witness, token, sessions, variables, redactor })
     }
 
     async fn provide(&self, step: usize) -> io::Result<(Provisions, Vec<Proxy>)> {
         let (order, mut provisions, mut proxies) = (&self.orders[step], Provisions::default(), Vec::new());
         for passage in &order.passages {
-            let proxy = Proxy::start(passage, self.sessions[&passage.slot].clone(), &self.token).await?;
+            let proxy =
+                Proxy::start(passage, self.sessions[&passage.slot].clone(), &self.token, self.witness.clone()).await?;
             provisions.texts.insert(url_name(&passage.slot), proxy.url.clone());
             provisions.texts.insert(key_name(&passage.slot), self.token.clone());
             provisions.ports.push(proxy.port);
@@ -92,6 +113,14 @@ impl supervisor::Escort for Escort {
             provisions.variables.push((name.clone(), value.into()));
         }
         Ok((provisions, proxies))
+    }
+
+    fn ended(&self, step: usize, end: &End) {
+        let mut summary = self.witness.summary(ends::outcome(end));
+        if summary.event == Event::Job || !summary.targets.is_empty() {
+            summary.targets.insert(0, self.touches[step].clone().ended(ends::ending(Some(end))));
+            self.witness.record(Entry { time: jiff::Timestamp::now(), pid: std::process::id(), ..summary });
+        }
     }
 
     fn redacted(&self, output: Vec<u8>) -> Vec<u8> {

@@ -6,7 +6,8 @@ use bulkhead_confine::record::{Record, Status};
 use bulkhead_policy::text::shortened;
 
 use super::admit::{Admitted, admit};
-use super::{PROGRESS_INTERVAL, Programs, launch, unreadable};
+use super::{PROGRESS_INTERVAL, Programs, ends, launch, unreadable};
+use crate::audit::{Action, Ending, Target, Touch};
 use crate::wit::jobs::{Host, Job, Step};
 use crate::wit::programs::Output;
 use crate::wit::{Error, ErrorKind};
@@ -16,18 +17,17 @@ const MAX_RUNNING: usize = 32;
 impl Host for Programs<'_> {
     async fn start(&mut self, steps: Vec<Step>, note: String) -> wasmtime::Result<Result<Job, Error>> {
         let record = self.records().new_job();
-        let outcome = match admit(self.call, steps, record, Some(note)).await? {
+        Ok(match admit(self.call, steps, record, Some(note)).await? {
             Ok(admitted) => self.start_job(admitted).await,
             Err(error) => Err(error),
-        };
-        Ok(self.call.audited("jobs", outcome))
+        })
     }
 
     async fn poll(&mut self, id: String, wait_milliseconds: u64, progress: bool) -> Result<Job, Error> {
         let start = Instant::now();
         loop {
             let record = self.find(&id)?;
-            let job = job(&record)?;
+            let job = self.job(&record)?;
             if progress {
                 self.relay(&record);
             }
@@ -41,7 +41,7 @@ impl Host for Programs<'_> {
 
     fn all(&mut self) -> Result<Vec<Job>, Error> {
         self.call.granted()?;
-        Ok(self.records().jobs().iter().flat_map(job).collect())
+        Ok(self.records().jobs().iter().flat_map(|record| self.job(record)).collect())
     }
 
     fn read_output(&mut self, id: String) -> Result<Output, Error> {
@@ -53,13 +53,11 @@ impl Host for Programs<'_> {
     }
 
     fn stop(&mut self, id: String) -> Result<(), Error> {
-        let outcome = self.call.may_write().and_then(|()| self.find(&id)?.ask_to_stop().map_err(unreadable));
-        self.call.audited("jobs", outcome)
+        self.change(Target::job(&id, Action::Stopped), || self.find(&id), Record::ask_to_stop)
     }
 
     fn remove(&mut self, id: String) -> Result<(), Error> {
-        let outcome = self.call.may_write().and_then(|()| self.find_ended(&id)?.remove().map_err(unreadable));
-        self.call.audited("jobs", outcome)
+        self.change(Target::job(&id, Action::Removed), || self.find_ended(&id), Record::remove)
     }
 }
 
@@ -72,8 +70,23 @@ impl Programs<'_> {
             return Err(Error::new(ErrorKind::LimitExceeded, message));
         }
         let record = admitted.plan.record.clone();
-        launch(admitted).await?;
-        job(&record)
+        let (_, deed) = launch(self.call, admitted).await?;
+        self.call.witness().end(deed, Ending::Done(None));
+        self.job(&record)
+    }
+
+    fn change(
+        &self,
+        target: Target,
+        find: impl FnOnce() -> Result<Record, Error>,
+        change: impl FnOnce(&Record) -> std::io::Result<()>,
+    ) -> Result<(), Error> {
+        let (witness, record) = (self.call.witness(), self.call.may_write().and_then(|()| find()));
+        let record = record.inspect_err(|error| witness.refusal("jobs", error, || vec![target.clone()]))?;
+        let deed = witness.begin(vec![Touch::new(target, true)])?;
+        let outcome = change(&record);
+        witness.end(deed, if outcome.is_ok() { Ending::Done(None) } else { Ending::Failed });
+        outcome.map_err(unreadable)
     }
 
     fn find(&self, id: &str) -> Result<Record, Error> {
@@ -92,11 +105,11 @@ impl Programs<'_> {
             record => Ok(record),
         }
     }
-}
 
-fn job(record: &Record) -> Result<Job, Error> {
-    let Status { slot, shape, step, exclusive, note, started_milliseconds, finished_milliseconds, end, .. } =
-        record.status().map_err(unreadable)?;
-    let (id, note, exit) = (record.id(), note.unwrap_or_default(), end.map(Into::into));
-    Ok(Job { id, slot, shape, step, exclusive, note, started_milliseconds, finished_milliseconds, exit })
+    fn job(&self, record: &Record) -> Result<Job, Error> {
+        let Status { slot, shape, step, exclusive, note, started_milliseconds, finished_milliseconds, end, .. } =
+            ends::status(&self.call.registry, self.call.plugin.name(), record).map_err(unreadable)?;
+        let (id, note, exit) = (record.id(), note.unwrap_or_default(), end.map(Into::into));
+        Ok(Job { id, slot, shape, step, exclusive, note, started_milliseconds, finished_milliseconds, exit })
+    }
 }

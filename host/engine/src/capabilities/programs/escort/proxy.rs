@@ -18,7 +18,8 @@ use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 use tokio::task::JoinHandle;
 
-use crate::endpoint::{Checked, ReplyLimit, Session, is_reserved_header};
+use crate::audit::Witness;
+use crate::endpoint::{Checked, ReplyLimit, Session, is_reserved_header, refused_target};
 use crate::wit::{self, Error, ErrorKind};
 
 const MAX_REQUEST_BYTES: usize = 64 << 20;
@@ -38,6 +39,8 @@ pub struct Passage {
     pub open: Vec<String>,
     /// and none of these, which need an approval that a child cannot ask for.
     pub gated: Vec<String>,
+    /// Those that would be gated but for the admin.
+    pub waived: Vec<String>,
 }
 
 /// Serves until it is dropped.
@@ -52,15 +55,21 @@ struct Forwarder {
     passage: Passage,
     session: Arc<Session>,
     token: String,
+    witness: Arc<Witness>,
     turns: Semaphore,
 }
 
 impl Proxy {
-    pub async fn start(passage: &Passage, session: Arc<Session>, token: &str) -> io::Result<Self> {
+    pub async fn start(
+        passage: &Passage,
+        session: Arc<Session>,
+        token: &str,
+        witness: Arc<Witness>,
+    ) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let address = listener.local_addr()?;
         let turns = Semaphore::new(MAX_REQUESTS_AT_ONCE);
-        let forwarder = Forwarder { passage: passage.clone(), session, token: token.into(), turns };
+        let forwarder = Forwarder { passage: passage.clone(), session, token: token.into(), witness, turns };
         let router = axum::Router::new().fallback(serve).with_state(Arc::new(forwarder));
         let server = tokio::spawn(axum::serve(listener, router).into_future());
         Ok(Self { port: address.port(), url: format!("http://{address}/{token}"), server })
@@ -80,7 +89,12 @@ async fn serve(State(forwarder): State<Arc<Forwarder>>, request: Request) -> Res
     let Some(target) = forwarder.admitted_target(&request) else {
         return refusal(StatusCode::UNAUTHORIZED, "this proxy serves only the program that Bulkhead started with it");
     };
-    forwarder.forward(target, request).await.unwrap_or_else(|error| {
+    let (Passage { slot, binding, .. }, method) = (&forwarder.passage, request.method().clone());
+    forwarder.forward(target.clone(), request).await.unwrap_or_else(|error| {
+        if error.kind == ErrorKind::Forbidden {
+            let targets = || vec![refused_target(slot, Some(&binding.declared), method.as_str(), &target)];
+            forwarder.witness.refusal("http", &error, targets);
+        }
         let status = match error.kind {
             ErrorKind::Forbidden => StatusCode::FORBIDDEN,
             ErrorKind::InvalidArgument => StatusCode::BAD_REQUEST,
@@ -129,15 +143,21 @@ impl Forwarder {
             timeout_milliseconds: None,
         };
         let request = Checked::new(binding, request)?;
-        let routes = request.routes(&binding.declared)?;
+        let mut routes = request.routes(&binding.declared)?;
         if routes.iter().any(|(name, _)| self.passage.gated.contains(name)) {
             return Err(Error::new(ErrorKind::Forbidden, format!("{request} needs an approval of the whole call")));
         }
-        if !routes.iter().any(|(name, _)| self.passage.open.contains(name)) {
+        routes.retain(|(name, _)| self.passage.open.contains(name));
+        if routes.is_empty() {
             return Err(Error::new(ErrorKind::Forbidden, format!("{request} is not open to this run")));
         }
 
-        let reply = self.session.exchange(&request, REPLY_TIMEOUT, &self.passage.reply_limit, |_| Ok(())).await?;
+        let Passage { slot, waived, reply_limit, .. } = &self.passage;
+        for (name, _) in routes.iter().filter(|(name, _)| waived.contains(name)) {
+            self.witness.waiver(&format!("{slot}.{name}"));
+        }
+        let witnessed = (&*self.witness, request.touch(slot, &routes));
+        let reply = self.session.exchange(&request, witnessed, REPLY_TIMEOUT, reply_limit, |_| Ok(())).await?;
         let mut response = Response::new(Body::from(reply.body));
         *response.status_mut() = StatusCode::from_u16(reply.status).unwrap_or(StatusCode::BAD_GATEWAY);
         for (name, value) in reply.headers.into_iter().filter(|(name, _)| !UNFORWARDED_HEADERS.contains(&name.as_str()))

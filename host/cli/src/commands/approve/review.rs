@@ -1,0 +1,144 @@
+//! What an approver reads. Every line that is not the host's own has a margin, so none can pass for one of those.
+//! The host's come last and are never cut, so nothing can push them off the screen.
+
+use anyhow::Result;
+use bulkhead_engine::approvals::{Challenge, Preview};
+use serde_json::Value;
+
+use crate::commands::output::aligned;
+use crate::commands::screen::{Screen, cut, fair_share, wrapped};
+
+const PLUGINS: &str = "  > ";
+const CALLERS: &str = "  | ";
+const LEGEND: &str = "> marks the plugin's words, and | the call's data. The rest is Bulkhead's.";
+/// So many of the longest arguments are sampled, and the others have a line each.
+const MAX_SAMPLED: usize = 3;
+
+pub struct Review {
+    pub lines: Vec<String>,
+    pub is_whole: bool,
+}
+
+/// Rows from one source, of which a sample will do.
+#[derive(Default)]
+struct Block {
+    heading: Option<&'static str>,
+    margin: &'static str,
+    /// Names the rows below it, and is not one of them.
+    label: Option<String>,
+    rows: Vec<String>,
+    /// What the rows are, in the plural.
+    unit: &'static str,
+}
+
+impl Review {
+    pub fn of(challenge: &Challenge, screen: Screen, is_full: bool) -> Result<Self> {
+        let (summary, columns) = (summary(challenge), screen.columns - PLUGINS.len());
+        let pretty = Block::text(CALLERS, &serde_json::to_string_pretty(&challenge.arguments)?);
+        let whole = blocks(challenge, vec![pretty]);
+        let headings = whole.iter().filter(|block| block.heading.is_some()).count();
+        // The prompt needs a row too.
+        let taken = summary.iter().map(|line| screen.rows_of(line)).sum::<usize>() + headings + 1;
+        let room = screen.rows.saturating_sub(taken);
+        let heights = |blocks: &[Block]| {
+            blocks.iter().map(|block| block.lines(columns).take(room + 1).count()).collect::<Vec<_>>()
+        };
+
+        let (blocks, share) = match is_full || heights(&whole).iter().sum::<usize>() <= room {
+            true => (whole, usize::MAX),
+            false => {
+                let outlined = blocks(challenge, outline(&challenge.arguments, columns));
+                let share = fair_share(&heights(&outlined), room, 2);
+                (outlined, share)
+            }
+        };
+        let mut review = Self { lines: Vec::new(), is_whole: true };
+        blocks.iter().for_each(|block| review.add(block, columns, share));
+        review.lines.extend(summary);
+        Ok(review)
+    }
+
+    fn add(&mut self, block: &Block, columns: usize, share: usize) {
+        self.lines.extend(block.heading.map(Into::into));
+        let quoted = |line: String| format!("{}{line}", block.margin);
+        if block.lines(columns).nth(share).is_none() {
+            return self.lines.extend(block.lines(columns).map(quoted));
+        }
+        self.is_whole = false;
+        let (labels, count) = (block.label.iter().len(), block.rows.len());
+        if count == 1 && labels == 0 {
+            self.lines.extend(block.lines(columns).take(share - 1).map(quoted));
+            return self.lines.push(format!("    ({} characters in all)", block.rows[0].chars().count()));
+        }
+        let shown = if labels + count <= share { count } else { share - 1 - labels };
+        self.lines.extend(block.label.iter().chain(&block.rows[..shown]).map(|row| quoted(cut(row, columns))));
+        self.lines.extend((shown < count).then(|| format!("    ({count} {}, of which {shown} are shown)", block.unit)));
+    }
+}
+
+impl Block {
+    fn text(margin: &'static str, text: &str) -> Self {
+        Self { margin, rows: text.split('\n').map(Into::into).collect(), unit: "lines", ..Self::default() }
+    }
+
+    fn lines(&self, columns: usize) -> impl Iterator<Item = String> {
+        self.label.iter().chain(&self.rows).flat_map(move |row| wrapped(row, columns))
+    }
+}
+
+fn blocks(challenge: &Challenge, arguments: Vec<Block>) -> Vec<Block> {
+    let consequence = challenge.consequence.split_whitespace().collect::<Vec<_>>().join(" ");
+    let sections = [
+        ("Arguments:", arguments),
+        ("It is about to do this:", challenge.action.iter().map(|action| Block::text(CALLERS, action)).collect()),
+        ("Preview:", challenge.preview.iter().flat_map(preview).collect()),
+        ("Consequence:", vec![Block::text(PLUGINS, &consequence)]),
+    ];
+    let headed = |(heading, mut blocks): (&'static str, Vec<Block>)| {
+        blocks.iter_mut().take(1).for_each(|first| first.heading = Some(heading));
+        blocks
+    };
+    sections.into_iter().flat_map(headed).collect()
+}
+
+fn preview(Preview { title, facts, table, diff }: &Preview) -> Vec<Block> {
+    let listed = |label, rows, unit| Block { heading: None, margin: PLUGINS, label, rows, unit };
+    let facts = facts.iter().map(|(name, value)| format!("{name}: {value}")).collect();
+    let mut table = aligned(table).into_iter();
+    let table = table.next().map(|columns| listed(Some(columns), table.collect(), "rows"));
+    let diff = diff.as_ref().map(|diff| Block::text(PLUGINS, diff.trim_end_matches('\n')));
+    [listed(Some(title.clone()), facts, "facts")].into_iter().chain(table).chain(diff).collect()
+}
+
+/// The short arguments come first, so that a flag is not hidden behind a long list.
+fn outline(arguments: &Value, columns: usize) -> Vec<Block> {
+    let field = |(name, value): (&String, &Value)| format!("{}: {value}", Value::from(name.as_str()));
+    let mut fields: Vec<_> = arguments.as_object().into_iter().flatten().map(|one| (field(one), one)).collect();
+    fields.sort_by_key(|(line, _)| line.len().max(columns));
+    let long = fields.iter().rev().take(MAX_SAMPLED).take_while(|(line, _)| line.len() > columns).count();
+    let sampled = fields.split_off(fields.len() - long).into_iter().map(|(line, (name, value))| {
+        let (rows, unit) = match value {
+            Value::Array(items) => (items.iter().map(|item| format!("  {item}")).collect(), "items"),
+            Value::Object(fields) => (fields.iter().map(|one| format!("  {}", field(one))).collect(), "fields"),
+            _ => return Block::text(CALLERS, &line),
+        };
+        Block { heading: None, margin: CALLERS, label: Some(format!("{}:", Value::from(name.as_str()))), rows, unit }
+    });
+    let rows = fields.into_iter().map(|(line, _)| line).collect();
+    [Block { margin: CALLERS, rows, unit: "arguments", ..Block::default() }].into_iter().chain(sampled).collect()
+}
+
+fn summary(challenge: &Challenge) -> Vec<String> {
+    let mut lines = vec![format!("Tool:         {} of {} {}", challenge.tool, challenge.plugin, challenge.version)];
+    lines.extend(challenge.targets.iter().map(|target| format!("Target:       {target}")));
+    lines.extend(challenge.uses.iter().map(|used| format!("Uses:         {used}")));
+    lines.extend(challenge.covers.iter().map(|gate| format!("Also allows:  {}", gate.replacen(": ", " > ", 1))));
+    if let Some(fields) = challenge.secret.as_ref().map(|secret| secret.fields.join(", ")) {
+        lines.push(format!("Secret:       bound, and not shown | {}", cut(&fields, 200)));
+    }
+    lines.extend(
+        challenge.state.as_ref().map(|_| "State:        if it or the preview changes, this approval is void".into()),
+    );
+    lines.push(LEGEND.into());
+    lines
+}

@@ -1,0 +1,129 @@
+//! A checked place on disk, and the operations on it.
+//!
+//! Its path was free of links when it was checked. Every step along it refuses to follow
+//! one, so a link that is swapped in afterwards leads nowhere.
+
+mod found;
+mod swap;
+
+use std::ffi::OsStr;
+use std::io::{self, Read, Seek, SeekFrom, Take};
+use std::path::{Path, PathBuf};
+
+use bulkhead_policy::places::Place;
+use bulkhead_sys::folder::{self, sync};
+use bulkhead_sys::links;
+use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsMaybeDirExt, OpenOptionsSyncExt};
+use cap_std::fs::{Dir, File, Metadata, OpenOptions};
+
+use crate::wit::files::{Entry, EntryKind};
+pub use found::{Found, Kind, sha256};
+pub use swap::Fault;
+
+/// The path of a file or folder.
+pub struct Target(PathBuf);
+
+#[derive(PartialEq)]
+enum MissingFolders {
+    Fail,
+    Make,
+}
+
+impl From<Place> for Target {
+    fn from(place: Place) -> Self {
+        Self(place.path)
+    }
+}
+
+impl Target {
+    pub fn at(real: &Path) -> Self {
+        Self(real.into())
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    /// The folders that writing here would make, innermost first.
+    pub fn missing_folders(&self) -> Vec<&Path> {
+        self.0.ancestors().skip(1).take_while(|folder| !folder.exists()).collect()
+    }
+
+    pub fn stat(&self) -> io::Result<Entry> {
+        let (folder, name) = self.open_parent(MissingFolders::Fail)?;
+        Ok(entry(self.0.file_name().unwrap_or_default(), &folder.symlink_metadata(name)?))
+    }
+
+    pub fn list(&self, limit: usize) -> io::Result<Vec<Entry>> {
+        let (parent, name) = self.open_parent(MissingFolders::Fail)?;
+        let children = parent.open_dir_nofollow(name)?.entries()?.take(limit).collect::<io::Result<Vec<_>>>()?;
+        // A file that has gone since the listing is left out.
+        Ok(children.iter().filter_map(|child| Some(entry(&child.file_name(), &child.metadata().ok()?))).collect())
+    }
+
+    pub fn open_part(&self, offset: u64, length: Option<u64>) -> io::Result<Take<File>> {
+        let mut file = self.open_file(OpenOptions::new().read(true))?;
+        let length = file.metadata()?.len().saturating_sub(offset).min(length.unwrap_or(u64::MAX));
+        file.seek(SeekFrom::Start(offset))?;
+        Ok(file.take(length))
+    }
+
+    pub fn open_to_lock(&self) -> io::Result<std::fs::File> {
+        self.open(OpenOptions::new().read(true).maybe_dir(true)).map(File::into_std)
+    }
+
+    pub fn open_file(&self, options: &mut OpenOptions) -> io::Result<File> {
+        let file = self.open(options)?;
+        if !file.metadata()?.is_file() {
+            return Err(not_a_file());
+        }
+        Ok(file)
+    }
+
+    /// Does not block, as opening a pipe would otherwise wait for its other end.
+    fn open(&self, options: &mut OpenOptions) -> io::Result<File> {
+        let (folder, name) = self.open_parent(MissingFolders::Fail)?;
+        folder.open_with(name, options.follow(FollowSymlinks::No).nonblock(true))
+    }
+
+    fn open_parent(&self, missing: MissingFolders) -> io::Result<(Dir, &OsStr)> {
+        let mut steps = self.0.iter().collect::<Vec<_>>();
+        let name = if steps.len() > 1 { steps.pop() } else { None };
+        let mut folder = links::open_folder(steps[0].as_ref())?;
+        for step in &steps[1..] {
+            let mut next = folder.open_dir_nofollow(step);
+            if missing == MissingFolders::Make && next.as_ref().is_err_and(is_not_found) {
+                folder.create_dir(step).or_else(|error| folder.symlink_metadata(step).map(drop).map_err(|_| error))?;
+                sync(&folder)?;
+                next = folder.open_dir_nofollow(step);
+            }
+            folder = next?;
+        }
+        Ok((folder, name.unwrap_or(".".as_ref())))
+    }
+}
+
+fn is_not_found(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::NotFound
+}
+
+fn not_a_file() -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidInput, "it is not a regular file")
+}
+
+fn entry(name: &OsStr, metadata: &Metadata) -> Entry {
+    let kind = match metadata {
+        _ if metadata.is_file() => EntryKind::File,
+        _ if metadata.is_dir() => EntryKind::Folder,
+        _ if metadata.is_symlink() => EntryKind::Link,
+        _ => EntryKind::Other,
+    };
+    let modified = metadata.modified().ok().and_then(|time| time.into_std().duration_since(std::time::UNIX_EPOCH).ok());
+    Entry {
+        name: name.to_string_lossy().into(),
+        kind,
+        size: metadata.len(),
+        modified_nanoseconds: modified.map_or(0, |since| since.as_nanos() as u64),
+        executable: folder::is_executable(metadata),
+    }
+}
