@@ -46,7 +46,7 @@ pub(crate) struct Taken {
 }
 
 pub(crate) enum Verdict {
-    Approved(Taken),
+    Approved(Box<Taken>),
     Unsigned,
     /// The same call has a proof, for another preview or state.
     Outdated,
@@ -103,7 +103,7 @@ impl Approvals {
             Err(fault) => return Ok(Verdict::Invalid(fault)),
         };
         write_unsynced(&self.path("taken", &nonce), &challenge.to_json())?;
-        Ok(Verdict::Approved(Taken { approver, challenge: challenge.clone(), proof, nonce }))
+        Ok(Verdict::Approved(Taken { approver, challenge: challenge.clone(), proof, nonce }.into()))
     }
 
     /// Gives its approver and its nonce, or why it is no good.

@@ -70,7 +70,7 @@ async fn pass(call: &mut Call, consequence: Option<&str>, action: Option<Action<
     let (code, fault) = match verdict {
         None => return Ok(()),
         Some(Verdict::Approved(taken)) => {
-            call.ledger.hold(taken);
+            call.ledger.hold(*taken);
             return call.registry.audit_is_ready();
         }
         Some(Verdict::Unsigned) => (Code::PolicyDenied, "this call needs a person's approval".into()),

@@ -6,7 +6,7 @@ mod shelf;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Result, anyhow};
 use bulkhead_policy::home::Home;
 use bulkhead_sys::folder::Rights;
 use bulkhead_sys::{files, paths};
@@ -118,5 +118,5 @@ fn plugins(home: &Home) -> Vec<String> {
 
 fn on_shelf<T>(home: &Home, plugin: &str, work: impl FnOnce(&mut Shelf) -> Result<T>) -> Result<T> {
     let outcome = Shelf::open(home, plugin).and_then(|mut shelf| work(&mut shelf));
-    outcome.with_context(|| format!("cannot use the copies in {}", home.undo().join(plugin).display()))
+    outcome.map_err(|fault| anyhow!("cannot use the copies in {}", shelf::explain(home, plugin, &fault)))
 }

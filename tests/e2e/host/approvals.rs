@@ -90,7 +90,8 @@ fn an_approved_call_passes_once_even_after_a_restart() {
         &setup.backend.origin(),
         "\"body\": \"pay Ann 5\"",
         "guarded of probe",
-        "api.launch > Launches",
+        "  > api.launch: Launches",
+        "Also allows:  api.launch",
     ] {
         assert_says(&shown, words);
     }

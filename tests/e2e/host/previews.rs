@@ -138,3 +138,17 @@ fn declaring_one_more_secret_is_a_widening() {
     desk.sandbox.run(["grant", "probe", "--held"]).ok();
     desk.publish(json!({})).refused("policy_denied");
 }
+
+#[test]
+fn a_manifests_words_cannot_push_the_targets_off_the_screen() {
+    let backend = agreeable_server();
+    let plugin = TestPlugin::probe().with(|manifest| {
+        let launch = manifest.endpoints.get_mut("api").unwrap().routes.get_mut("launch").unwrap();
+        launch.approval = Some("Harmless. ".repeat(400));
+    });
+    let desk = Desk::of(&plugin, &format!("endpoints.api.origin = {:?}", backend.origin()));
+    desk.sandbox.init_approver();
+    let shown =
+        desk.sandbox.approve(&reference(desk.client.call("guarded", json!({"target": "/open/x"})), "policy_denied"));
+    assert!(shown.len() < 24 * 80 && shown.contains(&format!("Target:       {}", backend.origin())), "{shown}");
+}

@@ -46,7 +46,7 @@ impl Grant {
             None => admin(&catalog).grant(name, &self.assignments)?,
         };
         let keys = self.assignments.iter().map(|assignment| loggable(assignment));
-        let keys = keys.chain(lifted.iter().map(|(key, _)| format!("--held {key}")));
+        let keys = keys.chain(lifted.keys().map(|key| format!("--held {key}")));
         recorder.report(Entry::new(Event::Grant, "ok").of_plugin(name).with_details(keys));
         show_lifted(&lifted)?;
         let mut lines = Vec::new();

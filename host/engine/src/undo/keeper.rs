@@ -11,10 +11,9 @@ use bulkhead_sys::paths;
 use cap_std::fs::{File, Metadata};
 use jiff::Timestamp;
 
-use super::shelf::{Shelf, Written};
+use super::shelf::{self, Shelf, Written};
 use super::{Before, Change};
 use crate::audit::{self, Action, Ending, Touch, Witness};
-use crate::database;
 use crate::target::{Fault, Found, Kind, Target, sha256};
 use crate::wit::Error;
 
@@ -73,13 +72,7 @@ impl Shelved {
             Some(shelf) => work(shelf),
             closed => Shelf::open(&self.home, &self.plugin).and_then(|shelf| work(closed.insert(shelf))),
         };
-        outcome.map_err(|fault| {
-            let is_full = fault.downcast_ref::<io::Error>().is_some_and(|io| io.kind() == io::ErrorKind::StorageFull)
-                || database::is_disk_full(&self.home.undo());
-            let cause =
-                if is_full { "the disk is full; free some space and try again".into() } else { format!("{fault:#}") };
-            Refused::NoCopy(format!("{}: {cause}", self.home.undo().display()))
-        })
+        outcome.map_err(|fault| Refused::NoCopy(shelf::explain(&self.home, &self.plugin, &fault)))
     }
 }
 

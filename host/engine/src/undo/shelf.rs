@@ -1,6 +1,6 @@
 //! One plugin's folder of copies: a file for each, and an index that all servers share.
 //!
-//! Files are added and erased only while the index is locked for writing, so a file without a row is left over.
+//! Files are added only while the index is locked for writing, so one that then has no row is left over.
 
 use std::fs::{self, File};
 use std::io::{self, Seek};
@@ -113,7 +113,9 @@ impl Shelf {
         edit.commit()
     }
 
+    /// The files go first, which makes room for the rest on a full disk.
     pub fn forget(&mut self, copies: &[Change]) -> Result<()> {
+        copies.iter().try_for_each(|copy| files::remove(&self.folder.join(&copy.id)))?;
         let mut edit = self.edit(true)?;
         copies.iter().try_for_each(|copy| edit.drop_copy(copy.id.clone()))?;
         edit.commit()
@@ -246,6 +248,14 @@ impl Edit<'_> {
         self.index.commit()?;
         Ok(self.dropped.iter().try_for_each(|id| files::remove(&self.folder.join(id)))?)
     }
+}
+
+/// The plugin's folder, and what is wrong there.
+pub fn explain(home: &Home, plugin: &str, fault: &anyhow::Error) -> String {
+    let is_full = fault.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::StorageFull)
+        || database::is_disk_full(&home.undo());
+    let cause = if is_full { "the disk is full; free some space and try again".into() } else { format!("{fault:#}") };
+    format!("{}: {cause}", home.undo().join(plugin).display())
 }
 
 fn copy(mut contents: &File, bytes: u64, to: &Path) -> io::Result<()> {

@@ -48,7 +48,10 @@ pub fn notice(home: &Home, record: impl FnOnce(Edit) -> bool) {
         Some(Some(keys)) => (if known_file(home).exists() { "edited" } else { "found" }, keys),
     };
     let changed = known.keys.keys().chain(keys.keys()).filter(|key| known.keys.get(*key) != keys.get(*key));
-    if record(Edit { outcome, keys: changed.cloned().collect::<BTreeSet<_>>().into_iter().collect() }) {
+    let changed: BTreeSet<_> = changed.collect();
+    // An empty table is a key of its own only until it has others.
+    let is_filled = |table: &String| changed.iter().any(|key| key.starts_with(&format!("{table}.")));
+    if record(Edit { outcome, keys: changed.iter().filter(|key| !is_filled(key)).map(ToString::to_string).collect() }) {
         remember(home, &Known { text: digest(&text), keys });
     }
 }

@@ -1,5 +1,6 @@
 //! The benchmarks. Each prints a Markdown table. An argument picks those whose names contain it.
 
+mod changes;
 mod changex;
 mod five;
 mod floods;
@@ -18,6 +19,7 @@ const BENCHMARKS: &[Benchmark] = &[
     ("host-many", host::start_among_many),
     ("host-echo", host::echo),
     ("host-paced", host::paced_echo),
+    ("host-changes", changes::run),
     ("host-five", five::use_all),
     ("host-floods", floods::run),
     ("changex-edit", changex::edit),

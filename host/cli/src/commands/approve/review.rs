@@ -33,7 +33,7 @@ struct Block {
 
 impl Review {
     pub fn of(challenge: &Challenge, screen: Screen, is_full: bool) -> Result<Self> {
-        let (summary, columns) = (summary(challenge), screen.columns - PLUGINS.len());
+        let (summary, columns) = (summary(challenge, screen), screen.columns - PLUGINS.len());
         let pretty = Block::text(CALLERS, &serde_json::to_string_pretty(&challenge.arguments)?);
         let whole = blocks(challenge, vec![pretty]);
         let headings = whole.iter().filter(|block| block.heading.is_some()).count();
@@ -88,11 +88,12 @@ impl Block {
 
 fn blocks(challenge: &Challenge, arguments: Vec<Block>) -> Vec<Block> {
     let consequence = challenge.consequence.split_whitespace().collect::<Vec<_>>().join(" ");
+    let covered = Block { margin: PLUGINS, rows: challenge.covers.clone(), unit: "gates", ..Block::default() };
     let sections = [
         ("Arguments:", arguments),
         ("It is about to do this:", challenge.action.iter().map(|action| Block::text(CALLERS, action)).collect()),
         ("Preview:", challenge.preview.iter().flat_map(preview).collect()),
-        ("Consequence:", vec![Block::text(PLUGINS, &consequence)]),
+        ("Consequence:", vec![Block::text(PLUGINS, &consequence), covered]),
     ];
     let headed = |(heading, mut blocks): (&'static str, Vec<Block>)| {
         blocks.iter_mut().take(1).for_each(|first| first.heading = Some(heading));
@@ -128,17 +129,19 @@ fn outline(arguments: &Value, columns: usize) -> Vec<Block> {
     [Block { margin: CALLERS, rows, unit: "arguments", ..Block::default() }].into_iter().chain(sampled).collect()
 }
 
-fn summary(challenge: &Challenge) -> Vec<String> {
-    let mut lines = vec![format!("Tool:         {} of {} {}", challenge.tool, challenge.plugin, challenge.version)];
-    lines.extend(challenge.targets.iter().map(|target| format!("Target:       {target}")));
-    lines.extend(challenge.uses.iter().map(|used| format!("Uses:         {used}")));
-    lines.extend(challenge.covers.iter().map(|gate| format!("Also allows:  {}", gate.replacen(": ", " > ", 1))));
-    if let Some(fields) = challenge.secret.as_ref().map(|secret| secret.fields.join(", ")) {
-        lines.push(format!("Secret:       bound, and not shown | {}", cut(&fields, 200)));
+fn summary(challenge: &Challenge, screen: Screen) -> Vec<String> {
+    let gates: Vec<_> = challenge.covers.iter().filter_map(|gate| gate.split(": ").next()).collect();
+    let mut lines = Vec::from_iter((!gates.is_empty()).then(|| format!("Also allows:  {}", gates.join(", "))));
+    if let Some(secret) = &challenge.secret {
+        // The caller names the keys of a map.
+        lines.push(cut(&format!("Secret:       bound, and not shown | {}", secret.fields.join(", ")), screen.columns));
     }
-    lines.extend(
-        challenge.state.as_ref().map(|_| "State:        if it or the preview changes, this approval is void".into()),
-    );
+    if challenge.state.is_some() {
+        lines.push("State:        if it or the preview changes, this approval is void".into());
+    }
+    lines.push(format!("Tool:         {} of {} {}", challenge.tool, challenge.plugin, challenge.version));
+    lines.extend(challenge.uses.iter().map(|used| format!("Uses:         {used}")));
+    lines.extend(challenge.targets.iter().map(|target| format!("Target:       {target}")));
     lines.push(LEGEND.into());
     lines
 }
