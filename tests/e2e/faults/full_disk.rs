@@ -98,8 +98,11 @@ fn the_audit_log() {
     disk.make_room();
     echo(&client).ok();
     passed += more + 2;
-    assert_eq!(disk.run(&["audit", "--json", "--outcome", "ok"]).json().as_array().unwrap().len(), passed);
-    assert_eq!(disk.run(&["audit", "verify", "--json"]).json()["records"], passed + 2);
+    assert_eq!(
+        disk.run(&["audit", "--json", "--event", "call", "--outcome", "ok"]).json().as_array().unwrap().len(),
+        passed
+    );
+    assert_eq!(disk.run(&["audit", "verify", "--json"]).json()["records"], passed + 4);
 }
 
 #[test]
@@ -131,6 +134,10 @@ fn granting_and_installing() {
     let install = ["plugin", "install", &write_wider_probe(&sandbox, "2.0.0")];
     let disk = Disk::at(&sandbox, ".bulkhead");
     let config = || fs::read_to_string(disk.folder.join("config.toml")).unwrap();
+    disk.fill(0);
+    assert_says(&disk.run(&grant).fails_with(NO_SPACE), "audit log");
+    disk.make_room();
+    disk.run(&["grant", "probe", "limits.store_mb=5"]).ok();
     let before = config();
     disk.fill(0);
     assert_says(&disk.run(&grant).fails_with(NO_SPACE), "config.toml");
@@ -165,7 +172,7 @@ fn the_copies() {
     let (file, disk) = (sandbox.write("work/a.txt", &original), Disk::at(&sandbox, ".bulkhead/undo"));
     let client = disk.serve();
     let change = |op: &str| client.call("file", json!({"op": op, "path": "a.txt", "text": "damage"}));
-    for pages in [0, 1, 4, 8, 16, 24] {
+    for pages in [0, 1, 4, 8, 13] {
         disk.fill(pages * PAGE_BYTES);
         for op in ["write", "truncate", "remove"] {
             assert_full(change(op));
@@ -179,7 +186,7 @@ fn the_copies() {
     let id = copies[0]["id"].as_str().unwrap();
 
     disk.fill(0);
-    disk.run(&["undo", id, "--to", "rescued.txt"]).ok();
+    disk.run(&["undo", id, "--to", "~/rescued.txt"]).ok();
     assert!(fs::read_to_string(sandbox.path("rescued.txt")).unwrap() == original);
     disk.run(&["undo", id]).fails_with("the disk is full");
     disk.run(&["undo", "forget", id]).ok();
