@@ -134,13 +134,10 @@ fn granting_and_installing() {
     let install = ["plugin", "install", &write_wider_probe(&sandbox, "2.0.0")];
     let disk = Disk::at(&sandbox, ".bulkhead");
     let config = || fs::read_to_string(disk.folder.join("config.toml")).unwrap();
-    disk.fill(0);
-    assert_says(&disk.run(&grant).fails_with(NO_SPACE), "audit log");
-    disk.make_room();
-    disk.run(&["grant", "probe", "limits.store_mb=5"]).ok();
     let before = config();
     disk.fill(0);
-    assert_says(&disk.run(&grant).fails_with(NO_SPACE), "config.toml");
+    assert_says(&disk.run(&grant).fails_with(NO_SPACE), "nothing was done");
+    assert_says(&disk.run(&["revoke", "probe"]).fails_with(NO_SPACE), "config.toml");
     assert_eq!(config(), before);
     disk.make_room();
     disk.run(&grant).ok();
@@ -148,7 +145,7 @@ fn granting_and_installing() {
     let package_bytes = fs::metadata(install[2]).unwrap().len();
     for spared in [0, PAGE_BYTES, package_bytes / 2] {
         disk.fill(spared);
-        assert_says(&disk.run(&install).fails_with(NO_SPACE), "plugins");
+        assert_says(&disk.run(&install).fails_with(NO_SPACE), if spared == 0 { "audit log" } else { "plugins" });
         disk.make_room();
         assert!(!is_upgraded(&disk.serve()));
     }
