@@ -17,6 +17,8 @@ use super::listing::Reading;
 use crate::commands::output::{self, counted};
 use crate::commands::screen::{Screen, fair_share};
 
+const MAX_DETAILS: usize = 3;
+
 #[derive(Default, Serialize)]
 struct Summary {
     since: Option<Timestamp>,
@@ -109,7 +111,15 @@ impl Summary {
             _ => {
                 let words = [event.to_string()].into_iter().chain((outcome != "ok").then(|| outcome.clone()));
                 let user = entry.user.map(|user| format!("by {user}"));
-                Some(words.chain(entry.details).chain(user).collect::<Vec<_>>().join(" "))
+                let more = (entry.details.len() > MAX_DETAILS).then(|| "…".into());
+                Some(
+                    words
+                        .chain(entry.details.into_iter().take(MAX_DETAILS))
+                        .chain(more)
+                        .chain(user)
+                        .collect::<Vec<_>>()
+                        .join(" "),
+                )
             }
         };
         what.into_iter().for_each(|what| self.other.add(plugin, what, 1, None));
