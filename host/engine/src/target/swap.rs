@@ -56,7 +56,7 @@ impl Target {
         } else {
             let aside = spare_name();
             folder.rename(name, &folder, &aside)?;
-            if !holds(&folder, &aside, found) {
+            if !holds(&folder, &aside, &found.identity()) {
                 folder::rename_unless_taken(&folder, &aside, name)?;
                 _ = folder.remove_file(&aside);
                 return Err(Fault::Changed);
@@ -101,19 +101,24 @@ impl Target {
 
 /// Only after an exchange is it certain what was replaced, and then it can still be put back.
 fn swap(folder: &Dir, staged: &OsStr, name: &OsStr, found: &Found) -> io::Result<bool> {
-    if !holds(folder, name, found) {
-        Ok(false)
+    let (old, new) = (found.identity(), identity(&folder.symlink_metadata(staged)?));
+    if !holds(folder, name, &old) {
+        return Ok(false);
     } else if !folder::exchange(folder, staged, name)? {
-        folder.rename(staged, folder, name).map(|()| true)
-    } else if holds(folder, staged, found) {
-        Ok(true)
-    } else {
-        folder::exchange(folder, staged, name).map(|_| false)
+        return folder.rename(staged, folder, name).map(|()| true);
+    } else if holds(folder, staged, &old) {
+        return Ok(true);
     }
+    folder::exchange(folder, staged, name)?;
+    // They have saved yet again, and the later save is the one to stay.
+    if !holds(folder, staged, &new) {
+        folder::exchange(folder, staged, name)?;
+    }
+    Ok(false)
 }
 
-fn holds(folder: &Dir, name: &OsStr, found: &Found) -> bool {
-    folder.symlink_metadata(name).is_ok_and(|now| identity(&now) == found.identity())
+fn holds(folder: &Dir, name: &OsStr, expected: &str) -> bool {
+    folder.symlink_metadata(name).is_ok_and(|now| identity(&now) == expected)
 }
 
 fn spare_name() -> OsString {
