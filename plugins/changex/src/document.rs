@@ -138,7 +138,7 @@ impl Document {
             ))));
         }
         let torn = bytes.len() > journal.bytes().len();
-        Ok(Self { path: path.into(), journal_path, session: Session::new(docx, journal), torn })
+        Ok(Self { path: path.into(), journal_path, session: Session::new(docx, journal, |_| jiff::tz::Offset::UTC), torn })
     }
 }
 

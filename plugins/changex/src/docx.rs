@@ -1,30 +1,45 @@
 //! A Word file as it was opened. Nothing here ever changes: edits are laid over it by `redline`.
 
 mod comments;
+mod controls;
+mod dates;
 mod draft;
+mod glyphs;
 mod nodes;
 mod numbering;
 mod numerals;
 mod package;
+mod protection;
 mod resolve;
 mod revisions;
+mod stores;
 mod styles;
+mod symbols;
 mod tag;
+mod ties;
+mod verdicts;
 mod xml;
 
 use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 
-pub use comments::{Comment, plain_text};
+pub use comments::Comment;
+pub use controls::{Control, ControlKind};
+pub use glyphs::{drawn_text, plain_text};
+pub use protection::Protection;
+pub use stores::Binding;
+pub use symbols::SymbolFont;
+pub use ties::{Ties, named_bookmarks};
+pub use verdicts::{Verdict, Verdicts, mark_of};
 pub use draft::{Draft, Patch};
 pub use nodes::{Location, Node};
 pub use numbering::{Counters, Lists, Number};
 pub use package::MAX_FILE_BYTES;
 use package::Package;
-pub use resolve::{Verdict, Verdicts, resolve};
+pub use resolve::{MOVED_BOOKMARK, bookmarked_paragraph, other_side_of_move, resolve};
 pub use revisions::{Pending, PendingKind};
 pub use styles::{Style, Styles};
-pub use tag::Tag;
+pub use tag::{COMPATIBILITY, Tag};
 pub use xml::{Element, ElementId, Xml, can_hold};
 
 use crate::refusal::{Code, Refusal};
@@ -38,6 +53,8 @@ const STORIES: [(&str, Location); 4] = [
 ];
 /// The parts that are read only for the ids of their annotations.
 const ANNOTATED: [&str; 2] = ["comments", "glossaryDocument"];
+/// The parts that hold none of the document's text, and yet can hold revisions.
+pub const DEFINITIONS: [&str; 4] = ["styles", "numbering", "glossaryDocument", "comments"];
 
 pub struct Docx {
     pub package: Package,
@@ -54,6 +71,9 @@ pub struct Docx {
     lists: OnceCell<Lists>,
     comments: OnceCell<Result<Vec<Comment>, Refusal>>,
     revisions: OnceCell<Vec<Pending>>,
+    definitions: OnceCell<Vec<Part>>,
+    ties: OnceCell<Ties>,
+    protection: OnceCell<Result<Option<Protection>, Refusal>>,
 }
 
 pub struct Part {
@@ -107,7 +127,6 @@ impl Docx {
         let styles = Styles::read(of_kind("styles").next().map(load).transpose()?);
         let (nodes, node_by_id) = nodes::index(&parts, parts[0].xml.get(body));
         let related = related.into_iter().map(|(_, related)| related).collect();
-        let (comments, revisions) = (OnceCell::new(), OnceCell::new());
         Ok(Self {
             package,
             parts,
@@ -119,8 +138,11 @@ impl Docx {
             numbering,
             related,
             lists: OnceCell::new(),
-            comments,
-            revisions,
+            comments: OnceCell::new(),
+            revisions: OnceCell::new(),
+            definitions: OnceCell::new(),
+            ties: OnceCell::new(),
+            protection: OnceCell::new(),
         })
     }
 
@@ -146,8 +168,37 @@ impl Docx {
             .find(|node| self.nodes.get(*node).is_some_and(|it| it.part == part))
     }
 
+    /// The node that holds an element, unless that is in a text box's second copy.
+    pub fn node_of(&self, part: usize, element: Element) -> Option<usize> {
+        let paragraph = [element].into_iter().chain(element.ancestors()).find(|it| it.tag() == Tag::Paragraph)?;
+        self.node_at(part, paragraph).filter(|node| self.nodes[*node].element == paragraph.id)
+    }
+
+    /// The indexes go on from the parts with text into those with definitions.
+    pub fn part(&self, part: usize) -> &Part {
+        self.parts.get(part).unwrap_or_else(|| &self.definitions()[part - self.parts.len()])
+    }
+
     pub fn part_name(&self, part: usize) -> String {
-        self.package.name(self.parts[part].entry)
+        self.package.name(self.part(part).entry)
+    }
+
+    /// Those that hold revisions. Opening has shown that they can be read.
+    pub fn definitions(&self) -> &[Part] {
+        let load = |name: &str| {
+            let (entry, xml) = (self.package.find(name)?, self.load(name).ok()??);
+            let is_revised = xml.root().subtree().any(|it| it.tag().is_annotation() && it.local_name() != "comment");
+            is_revised.then(|| Part { entry, xml, location: Location::Body, links: OnceCell::new() })
+        };
+        self.definitions.get_or_init(|| DEFINITIONS.iter().filter_map(|kind| load(self.related(kind)?)).collect())
+    }
+
+    pub fn ties(&self) -> &Ties {
+        self.ties.get_or_init(|| Ties::read(self))
+    }
+
+    pub fn protection(&self) -> Result<Option<Protection>, Refusal> {
+        self.protection.get_or_init(|| Protection::read(self)).clone()
     }
 
     /// The name of the part with this type of relationship to the main one.
@@ -165,7 +216,7 @@ impl Docx {
 
     /// The revisions that the file came with.
     pub fn revisions(&self) -> &[Pending] {
-        self.revisions.get_or_init(|| revisions::find(&self.parts))
+        self.revisions.get_or_init(|| revisions::find(&self.parts, self.definitions()))
     }
 
     /// They are numbered in document order, from `r:1`.
@@ -188,9 +239,15 @@ impl Docx {
         links.get_or_init(|| read().unwrap_or_default()).get(id).map(String::as_str)
     }
 
+    /// The part behind a relationship's id.
+    pub fn linked_part(&self, part: usize, id: &str) -> Option<Xml> {
+        let name = self.part_name(part);
+        self.load(&join(name.rsplit_once('/').map_or("", |(folder, _)| folder), self.link_target(part, id)?)).ok()?
+    }
+
     /// Roughly the bytes that this holds.
     pub fn memory(&self) -> usize {
-        let parts: usize = self.parts.iter().map(|part| part.xml.memory()).sum();
+        let parts: usize = self.parts.iter().chain(self.definitions.get().into_iter().flatten()).map(|part| part.xml.memory()).sum();
         let definitions = self.styles.memory() + self.numbering.as_ref().map_or(0, Xml::memory);
         self.package.memory() + parts + definitions + 2 * size_of_val(self.nodes.as_slice())
     }

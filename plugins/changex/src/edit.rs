@@ -59,17 +59,20 @@ impl Edit {
             let node = redline.find(&self.node_id)?;
             check_characters("the new text", op.added_text())?;
             let paragraph = redline.paragraph(node);
-            check_size(&op, paragraph.text().chars().count())?;
+            // A control's value is replaced whole, however much of the paragraph it is.
+            if !redline.is_control_value(node, op.removed_text()) {
+                check_size(&op, paragraph.shown().chars().count())?;
+            }
             pin(&mut op, &paragraph, occurrence)?;
             let quote = self.before.as_deref().filter(|quote| !quote.is_empty());
             if let (Op::DeleteParagraph { .. } | Op::MoveParagraph { .. } | Op::DeleteRow { .. }, Some(quote)) =
                 (&op, quote)
             {
-                paragraph.select_in_text(quote, Some(1))?;
+                paragraph.select_quoted(quote, Some(1))?;
             }
             match &mut op {
                 Op::DeleteParagraph { value, .. } => {
-                    *value = ParagraphValue { text: paragraph.text(), style: Some(redline.style_name(node).into()) };
+                    *value = ParagraphValue { text: paragraph.shown(), style: Some(redline.style_name(node).into()) };
                 }
                 // A wrong current style is reported first, when the op is applied.
                 Op::Restyle { style, before, .. }
@@ -148,10 +151,12 @@ impl Edit {
 /// Checks that the op's quote has one meaning, and records which where a replay could take another.
 pub fn pin(op: &mut Op, paragraph: &Paragraph, occurrence: Option<usize>) -> Result<(), Refusal> {
     if let Some((needle, _)) = op.target() {
-        let meant = paragraph.select_in_text(needle, occurrence)?;
+        let meant = paragraph.select_quoted(needle, occurrence)?;
+        let means_it = |occurrence| paragraph.select(needle, occurrence).is_ok_and(|taken| taken == meant);
         // changex-core cannot replay an op with this key, so it is recorded only where it is needed.
-        if paragraph.select(needle, None).ok() != Some(meant) {
-            op.set_occurrence(occurrence.unwrap_or(1));
+        if !means_it(None) {
+            let asked = Some(occurrence.unwrap_or(1)).filter(|asked| means_it(Some(*asked)));
+            op.set_occurrence(asked.or_else(|| paragraph.occurrence_of(needle, |it| it == meant)).unwrap_or(1));
         }
     }
     Ok(())

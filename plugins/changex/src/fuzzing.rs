@@ -19,12 +19,12 @@ pub struct Opened(Session);
 impl Opened {
     pub fn new(docx: &[u8], journal: &[u8]) -> Result<Self, Refusal> {
         let journal = Journal::parse(journal)?;
-        Ok(Self(Session::new(Docx::open(docx.into())?, journal)))
+        Ok(Self(Session::new(Docx::open(docx.into())?, journal, |_| jiff::tz::Offset::UTC)))
     }
 
     pub fn texts(&self) -> Vec<String> {
         let redline = &self.0.redline;
-        redline.nodes().into_iter().map(|node| redline.paragraph(node).text()).collect()
+        redline.nodes().into_iter().map(|node| redline.paragraph(node).shown()).collect()
     }
 
     pub fn save(&self, is_clean: bool) -> Result<Vec<u8>, Refusal> {
@@ -52,7 +52,7 @@ pub fn journal(steps: &[Value]) -> Vec<u8> {
         let event = json!({
             "op_id": seq.to_string(), "seq": seq, "ts": "2026-01-02T03:04:05Z", "op_schema_version": "0.3",
             "provenance": {}, "target": {"node_id": "root", "node_kind": "document"},
-            "op": step, "hash": "", "prev_hash": prev_hash, "author": "Counsel",
+            "op": step, "hash": "", "prev_hash": prev_hash, "author": "Counsel", "rules": "drafting",
         });
         let mut event = Event::deserialize(event).expect("it has the fields of an event");
         event.hash = journal::event_hash(&event);

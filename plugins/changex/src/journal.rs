@@ -12,7 +12,7 @@ use serde_json::Value;
 pub use chain::{event_hash, sha256};
 pub use records::{Event, Header, Provenance, ProvenanceSource, Record, Review, Target, file_name, line};
 
-use crate::op::Op;
+use crate::op::{Op, Rules};
 use crate::refusal::{Code, Refusal};
 
 pub struct Journal {
@@ -197,6 +197,7 @@ impl Event {
             hash: String::new(),
             prev_hash: last.map(|last| last.hash.clone()),
             author: Some(author.into()),
+            rules: Some(Rules::Drafting),
             batch_remaining: None,
             seal: None,
         };
@@ -217,6 +218,10 @@ impl Entry {
     /// Whether this was active when the event with that index was made.
     pub fn was_active_for(&self, index: usize) -> bool {
         self.reviews.iter().rfind(|(events, _)| *events <= index).is_none_or(|(_, reverted)| !reverted)
+    }
+
+    pub fn rules(&self) -> Rules {
+        self.event.rules.unwrap_or_default()
     }
 
     pub fn op(&self) -> Result<Op, Refusal> {

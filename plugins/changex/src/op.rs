@@ -86,6 +86,17 @@ pub enum Op {
     ResolveRevisions { verdict: Verdict, revision_ids: Vec<String> },
 }
 
+/// An event is replayed by the rules that it was made under, as later events quote the text that those gave.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Rules {
+    /// The op does just what it says.
+    #[default]
+    Literal,
+    /// Only words that differ are marked, clauses keep their sub-clauses, and twins and references follow.
+    Drafting,
+}
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum Destination {
@@ -143,6 +154,16 @@ impl Op {
             | Self::Comment { node_id, .. }
             | Self::Format { node_id, .. }
             | Self::MoveParagraph { node_id, .. } => Some(node_id),
+            _ => None,
+        }
+    }
+
+    /// Where it puts a paragraph or a row.
+    pub fn beside(&self) -> Option<&Beside> {
+        match self {
+            Self::InsertParagraph { to: Destination::Beside { beside }, .. }
+            | Self::MoveParagraph { to: Destination::Beside { beside }, .. }
+            | Self::InsertRow { beside, .. } => Some(beside),
             _ => None,
         }
     }

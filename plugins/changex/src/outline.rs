@@ -2,7 +2,7 @@ use serde::Serialize;
 
 use crate::docx::{Location, Number};
 use crate::page::Page;
-use crate::redline::Redline;
+use crate::redline::{Redline, Stretch};
 
 const PREVIEW_LENGTH: usize = 120;
 /// A preview is cut back to a space only if that leaves at least this much.
@@ -39,12 +39,17 @@ pub struct Setting {
     heading_level: Option<u8>,
     #[serde(skip_serializing_if = "Option::is_none")]
     column: Option<usize>,
+    /// The stretches of its text that are not on the page.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    hidden: Vec<Stretch>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    joins_next: bool,
 }
 
 impl Setting {
     pub fn of(redline: &Redline, node: usize) -> Self {
         let (location, number) = (redline.location(node), redline.number(node).cloned());
-        Self { location, number, heading_level: redline.heading_level(node), column: redline.column(node) }
+        Self { location, number, heading_level: redline.heading_level(node), column: redline.column(node), hidden: redline.hidden(node), joins_next: redline.joins_next(node) }
     }
 }
 
@@ -53,7 +58,7 @@ impl Outline {
         let mut all = redline.nodes();
         if headings_only {
             all.retain(|node| {
-                redline.heading_level(*node).is_some() && !redline.paragraph(*node).text().trim().is_empty()
+                redline.heading_level(*node).is_some() && !redline.paragraph(*node).shown().trim().is_empty()
             });
         }
         let page = Page::new(cursor, limit, all.len());
@@ -65,7 +70,7 @@ impl Outline {
 
 impl OutlineNode {
     fn new(redline: &Redline, node: usize) -> Self {
-        let text = redline.paragraph(node).text();
+        let text = redline.paragraph(node).shown();
         let (preview, truncated) = preview(&text);
         Self {
             node_id: redline.node_id(node).into(),

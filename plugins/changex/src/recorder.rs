@@ -8,8 +8,8 @@ use crate::Fault;
 use crate::desk::{self, Access, Open};
 use crate::document::{Check, now};
 use crate::journal::{Event, Provenance, ProvenanceSource, Record, Target, sha256};
-use crate::op::Op;
-use crate::redline::Revision;
+use crate::op::{Op, Side};
+use crate::redline::{Broken, Revision, Updated};
 use crate::refusal::Refusal;
 use crate::session::{DEFAULT_AUTHOR, Session};
 
@@ -26,6 +26,8 @@ pub struct Recorder<'a> {
     author: &'a str,
     provenance: Provenance,
     events: Vec<Event>,
+    /// As they were before the first op that could break one.
+    broken_before: Option<Vec<Broken>>,
 }
 
 #[derive(Serialize)]
@@ -35,8 +37,24 @@ pub struct Recorded {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub node_id: Option<String>,
     provenance_source: ProvenanceSource,
+    /// What went with the text that the op names.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    also_removed: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    note: Option<String>,
     #[serde(skip)]
     pub revision: Revision,
+}
+
+/// A call's result, with what its ops did to cross-references.
+#[derive(Serialize)]
+pub struct Outcome<T> {
+    #[serde(flatten)]
+    result: T,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    updated_references: Vec<Updated>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    broken_references: Vec<Broken>,
 }
 
 /// Returns once all that `action` added is on disk.
@@ -44,7 +62,7 @@ pub fn record<T>(
     handle: &str,
     turn: Turn,
     action: impl FnOnce(&mut Recorder) -> Result<T, Refusal>,
-) -> Result<T, Fault> {
+) -> Result<Outcome<T>, Fault> {
     desk::with(handle, Access::Write(Check::Tail), |Open { handle, document, in_progress }| {
         let (origin, opener) = (call::origin(), &handle.opener);
         let provenance = Provenance {
@@ -60,8 +78,8 @@ pub fn record<T>(
             ..Provenance::default()
         };
         let author = opener.author.as_deref().or(opener.agent.as_deref()).unwrap_or(DEFAULT_AUTHOR);
-        let mut recorder = Recorder { session: &mut document.session, author, provenance, events: Vec::new() };
-        let result = action(&mut recorder).map_err(Fault::from);
+        let mut recorder = Recorder { session: &mut document.session, author, provenance, events: Vec::new(), broken_before: None };
+        let result = action(&mut recorder).map(|result| recorder.outcome(result)).map_err(Fault::from);
         let count = recorder.events.len();
         let batched = recorder.events.into_iter().zip((0..count).rev()).map(|(event, remaining)| {
             Record::Op(Box::new(Event { batch_remaining: (remaining > 0).then_some(remaining), ..event }))
@@ -81,10 +99,32 @@ impl Recorder<'_> {
         self.session
     }
 
+    /// The same, for planning an op on this paragraph.
+    pub fn session_at(&mut self, node_id: &str) -> &Session {
+        self.session.redline.prepare(node_id);
+        self.session
+    }
+
+    fn outcome<T>(&mut self, result: T) -> Outcome<T> {
+        let updated_references = self.session.redline.take_updated_references();
+        let broken = |before: Vec<Broken>| self.session.redline.broken_references().into_iter().filter(|it| !before.contains(it)).collect();
+        Outcome { result, updated_references, broken_references: self.broken_before.take().map(broken).unwrap_or_default() }
+    }
+
     pub fn add(&mut self, op: &Op, rationale: Option<String>) -> Result<Recorded, Refusal> {
         let revision = self.session.journal.entries.len() + self.events.len();
+        let redline = &self.session.redline;
+        redline.check(op)?;
+        if matches!(op, Op::DeleteParagraph { .. } | Op::DeleteRow { .. } | Op::ResolveRevisions { .. }) {
+            self.broken_before.get_or_insert_with(|| redline.broken_references());
+        }
+        let (belongings, orphans) = (redline.belongings(op), redline.orphans_note(op));
         self.session.stage(op, revision)?;
         let redline = &self.session.redline;
+        let anchor = op.beside().filter(|beside| beside.side == Side::After);
+        let placement = anchor.and_then(|anchor| redline.placement_note(&anchor.node_id, revision));
+        let note = placement.into_iter().chain(orphans).reduce(|first, second| format!("{first} {second}"));
+        let also_removed = redline.lost(belongings);
         let node_id = redline.touched_by(revision).map(String::from);
         let position = node_id.as_ref().and_then(|id| redline.position(redline.find(id).ok()?));
         let target = Target {
@@ -97,6 +137,6 @@ impl Recorder<'_> {
         let event = Event::after(last, system::random_uuid().to_string(), op, target, provenance, self.author);
         let (op_id, seq, provenance_source) = (event.op_id.clone(), event.seq, event.provenance.provenance_source);
         self.events.push(event);
-        Ok(Recorded { op_id, seq, node_id, provenance_source, revision })
+        Ok(Recorded { op_id, seq, node_id, provenance_source, also_removed, note, revision })
     }
 }

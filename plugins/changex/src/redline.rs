@@ -2,27 +2,44 @@
 
 mod blocks;
 mod change;
+mod clauses;
 mod comment_parts;
+mod controls;
 mod ending;
+mod fields;
+mod guards;
+mod item;
 mod layout;
+mod look;
+mod losses;
 mod markup;
 mod matching;
 mod moves;
 mod paragraph;
+mod particulars;
 mod properties;
+mod references;
 mod rows;
 mod runs;
 mod save;
 mod structure;
 mod threads;
+mod typed_references;
+mod typing;
 mod verdicts;
 mod view;
+mod wording;
 
 use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 
 use layout::Layout;
+use look::Lens;
+pub use particulars::{Particulars, Stretch};
+use references::References;
+pub use references::{Broken, Updated};
+pub use typed_references::TypedReference;
 pub use matching::match_starts;
 use matching::{Point, Selection};
 pub use paragraph::Paragraph;
@@ -33,14 +50,15 @@ pub use threads::{CommentKey, Remark, Thread};
 
 use bulkhead_sdk::text::quoted;
 
-use crate::docx::{self, Docx, Number, Verdicts, Xml};
-use crate::op::{Beside, Destination, Op};
+use crate::docx::{self, Docx, Number, Verdicts};
+use crate::op::{Beside, Destination, Op, Rules};
 use crate::refusal::{Code, Refusal};
 
 /// The index in the journal of the event that made a change.
 pub type Revision = usize;
 
 /// Nodes are numbered as in the source, and paragraphs that ops made follow those.
+#[derive(Clone)]
 pub struct Redline {
     pub docx: Rc<Docx>,
     /// Only the nodes that an op touched: each one's paragraph, then its twins.
@@ -51,14 +69,16 @@ pub struct Redline {
     counted: usize,
     layout: Layout,
     /// On the source's own revisions, for each part.
-    verdicts: Vec<Verdicts>,
+    verdicts: Rc<Vec<Verdicts>>,
     has_verdicts: bool,
     discussion: Discussion,
+    references: References,
     /// The node that each op changed or made.
     touched: HashMap<Revision, usize>,
     numbers: OnceCell<HashMap<usize, Number>>,
 }
 
+#[derive(Clone)]
 struct Added {
     id: String,
     revision: Revision,
@@ -83,7 +103,8 @@ enum Identity {
 impl Redline {
     pub fn new(docx: Rc<Docx>) -> Self {
         Self {
-            verdicts: docx.parts.iter().map(|_| Verdicts::default()).collect(),
+            verdicts: Rc::new(vec![Verdicts::default(); docx.parts.len() + docx::DEFINITIONS.len()]),
+            references: References::default(),
             has_verdicts: false,
             discussion: Discussion::default(),
             docx,
@@ -98,21 +119,23 @@ impl Redline {
     }
 
     /// Changes nothing if it fails.
-    pub fn apply(&mut self, op: &Op, revision: Revision) -> Result<Place, Refusal> {
+    pub fn apply(&mut self, op: &Op, revision: Revision, rules: Rules) -> Result<Place, Refusal> {
         check_characters("the new text", op.added_text())?;
+        op.node_id().into_iter().for_each(|node_id| self.prepare(node_id));
         match op {
             Op::Reply { comment_id, text } => self.reply(comment_id, text, revision)?,
             Op::ResolveThread { comment_id, resolved } => self.resolve_thread(comment_id, *resolved)?,
             Op::ResolveRevisions { verdict, revision_ids } => {
+                self.update_references();
                 self.resolve_revisions(revision_ids, *verdict)?;
-                self.numbers.take();
+                self.renumber(revision, rules);
             }
-            _ => return self.apply_to_node(op, revision),
+            _ => return self.apply_to_node(op, revision, rules),
         }
         Ok(Place { node: Identity::Document, points: Vec::new(), row: None })
     }
 
-    fn apply_to_node(&mut self, op: &Op, revision: Revision) -> Result<Place, Refusal> {
+    fn apply_to_node(&mut self, op: &Op, revision: Revision, rules: Rules) -> Result<Place, Refusal> {
         let row = match op {
             Op::DeleteRow { node_id } | Op::InsertRow { beside: Beside { node_id, .. }, .. } => {
                 Some(self.row_identity(self.find_even_deleted(node_id)?)?)
@@ -121,12 +144,12 @@ impl Redline {
         };
         let node = match op {
             Op::InsertParagraph { to: Destination::Beside { beside }, value } => {
-                self.insert_paragraph(beside, value, revision)?
+                self.insert_paragraph(beside, value, revision, rules)?
             }
             Op::InsertParagraph { to: Destination::Index { position }, value } => {
                 self.insert_at_index(*position, value, revision)
             }
-            Op::InsertRow { beside, cells } => self.insert_row(beside, cells, revision)?,
+            Op::InsertRow { beside, cells } => self.insert_row(beside, cells, revision, rules)?,
             Op::Comment { node_id, change: Some(_), .. } => self.find_even_deleted(node_id)?,
             _ => self.find(op.node_id().unwrap_or_default())?,
         };
@@ -136,19 +159,29 @@ impl Redline {
             Op::DeleteParagraph { .. } => self.delete_paragraph(node, revision),
             Op::DeleteRow { .. } => self.delete_row(node, revision)?,
             Op::MoveParagraph { to: Destination::Beside { beside }, .. } => {
-                self.move_paragraph(node, beside, revision)?
+                self.move_paragraph(node, beside, revision, rules)?
             }
             Op::MoveParagraph { to: Destination::Index { position }, .. } => {
                 self.move_to_index(node, *position, revision)?
             }
             Op::Comment { text, change, .. } => self.add_comment(node, text, op.target(), *change, revision)?,
-            _ => self.change_within(node, op, revision),
+            _ if rules == Rules::Literal => self.change_within(node, op, revision, rules),
+            _ => self.with_twins(node, revision, |redline| {
+                redline.noting_typed_results(node, |redline| redline.change_within(node, op, revision, rules));
+            }),
         }
-        if op.target().is_none() {
-            self.numbers.take();
+        if op.target().is_none() && !matches!(op, Op::Comment { .. } | Op::Format { .. }) {
+            self.renumber(revision, rules);
         }
         self.touched.insert(revision, node);
         Ok(place)
+    }
+
+    fn renumber(&mut self, revision: Revision, rules: Rules) {
+        self.numbers.take();
+        if rules == Rules::Drafting {
+            self.note_new_numbers(revision);
+        }
     }
 
     /// The id of the paragraph that an op changed or made.
@@ -164,16 +197,16 @@ impl Redline {
 
     /// The op, with the occurrence that now stands at `place`. Rejecting or accepting an earlier op
     /// can change how many look-alikes come before it.
-    pub fn aim(&self, mut op: Op, place: Option<&Place>) -> Result<Op, Refusal> {
+    pub fn aim(&mut self, mut op: Op, place: Option<&Place>) -> Result<Op, Refusal> {
+        op.node_id().into_iter().for_each(|node_id| self.prepare(node_id));
         let (Some(place), Some(node_id), Some((needle, occurrence))) = (place, op.node_id(), op.target()) else {
             return Ok(op);
         };
         let paragraph = self.paragraph(self.find(node_id)?);
         let is_there = |selection: Selection| paragraph.points(&selection) == place.points;
         if !paragraph.select(needle, occurrence).is_ok_and(is_there) {
-            let mut matches = (1..).map_while(|number| paragraph.select_in_text(needle, Some(number)).ok());
             let gone = || Code::BeforeMismatch.because(format!("the {} that it was made for is gone", quoted(needle)));
-            op.set_occurrence(matches.position(is_there).ok_or_else(gone)? + 1);
+            op.set_occurrence(paragraph.occurrence_of(needle, is_there).ok_or_else(gone)?);
         }
         Ok(op)
     }
@@ -194,24 +227,34 @@ impl Redline {
         Ok(Place { node: added.map_or(Identity::Source(node), Identity::Added), points, row: None })
     }
 
-    fn change_within(&mut self, node: usize, op: &Op, revision: Revision) {
-        let docx = Rc::clone(&self.docx);
-        let xml = &docx.parts[self.part(node)].xml;
+    fn change_within(&mut self, node: usize, op: &Op, revision: Revision, rules: Rules) {
+        let lens = &self.lens(node);
         for paragraph in self.copies(node) {
             // A twin that has drifted apart is edited only where it still has the same words.
             let selection = op.target().map(|(needle, occurrence)| paragraph.select(needle, occurrence));
             let Ok(selection) = selection.transpose() else { continue };
             match (op, selection) {
-                (Op::Replace { .. } | Op::Delete { .. }, Some(old)) => {
-                    paragraph.replace(&old, op.added_text(), revision)
+                (Op::Replace { after, .. }, Some(old)) if rules == Rules::Drafting => {
+                    paragraph.reword(&old, after, revision, lens)
                 }
-                (Op::Insert { text, .. }, Some(anchor)) => paragraph.insert_after(&anchor, text, revision, xml),
-                (Op::Insert { text, .. }, None) => paragraph.append(text, revision),
-                (Op::Restyle { style, .. }, _) => restyle(paragraph, style, revision, xml, &docx),
+                (Op::Replace { .. } | Op::Delete { .. }, Some(old)) => {
+                    paragraph.replace(&old, op.added_text(), revision, lens)
+                }
+                (Op::Insert { text, .. }, Some(anchor)) => paragraph.insert_after(&anchor, text, revision, lens),
+                (Op::Insert { text, .. }, None) => paragraph.append(text, revision, lens),
+                (Op::Restyle { style, .. }, _) => restyle(paragraph, style, revision, lens),
                 (Op::Format { props, .. }, selection) => paragraph.emphasise(selection.as_ref(), *props, revision),
                 _ => {}
             }
         }
+    }
+
+    fn lens(&self, node: usize) -> Lens {
+        self.lens_on(self.part(node))
+    }
+
+    fn lens_on(&self, part: usize) -> Lens {
+        Lens { docx: Rc::clone(&self.docx), verdicts: Rc::clone(&self.verdicts), part }
     }
 
     /// A node's paragraph and its twins, to be changed.
@@ -234,9 +277,9 @@ pub fn check_characters(what: &str, text: &str) -> Result<(), Refusal> {
     }
 }
 
-fn restyle(paragraph: &mut Paragraph, name: &str, revision: Revision, xml: &Xml, docx: &Docx) {
-    match docx.styles.named(name) {
-        Some(style) => paragraph.restyle(style, revision, xml, &docx.styles),
+fn restyle(paragraph: &mut Paragraph, name: &str, revision: Revision, lens: &Lens) {
+    match lens.docx.styles.named(name) {
+        Some(style) => paragraph.restyle(style, revision, lens.xml(), &lens.docx.styles),
         None => paragraph.missing_style = Some(name.into()),
     }
 }

@@ -24,6 +24,8 @@ pub enum Code {
     MissingField,
     NodeNotFound,
     OpenFailed,
+    PendingRevisions,
+    Protected,
     ReplayFailed,
     SplitRequired,
     UnknownComment,

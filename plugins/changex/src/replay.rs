@@ -43,7 +43,9 @@ impl Replayer {
             history.extend(verdicts.iter().copied().take_while(|(revision, _)| *revision < last));
             history.sort_by_key(|(revision, _)| *revision);
             if history.iter().any(is_reviewed) {
-                if !docx.node_by_id.contains_key(node_id) {
+                if docx.node_by_id.get(node_id).is_some_and(|node| docx.ties().follows_others(*node)) {
+                    history = journal.entries.iter().enumerate().take(last + 1).collect();
+                } else if !docx.node_by_id.contains_key(node_id) {
                     history.extend(creations.iter().copied().take_while(|(revision, _)| *revision < last));
                     history.sort_by_key(|(revision, _)| *revision);
                     history.dedup_by_key(|(revision, _)| *revision);
@@ -57,6 +59,7 @@ impl Replayer {
     pub fn replay<'a>(&self, entries: impl Iterator<Item = (Revision, &'a Entry)>) -> (Redline, Outcomes) {
         let mut redline = Redline::new(Rc::clone(&self.docx));
         let outcomes = entries.map(|(revision, entry)| (revision, self.apply(&mut redline, revision, entry))).collect();
+        redline.take_updated_references();
         (redline, outcomes)
     }
 
@@ -79,6 +82,6 @@ impl Replayer {
 
     fn apply(&self, redline: &mut Redline, revision: Revision, entry: &Entry) -> Result<Place, Refusal> {
         let op = redline.aim(entry.op()?, self.made_at.get(&revision))?;
-        redline.apply(&op, revision)
+        redline.apply(&op, revision, entry.rules())
     }
 }

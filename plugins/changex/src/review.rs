@@ -48,7 +48,7 @@ impl Report {
             let shown = entry.op().and_then(|op| {
                 let op = redline.aim(op, session.place(revision))?;
                 let passage = Passage::new(&redline, &op)?;
-                redline.apply(&op, revision)?;
+                redline.apply(&op, revision, entry.rules())?;
                 Ok((passage, describe(&op, &redline)))
             });
             let (passage, note) = shown.unwrap_or_else(|refusal| {
@@ -116,7 +116,7 @@ impl Passage {
         };
         let Some(node_id) = op.node_id() else { return Ok(Self { added, ..Self::default() }) };
         let paragraph = redline.paragraph(redline.find_even_deleted(node_id)?);
-        let text = paragraph.text();
+        let text = paragraph.shown();
         let matched = match op.target() {
             Some((needle, occurrence)) => paragraph.range_in_text(&paragraph.select(needle, occurrence)?),
             None => 0..text.len(),
@@ -151,7 +151,7 @@ fn describe(op: &Op, redline: &Redline) -> Option<String> {
             Some(format!("Paragraph moved to position {}", position.saturating_add(1)))
         }
         Op::MoveParagraph { to: Destination::Beside { beside: Beside { node_id, side } }, .. } => {
-            let beside = redline.paragraph(redline.find_even_deleted(node_id).ok()?).text();
+            let beside = redline.paragraph(redline.find_even_deleted(node_id).ok()?).shown();
             let side = if *side == Side::After { "after" } else { "before" };
             Some(format!("Paragraph moved {side} “{}”", around(&beside, 0..0, 40).1))
         }
@@ -165,7 +165,7 @@ fn describe(op: &Op, redline: &Redline) -> Option<String> {
             let described =
                 revision_ids.iter().take(LISTED_REVISIONS).filter_map(|id| redline.docx.revision(id)).map(|pending| {
                     let [old, new] = [Tag::Deletion, Tag::Insertion]
-                        .map(|tag| pending.text(tag, &redline.docx.parts[pending.part].xml));
+                        .map(|tag| pending.text(tag, &redline.docx.part(pending.part).xml));
                     let [old, new] = [old, new].map(|text| around(text.trim(), 0..0, 60).1);
                     format!("\n{}: “{old}” → “{new}”", pending.author)
                 });

@@ -87,10 +87,10 @@ impl Search {
         let place =
             |node| Place::Paragraph { node_id: redline.node_id(node).into(), setting: Setting::of(redline, node) };
         for &node in nodes.iter().filter(|node| redline.number(**node).is_some_and(|it| it.is_cited_as(&self.query))) {
-            report(&|| place(node), &redline.paragraph(node).text(), 0..0);
+            report(&|| place(node), &redline.paragraph(node).shown(), 0..0);
         }
         for &node in &nodes {
-            let text = redline.paragraph(node).text();
+            let text = redline.paragraph(node).shown();
             Folded::new(&text, match_case).find(&needle).for_each(|range| report(&|| place(node), &text, range));
         }
         for Thread { first, node_id, replies, .. } in threads {

@@ -3,10 +3,11 @@
 use std::rc::Rc;
 
 use jiff::Timestamp;
+use jiff::tz::Offset;
 
 use crate::docx::Docx;
 use crate::journal::{Entry, Event, Journal};
-use crate::op::Op;
+use crate::op::{Op, Rules};
 use crate::redline::{Attribution, Edition, Place, Redline, Revision, Saved};
 use crate::refusal::{Code, Refusal};
 use crate::replay::{Outcomes, Replayer};
@@ -18,12 +19,14 @@ pub struct Session {
     pub redline: Redline,
     /// How each active event fared. changex-mcp can record events that no longer apply.
     outcomes: Outcomes,
+    /// Tells the user's time zone.
+    offset_at: fn(Timestamp) -> Offset,
 }
 
 impl Session {
-    pub fn new(docx: Docx, journal: Journal) -> Self {
+    pub fn new(docx: Docx, journal: Journal, offset_at: fn(Timestamp) -> Offset) -> Self {
         let (redline, outcomes) = Replayer::new(&Rc::new(docx), &journal, None).replay(journal.active());
-        Self { journal, redline, outcomes }
+        Self { journal, redline, outcomes, offset_at }
     }
 
     /// Follows lines that were added to the journal, by us or by another server.
@@ -32,9 +35,10 @@ impl Session {
         let reviewed = self.journal.read(lines);
         if matches!(reviewed, Ok(false)) {
             for (revision, entry) in (known..).zip(&self.journal.entries[known..]) {
-                let apply = || entry.op().and_then(|op| self.redline.apply(&op, revision));
+                let apply = || entry.op().and_then(|op| self.redline.apply(&op, revision, entry.rules()));
                 self.outcomes.entry(revision).or_insert_with(apply);
             }
+            self.redline.take_updated_references();
         } else {
             self.replay();
         }
@@ -43,7 +47,7 @@ impl Session {
 
     /// Applies an op ahead of its event. If the event then does not reach the journal, call [`replay`](Self::replay).
     pub fn stage(&mut self, op: &Op, revision: Revision) -> Result<(), Refusal> {
-        self.outcomes.insert(revision, Ok(self.redline.apply(op, revision)?));
+        self.outcomes.insert(revision, Ok(self.redline.apply(op, revision, Rules::Drafting)?));
         Ok(())
     }
 
@@ -108,7 +112,7 @@ impl Session {
     pub fn attributions<'a>(&'a self, author: Option<&'a str>) -> Vec<Attribution<'a>> {
         let attributions = self.journal.entries.iter().map(|Entry { event, .. }| Attribution {
             author: author_of(event, author),
-            date: event.ts.parse::<Timestamp>().ok().map(|time| format!("{time:.0}")),
+            time: event.ts.parse().ok().map(|time| (time, (self.offset_at)(time))),
             token: u32::from_str_radix(&event.hash[..8], 16).unwrap_or_default() % 0x7FFF_FFFE + 1,
         });
         attributions.collect()

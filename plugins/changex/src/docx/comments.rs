@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Docx, Element, ElementId, Tag};
+use super::{plain_text, Docx, Element, ElementId, Tag};
 use crate::refusal::Refusal;
 
 /// Bytes of commented text that are kept.
@@ -99,15 +99,4 @@ fn quote(start: Element) -> String {
     let quote = if live.trim().is_empty() { all.trim() } else { live.trim() };
     let kept = &quote[..quote.floor_char_boundary(MAX_QUOTE)];
     if kept.len() < quote.len() { format!("{kept}…") } else { kept.into() }
-}
-
-/// What one element adds to the text, apart from its children.
-pub fn plain_text(element: Element) -> String {
-    match element.tag() {
-        Tag::Text => element.characters(),
-        Tag::Paragraph | Tag::Break => "\n".into(),
-        Tag::Tab if element.parent().is_some_and(|parent| parent.tag() == Tag::Run) => "\t".into(),
-        Tag::NoBreakHyphen => "-".into(),
-        _ => String::new(),
-    }
 }

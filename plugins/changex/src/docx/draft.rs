@@ -1,6 +1,8 @@
 //! The parts of a file that is being saved, where they differ from the source's.
 
-use std::collections::BTreeMap;
+mod orphans;
+
+use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
 use quick_xml::escape::escape;
@@ -16,6 +18,8 @@ pub struct Draft<'a> {
     parts: BTreeMap<String, String>,
     /// The names of the parts that we made, by their type of relationship.
     made: BTreeMap<String, String>,
+    /// The source's entries that are left out.
+    dropped: HashSet<usize>,
 }
 
 /// What takes the place of a span of a part.
@@ -23,7 +27,7 @@ pub type Patch = (Range<usize>, String);
 
 impl<'a> Draft<'a> {
     pub fn new(docx: &'a Docx) -> Self {
-        Self { docx, parts: BTreeMap::new(), made: BTreeMap::new() }
+        Self { docx, parts: BTreeMap::new(), made: BTreeMap::new(), dropped: HashSet::new() }
     }
 
     pub fn set(&mut self, name: &str, text: String) {
@@ -110,6 +114,6 @@ impl<'a> Draft<'a> {
     }
 
     pub fn bytes(&self) -> Vec<u8> {
-        self.docx.package.write(&self.parts)
+        self.docx.package.write(&self.parts, &self.dropped)
     }
 }

@@ -82,6 +82,10 @@ impl Lists {
         self.0.is_empty()
     }
 
+    pub fn definition(&self, id: u32) -> Option<u32> {
+        self.0.get(&id).map(|list| list.definition)
+    }
+
     /// The list and the depth of a paragraph with these properties and this style.
     pub fn item(&self, properties: Option<Element>, style: &Style, styles: &Styles) -> Option<(u32, usize)> {
         let lineage = || styles.lineage(style, Tag::ParagraphProperties);
@@ -145,21 +149,24 @@ impl Counters {
 }
 
 impl Number {
+    pub fn citation(&self) -> &str {
+        self.clause.as_ref().unwrap_or(&self.number)
+    }
+
     /// Whether someone who writes `citation` means this item.
     pub fn is_cited_as(&self, citation: &str) -> bool {
         let bare = |text: &str| text.trim().trim_end_matches('.').replace(' ', "").to_lowercase();
-        citation.len() <= MAX_PATTERN && bare(self.clause.as_ref().unwrap_or(&self.number)) == bare(citation)
+        citation.len() <= MAX_PATTERN && bare(self.citation()) == bare(citation)
     }
 }
 
 impl Level {
     fn read(level: Element) -> Rc<Self> {
-        let is_on = |switch: Element| !matches!(switch.attribute("val").as_deref(), Some("0" | "false" | "off"));
         Rc::new(Self {
             start: level.value("start").and_then(|start| start.parse().ok()).unwrap_or(0),
             format: level.value("numFmt").map_or("decimal".into(), Into::into),
             pattern: level.value("lvlText").unwrap_or_default().chars().take(MAX_PATTERN).collect(),
-            all_digits: level.named("isLgl").is_some_and(is_on),
+            all_digits: level.named("isLgl").is_some_and(Element::is_on),
             restarted_by: level.value("lvlRestart").and_then(|top| top.parse().ok()),
             style: level.value("pStyle").map(Into::into),
         })

@@ -1,7 +1,7 @@
 //! The zip file around a document. Entries that nobody edits are never unpacked.
 
 use std::cell::Cell;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io::{Read, Write};
 use std::ops::Range;
 
@@ -86,18 +86,19 @@ impl Package {
         Ok(data)
     }
 
-    /// The package with some entries replaced or added, by name.
+    /// The package with some entries replaced or added, by name, and some left out.
     ///
     /// rawzip's writer streams, so it gives stored entries a data descriptor, which some readers
     /// refuse, and it drops local times. Our limits rule out zip64, which leaves three plain records.
-    pub fn write(&self, parts: &BTreeMap<String, String>) -> Vec<u8> {
+    pub fn write(&self, parts: &BTreeMap<String, String>, dropped: &HashSet<usize>) -> Vec<u8> {
         let mut file = Vec::with_capacity(self.bytes.len() + self.bytes.len() / 8);
         let mut directory = Vec::new();
         let replaced: HashMap<_, _> = parts.iter().filter_map(|(name, text)| Some((self.find(name)?, text))).collect();
         let added = parts.iter().filter(|(name, _)| self.find(name).is_none());
         let named = |name: &str| Entry { name: name.into(), utf8_name: true, ..self.entries[0].clone() };
         let added: Vec<_> = added.map(|(name, text)| (named(name), text)).collect();
-        let known = self.entries.iter().enumerate().map(|(index, entry)| (entry, replaced.get(&index)));
+        let known = self.entries.iter().enumerate().filter(|(index, _)| !dropped.contains(index));
+        let known = known.map(|(index, entry)| (entry, replaced.get(&index)));
         for (entry, text) in known.chain(added.iter().map(|(entry, text)| (entry, Some(text)))) {
             let repacked = text.map(|text| entry.repack(text.as_bytes()));
             let (entry, data) = match &repacked {
@@ -110,7 +111,7 @@ impl Package {
                 file.extend_from_slice(bytes);
             }
         }
-        let count = ((self.entries.len() + added.len()) as u16).to_le_bytes();
+        let count = ((self.entries.len() - dropped.len() + added.len()) as u16).to_le_bytes();
         let (size, offset) = ((directory.len() as u32).to_le_bytes(), (file.len() as u32).to_le_bytes());
         file.extend([directory.as_slice(), b"PK\x05\x06\0\0\0\0", &count, &count, &size, &offset, &[0; 2]].concat());
         file

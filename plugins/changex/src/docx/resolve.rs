@@ -1,100 +1,23 @@
 //! Accepts and rejects revisions in a part's XML, as Word does. What holds none of them is copied as it is.
 
-use std::collections::BTreeMap;
+mod bookmarks;
+mod cells;
+
 use std::mem::take;
+use std::ops::Range;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+pub use bookmarks::{MOVED_BOOKMARK, bookmarked_paragraph, other_side_of_move};
 
-use super::{Element, Tag, Xml};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Verdict {
-    Accept,
-    Reject,
-}
-
-/// The verdicts on one part's elements, by where those start.
-#[derive(Default)]
-pub struct Verdicts(pub BTreeMap<usize, Verdict>);
-
-impl Verdicts {
-    /// Accepts every revision, and takes out the anchors of comments.
-    pub fn for_clean_copy(xml: &Xml) -> Self {
-        let is_reference = |it: Element| it.local_name() == "commentReference";
-        let goes = |element: &Element| match (element.tag(), element.local_name()) {
-            (Tag::Insertion | Tag::Deletion | Tag::ParagraphPropertiesChange | Tag::RunPropertiesChange, _) => true,
-            (Tag::Run, _) => {
-                element.children().any(is_reference)
-                    && element.children().all(|it| is_reference(it) || it.tag() == Tag::RunProperties)
-            }
-            (Tag::Annotation, name) => !name.starts_with("bookmark") && name != "permStart",
-            (Tag::Other, name) => name.ends_with("RangeEnd"),
-            _ => false,
-        };
-        Self(xml.root().subtree().filter(goes).map(|element| (element.span().start, Verdict::Accept)).collect())
-    }
-
-    pub fn of(&self, element: Element) -> Option<Verdict> {
-        self.0.get(&element.span().start).copied()
-    }
-
-    /// Whether this is a rejected insertion or an accepted deletion.
-    pub fn discards(&self, revision: Element) -> bool {
-        match self.of(revision) {
-            Some(Verdict::Reject) => revision.tag() == Tag::Insertion || revision.local_name() == "cellIns",
-            Some(Verdict::Accept) => revision.tag() == Tag::Deletion || revision.local_name() == "cellDel",
-            None => false,
-        }
-    }
-
-    /// Whether the element goes with all that it holds.
-    pub fn removes(&self, element: Element) -> bool {
-        let by_marker = |properties: Option<Element>| {
-            properties.into_iter().flat_map(Element::children).any(|it| self.discards(it))
-        };
-        match element.tag() {
-            Tag::Row => by_marker(element.named("trPr")),
-            Tag::Cell => by_marker(element.named("tcPr")),
-            Tag::Other if element.local_name() == "numPr" => by_marker(Some(element)),
-            _ => self.discards(element),
-        }
-    }
-
-    pub fn removes_around(&self, element: Element) -> bool {
-        !self.0.is_empty() && element.ancestors().any(|around| self.removes(around))
-    }
-
-    pub fn discards_mark(&self, paragraph: Element) -> bool {
-        !self.0.is_empty() && mark_of(paragraph).any(|revision| self.discards(revision))
-    }
-
-    /// Whether the mark is gone once the pending revisions are accepted too.
-    pub fn loses_mark(&self, paragraph: Element) -> bool {
-        mark_of(paragraph).any(|it| self.discards(it) || it.tag() == Tag::Deletion && self.of(it).is_none())
-    }
-
-    /// The properties that apply: the recorded old ones, if their change was rejected.
-    pub fn current<'a>(&self, properties: Option<Element<'a>>) -> Option<Element<'a>> {
-        match properties.filter(|_| !self.0.is_empty()).and_then(|properties| self.rejected_change(properties)) {
-            Some(change) => change.children().next(),
-            None => properties,
-        }
-    }
-
-    fn rejected_change<'a>(&self, properties: Element<'a>) -> Option<Element<'a>> {
-        let is_its_change =
-            |child: &Element| child.local_name().strip_suffix("Change") == Some(properties.local_name());
-        properties.children().find(|child| self.of(*child) == Some(Verdict::Reject) && is_its_change(child))
-    }
-}
+use super::{Element, Tag, Verdicts, Xml};
 
 pub fn resolve(xml: &Xml, verdicts: &Verdicts) -> String {
     let struck = xml.root().subtree().filter(|element| live_name(*element).is_some());
     let mut stops: Vec<_> = struck.map(|element| element.span().start).chain(verdicts.0.keys().copied()).collect();
+    let (bookmarks, widened) = (bookmarks::Plan::new(xml, verdicts), cells::widened(xml, verdicts));
+    stops.extend(bookmarks.stops().chain(widened.keys().copied()));
     stops.sort_unstable();
-    let mut resolver = Resolver { text: xml.text(), verdicts, stops, out: String::new(), deletions: 0, contents: 0 };
+    let (text, namespace, out) = (xml.text(), xml.word_namespace(), String::new());
+    let mut resolver = Resolver { text, namespace, verdicts, stops, bookmarks, widened, out, deletions: 0, contents: 0 };
     resolver.out += &xml.text()[..xml.root().span().start];
     resolver.element(xml.root());
     resolver.out + &xml.text()[xml.root().span().end..]
@@ -102,9 +25,12 @@ pub fn resolve(xml: &Xml, verdicts: &Verdicts) -> String {
 
 struct Resolver<'a> {
     text: &'a str,
+    namespace: &'static str,
     verdicts: &'a Verdicts,
     /// Where the elements start that may change.
     stops: Vec<usize>,
+    bookmarks: bookmarks::Plan,
+    widened: cells::Widened,
     out: String,
     /// How many deletions that stay pending are open.
     deletions: usize,
@@ -118,9 +44,9 @@ impl Resolver<'_> {
         if self.stops.get(self.stops.partition_point(|stop| *stop < span.start)).is_none_or(|stop| *stop >= span.end) {
             self.contents += usize::from(element.subtree().any(is_content));
             self.out += element.source();
-        } else if self.verdicts.removes(element) {
+        } else if self.verdicts.removes(element) || self.removes_structure(element) {
             self.markers(element);
-        } else if self.verdicts.of(element).is_some() {
+        } else if self.verdicts.of(element).is_some() || self.bookmarks.drops(element) {
             if matches!(element.tag(), Tag::Insertion | Tag::Deletion) {
                 self.children(element);
             }
@@ -138,6 +64,7 @@ impl Resolver<'_> {
         self.deletions += usize::from(is_deletion);
         self.out += &self.text[element.span().start..element.content_span().start];
         match self.verdicts.rejected_change(element) {
+            _ if element.local_name() == "tcPr" => self.cell_properties(element),
             Some(change) => self.restore(element, change),
             None => self.children(element),
         }
@@ -149,6 +76,7 @@ impl Resolver<'_> {
                 element.ancestors().take_while(|it| it.tag() != Tag::TextBox).any(|it| it.tag() == Tag::Paragraph)
             }
             Tag::RunContainer => element.local_name() == "smartTag",
+            Tag::Other => is_equation(element) || element.local_name() == "r",
             _ => false,
         };
         if lives_by_content && self.contents == contents && element.subtree().any(is_content) {
@@ -158,30 +86,39 @@ impl Resolver<'_> {
     }
 
     fn children(&mut self, parent: Element) {
-        let mut position = parent.content_span().start;
         // The content of paragraphs whose marks went, on its way to the next one, and whether it has any runs.
         let (mut carried, mut carries_runs) = (String::new(), false);
         let mut last_block = None;
-        for child in parent.children() {
-            self.out += &self.text[position..child.span().start];
-            position = child.span().end;
+        let mut children = Vec::new();
+        let tail = self.unwrapped(parent, &mut children);
+        for (index, (gap, child)) in children.iter().cloned().enumerate() {
+            self.out += &self.text[gap];
             let loses_mark = child.tag() == Tag::Paragraph && self.verdicts.discards_mark(child);
-            if child.tag() != Tag::Paragraph || !loses_mark && carried.is_empty() {
+            let arriving = self.bookmarks.arriving(child);
+            if child.tag() != Tag::Paragraph || !loses_mark && carried.is_empty() && arriving.is_none() {
                 let start = self.out.len();
                 self.element(child);
                 last_block = Some(child.tag()).filter(|_| is_block(child) && self.out.len() > start).or(last_block);
                 continue;
             }
             let (start, contents) = (self.out.len(), self.contents);
-            child.children().filter(|it| it.tag() != Tag::ParagraphProperties).for_each(|it| self.element(it));
-            carried += &self.out.split_off(start);
+            let mut inside = Vec::new();
+            self.unwrapped(child, &mut inside);
+            inside.iter().filter(|(_, it)| it.tag() != Tag::ParagraphProperties).for_each(|(_, it)| self.element(*it));
+            let (starts, ends) = arriving.unwrap_or_default();
+            carried.extend([starts, self.out.split_off(start), ends]);
             carries_runs |= self.contents > contents;
-            let next = child.siblings(true).find(|it| is_block(*it) && !self.is_emptied_table(*it)).map(Element::tag);
+            let mut later = children[index + 1..].iter().map(|(_, it)| *it);
+            let next = later.find(|it| is_block(*it) && !self.is_emptied_table(*it)).map(Element::tag);
             if loses_mark && next == Some(Tag::Paragraph) {
                 continue;
             }
             // A cell, a body and the space between two tables all need a paragraph.
-            let is_spare = last_block.map_or(next.is_some(), |last| last == Tag::Paragraph);
+            let is_spare = match last_block {
+                Some(Tag::Paragraph) => true,
+                Some(Tag::Table) => next == Some(Tag::ContentControl),
+                _ => next.is_some(),
+            };
             if loses_mark && is_spare && !take(&mut carries_runs) {
                 self.out += &take(&mut carried);
                 continue;
@@ -191,7 +128,31 @@ impl Resolver<'_> {
             self.out.extend([&take(&mut carried), "</", child.name(), ">"]);
             (carries_runs, last_block) = (false, Some(Tag::Paragraph));
         }
-        self.out += &self.text[position..parent.content_span().end];
+        self.out += &self.text[tail];
+    }
+
+    /// Collects the children, each with the source before it, and returns the source after the last. The content of a
+    /// control that goes stands in for it.
+    fn unwrapped<'e>(&self, parent: Element<'e>, children: &mut Vec<(Range<usize>, Element<'e>)>) -> Range<usize> {
+        let mut position = parent.content_span().start;
+        for child in parent.children() {
+            if self.verdicts.unwraps(child) {
+                self.unwrapped(child.named("sdtContent").unwrap_or(child), children);
+            } else if child.local_name() != "customXmlPr" || !self.verdicts.unwraps(parent) {
+                children.push((position..child.span().start, child));
+            }
+            position = child.span().end;
+        }
+        position..parent.content_span().end
+    }
+
+    /// A fraction, a root or the like records its own revision among its properties.
+    fn removes_structure(&self, element: Element) -> bool {
+        let properties = element.children().next().filter(|_| element.tag() == Tag::Other);
+        let control = properties.and_then(|properties| properties.named("ctrlPr"));
+        let is_discarded = control.is_some_and(|control| control.subtree().any(|it| self.verdicts.discards(it)));
+        let mut texts = element.subtree().filter(|it| it.tag() == Tag::MathText);
+        is_discarded && texts.all(|text| self.verdicts.removes_around(text))
     }
 
     fn is_emptied_table(&self, block: Element) -> bool {
@@ -215,14 +176,9 @@ impl Resolver<'_> {
     fn markers(&mut self, removed: Element) {
         let is_marker =
             |it: &Element| ["bookmark", "commentRange", "perm"].iter().any(|kind| it.local_name().starts_with(kind));
-        let markers = removed.subtree().filter(|it| is_marker(it) && self.verdicts.of(*it).is_none());
+        let markers = removed.subtree().filter(|it| is_marker(it) && self.verdicts.of(*it).is_none() && !self.bookmarks.drops(*it));
         self.out.extend(markers.map(Element::source));
     }
-}
-
-fn mark_of(paragraph: Element) -> impl Iterator<Item = Element> {
-    let mark = paragraph.child(Tag::ParagraphProperties).and_then(|properties| properties.child(Tag::RunProperties));
-    mark.into_iter().flat_map(Element::children)
 }
 
 fn is_block(element: Element) -> bool {
@@ -230,7 +186,11 @@ fn is_block(element: Element) -> bool {
 }
 
 fn is_content(element: Element) -> bool {
-    matches!(element.tag(), Tag::Run | Tag::Row) || element.tag() == Tag::Other && element.local_name() == "oMath"
+    matches!(element.tag(), Tag::Run | Tag::Row | Tag::MathText)
+}
+
+fn is_equation(element: Element) -> bool {
+    element.local_name().starts_with("oMath") && !element.local_name().ends_with("Pr")
 }
 
 /// What deleted text is called when it comes back.

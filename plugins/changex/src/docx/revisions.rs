@@ -1,14 +1,17 @@
 //! Groups a file's revision elements into the changes that a person would see: a replacement, a paragraph, a move.
 
+mod description;
+mod strays;
+
 use std::collections::HashMap;
 use std::mem::take;
 
 use serde::Serialize;
 
-use super::comments::plain_text;
-use super::{Element, ElementId, Part, Tag, Xml};
+use super::{Element, ElementId, Part, Tag};
 
 pub struct Pending {
+    /// Counts on from the parts with text into those with definitions.
     pub part: usize,
     pub kind: PendingKind,
     pub author: String,
@@ -16,6 +19,8 @@ pub struct Pending {
     /// How many of the elements are not a text box's second copy.
     shown: usize,
     has_mark: bool,
+    /// The move that this paragraph mark is listed and resolved with.
+    pub part_of: Option<usize>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
@@ -29,6 +34,9 @@ pub enum PendingKind {
     RowInsertion,
     RowDeletion,
     Cell,
+    ContentControl,
+    Style,
+    Numbering,
 }
 
 #[derive(Default)]
@@ -50,28 +58,26 @@ struct Finder {
     formatted_run: Option<(ElementId, usize)>,
 }
 
-pub fn find(parts: &[Part]) -> Vec<Pending> {
+/// Journals name revisions by their index here, so the order of what an earlier release found must stay.
+pub fn find(parts: &[Part], definitions: &[Part]) -> Vec<Pending> {
     let in_part = |(part, story): (usize, &Part)| Finder::search(part, story.xml.root());
-    parts.iter().enumerate().flat_map(in_part).collect()
+    let mut found: Vec<_> = parts.iter().enumerate().flat_map(in_part).collect();
+    found.extend((parts.len()..).zip(definitions).flat_map(in_part));
+    for (part, Part { xml, .. }) in parts.iter().chain(definitions).enumerate() {
+        strays::gather(&mut found, part, xml);
+    }
+    found
 }
 
 impl Pending {
-    /// The text in the elements with this tag, where a paragraph mark is a line feed.
-    pub fn text(&self, tag: Tag, xml: &Xml) -> String {
-        let mut text = String::new();
-        for element in self.elements[..self.shown].iter().map(|id| xml.get(*id)) {
-            let parent = element.parent().map(Element::tag);
-            match element.tag() {
-                Tag::RunPropertiesChange if tag == Tag::Run && self.kind == PendingKind::Formatting => {
-                    let run = element.ancestors().nth(1).filter(|run| run.tag() == Tag::Run);
-                    text.extend(run.into_iter().flat_map(Element::subtree).map(plain_text));
-                }
-                own if own == tag && parent == Some(Tag::RunProperties) => text.push('\n'),
-                own if own == tag => text.extend(element.subtree().map(plain_text)),
-                _ => {}
-            }
-        }
-        text
+    fn new(part: usize, kind: PendingKind, element: Element) -> Self {
+        let kind = match element.ancestors().last().map(Element::local_name) {
+            Some("styles") => PendingKind::Style,
+            Some("numbering") => PendingKind::Numbering,
+            _ => kind,
+        };
+        let author = element.attribute("author").unwrap_or_default().into();
+        Self { part, kind, author, elements: vec![element.id], shown: 1, has_mark: false, part_of: None }
     }
 }
 
@@ -269,15 +275,7 @@ impl Finder {
     }
 
     fn begin(&mut self, kind: PendingKind, element: Element) -> usize {
-        let author = element.attribute("author").unwrap_or_default().into();
-        self.found.push(Pending {
-            part: self.part,
-            kind,
-            author,
-            elements: vec![element.id],
-            shown: 1,
-            has_mark: false,
-        });
+        self.found.push(Pending::new(self.part, kind, element));
         self.found.len() - 1
     }
 

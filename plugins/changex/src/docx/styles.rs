@@ -5,12 +5,13 @@ use super::{Element, ElementId, Tag, Xml};
 /// Stops a loop of styles that are based on each other.
 const MAX_ANCESTORS: usize = 32;
 
-/// A document's paragraph styles.
+/// A document's paragraph styles, and what its styles do to text.
 pub struct Styles {
     part: Option<Xml>,
     defined: Vec<Style>,
     by_id: HashMap<String, usize>,
     default: Style,
+    for_characters: HashMap<String, ElementId>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -24,13 +25,14 @@ pub struct Style {
 impl Styles {
     pub fn read(part: Option<Xml>) -> Self {
         let default = Style { id: None, name: "Normal".into(), element: None };
-        let mut styles = Self { part: None, defined: Vec::new(), by_id: HashMap::new(), default };
+        let mut styles = Self { part: None, defined: Vec::new(), by_id: HashMap::new(), default, for_characters: HashMap::new() };
         for element in part.iter().flat_map(|part| part.root().children()) {
             let for_paragraphs = element.attribute("type").is_none_or(|kind| kind == "paragraph");
-            let Some(id) = element.attribute("styleId").filter(|_| element.tag() == Tag::Style && for_paragraphs)
-            else {
+            let Some(id) = element.attribute("styleId").filter(|_| element.tag() == Tag::Style) else { continue };
+            if !for_paragraphs {
+                styles.for_characters.entry(id.into()).or_insert(element.id);
                 continue;
-            };
+            }
             let name = element.child(Tag::Name).and_then(|name| name.attribute("val"));
             let style = Style {
                 name: shown_name(name.as_ref().unwrap_or(&id)),
@@ -52,6 +54,15 @@ impl Styles {
         let base = move |style: &&Style| Some(&self.defined[*self.by_id.get(&*element(style)?.value("basedOn")?)?]);
         let styles = std::iter::successors(Some(style), base).take(MAX_ANCESTORS);
         styles.filter_map(move |style| Some((style, element(style)?.child(tag)?)))
+    }
+
+    /// The `w:rPr` that apply to a run with these of its own, the strongest first.
+    pub fn run_layers<'a>(&'a self, own: Option<Element<'a>>, style: &'a Style) -> impl Iterator<Item = Element<'a>> {
+        let with_id = |id: &str| Some(self.part.as_ref()?.get(*self.for_characters.get(id)?));
+        let first = own.and_then(|own| with_id(&own.value("rStyle")?));
+        let of_characters = std::iter::successors(first, move |style| with_id(&style.value("basedOn")?));
+        let of_characters = of_characters.take(MAX_ANCESTORS).filter_map(|style| style.child(Tag::RunProperties));
+        own.into_iter().chain(of_characters).chain(self.lineage(style, Tag::RunProperties).map(|(_, it)| it))
     }
 
     /// From 1 to 9, for a paragraph with these properties and this style that is a heading.

@@ -2,7 +2,7 @@
 
 pub const TRANSITIONAL: &str = "http://schemas.openxmlformats.org/wordprocessingml/2006/main";
 pub const STRICT: &str = "http://purl.oclc.org/ooxml/wordprocessingml/main";
-const COMPATIBILITY: &str = "http://schemas.openxmlformats.org/markup-compatibility/2006";
+pub const COMPATIBILITY: &str = "http://schemas.openxmlformats.org/markup-compatibility/2006";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Tag {
@@ -21,6 +21,8 @@ pub enum Tag {
     RunProperties,
     RunPropertiesChange,
     Text,
+    /// `m:t`, in an equation.
+    MathText,
     Tab,
     Break,
     NoBreakHyphen,
@@ -50,6 +52,7 @@ pub enum Namespace {
     Transitional,
     Strict,
     Compatibility,
+    Math,
     Other,
 }
 
@@ -59,6 +62,7 @@ impl Namespace {
             TRANSITIONAL => Self::Transitional,
             STRICT => Self::Strict,
             COMPATIBILITY => Self::Compatibility,
+            _ if uri.ends_with("/math") => Self::Math,
             _ => Self::Other,
         }
     }
@@ -70,6 +74,7 @@ impl Tag {
             (Namespace::Transitional | Namespace::Strict, _) => Self::of_word(name),
             (Namespace::Compatibility, "AlternateContent") => Self::AlternateContent,
             (Namespace::Compatibility, "Fallback") => Self::Fallback,
+            (Namespace::Math, "t") => Self::MathText,
             _ => Self::Other,
         }
     }

@@ -123,6 +123,14 @@ impl<'a> Element<'a> {
         self.find_attribute(local_name)?.normalized_value(XmlVersion::Implicit1_0).ok()
     }
 
+    /// By local name, without the declarations of namespaces.
+    pub fn attributes(self) -> impl Iterator<Item = (&'a str, Cow<'a, str>)> {
+        let mut attributes = Attributes::new(self.head(), self.name().len());
+        attributes.with_checks(false);
+        let plain = attributes.map_while(Result::ok).filter(|it| it.key.as_namespace_binding().is_none());
+        plain.filter_map(|it| Some((it.key.local_name().into_inner(), it.normalized_value(XmlVersion::Implicit1_0).ok()?)))
+    }
+
     /// Where the attribute's value stands in the part.
     pub fn attribute_span(self, local_name: &str) -> Option<Range<usize>> {
         let Cow::Borrowed(value) = self.find_attribute(local_name)?.value else { return None };
@@ -148,6 +156,11 @@ impl<'a> Element<'a> {
     /// The `w:val` of a child.
     pub fn value(self, local_name: &str) -> Option<Cow<'a, str>> {
         self.named(local_name)?.attribute("val")
+    }
+
+    /// Whether a switch such as `w:b` is on, which it is unless its value says otherwise.
+    pub fn is_on(self) -> bool {
+        !matches!(self.attribute("val").as_deref(), Some("0" | "false" | "off"))
     }
 
     pub fn parent(self) -> Option<Element<'a>> {

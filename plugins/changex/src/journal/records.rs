@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::chain;
+use crate::op::Rules;
 
 const FORMAT_VERSION: &str = "0.1";
 pub const OP_SCHEMA_VERSION: &str = "0.3";
@@ -66,6 +67,9 @@ pub struct Event {
     /// leaves such keys out of the hash.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub author: Option<String>,
+    /// Our addition.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rules: Option<Rules>,
     /// Our addition: how many more events belong to this one's batch.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub batch_remaining: Option<usize>,

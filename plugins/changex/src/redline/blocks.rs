@@ -5,9 +5,11 @@ use std::ops::Range;
 
 use super::ending::{is_final, neighbour};
 use super::layout::{Entry, Gap, NewRow};
+use super::item::{Change, Item};
 use super::paragraph::Paragraph;
-use super::{Edition, Redline, Revision};
-use crate::docx::{Element, ElementId, Tag};
+use super::structure::outside_controls;
+use super::{Attribution, Edition, Redline, Revision};
+use crate::docx::{Binding, Element, ElementId, Tag};
 use crate::op::Side;
 
 /// What takes the place of a span of the source, which may be empty.
@@ -23,6 +25,9 @@ pub enum Content<'a> {
     Row(&'a NewRow, Vec<Vec<Paragraph>>),
     /// The properties of a deleted row.
     RowProperties(Option<ElementId>, Revision),
+    /// Whether it starts the range around a control's tags, or ends it.
+    ControlEdge(Change, bool),
+    Source(String),
 }
 
 /// A source paragraph with the new ones around it.
@@ -35,15 +40,15 @@ struct Spot {
 }
 
 impl Redline {
-    /// Sorted by their spans.
-    pub(super) fn blocks(&self, part: usize, edition: Edition) -> Vec<Block<'_>> {
+    /// Sorted by their spans. Adds the new values of bound controls to `stored`.
+    pub(super) fn blocks(&self, part: usize, edition: Edition, by: &[Attribution], stored: &mut Vec<(Binding, String)>) -> Vec<Block<'_>> {
         let xml = &self.docx.parts[part].xml;
-        let (mut blocks, mut spots) = (Vec::new(), BTreeMap::<ElementId, Spot>::new());
+        let (mut blocks, mut spots) = (self.control_blocks(part, edition, stored), BTreeMap::<ElementId, Spot>::new());
         let inserted = |Gap { offset, side, .. }, content| Block { span: offset..offset, side, content };
         for (_, copies) in self.edited.iter().filter(|(node, _)| self.part(**node) == part) {
             for (element, paragraph) in copies.iter().filter_map(|copy| Some((copy.element?, copy))) {
                 spots.entry(element).or_default().own =
-                    Some(vec![self.in_old_place(paragraph, part, element, edition)]);
+                    Some(vec![self.in_old_place(paragraph, part, element, edition, by)]);
             }
         }
         for (gap, filling) in self.layout.gaps.iter().filter(|(gap, _)| gap.part == part) {
@@ -61,6 +66,11 @@ impl Redline {
             }
             let paragraphs = self.in_new_place(&filling.entries, part, edition);
             for beside in self.docx.copies_of(host).filter(|_| !paragraphs.is_empty()) {
+                let outer = outside_controls(beside, gap.side);
+                if outer.id != beside.id {
+                    blocks.push(inserted(Gap::beside(part, outer, gap.side), Content::Paragraphs(paragraphs.clone())));
+                    continue;
+                }
                 let spot = spots.entry(beside.id).or_default();
                 *(if gap.side == Side::Before { &mut spot.before } else { &mut spot.after }) = paragraphs.clone();
             }
@@ -87,12 +97,28 @@ impl Redline {
         blocks
     }
 
-    fn in_old_place(&self, paragraph: &Paragraph, part: usize, element: ElementId, edition: Edition) -> Paragraph {
-        match paragraph.moved.filter(|_| !paragraph.removed) {
-            Some(revision) => self.read(part, element).moved_away(revision, edition, &self.docx.parts[part].xml),
+    fn in_old_place(&self, paragraph: &Paragraph, part: usize, element: ElementId, edition: Edition, by: &[Attribution]) -> Paragraph {
+        let xml = &self.docx.parts[part].xml;
+        let mut old = match paragraph.moved.filter(|_| !paragraph.removed) {
+            Some(revision) => {
+                let mut old = self.read(part, element).moved_away(revision, edition, xml);
+                // What its author took back must not be read at the old place either.
+                let pieces = paragraph.items.iter().filter_map(|item| if let Item::Piece(piece) = item { Some(piece) } else { None });
+                for retracted in pieces.filter(|piece| piece.is_retracted(xml, &self.verdicts[part], by)) {
+                    for item in &mut old.items {
+                        match item {
+                            Item::Piece(piece) if piece.origin == retracted.origin => piece.deleted = retracted.deleted,
+                            _ => {}
+                        }
+                    }
+                }
+                old
+            }
             // The row that it was deleted with may be one that it had moved to.
             None => Paragraph { enclosed: paragraph.enclosed && paragraph.moved.is_none(), ..paragraph.clone() },
-        }
+        };
+        old.mark.take_if(|_| !old.enclosed && self.ends_joined_text(part, xml.get(element)));
+        old
     }
 
     fn in_new_place(&self, entries: &[Entry], part: usize, edition: Edition) -> Vec<Paragraph> {
@@ -135,7 +161,11 @@ impl Redline {
 }
 
 impl<'a> Block<'a> {
-    fn replacing(span: Range<usize>, content: Content<'a>) -> Self {
+    pub fn edge(at: usize, change: Change, starts: bool) -> Self {
+        Self { span: at..at, side: if starts { Side::Before } else { Side::After }, content: Content::ControlEdge(change, starts) }
+    }
+
+    pub fn replacing(span: Range<usize>, content: Content<'a>) -> Self {
         Self { span, side: Side::Before, content }
     }
 }

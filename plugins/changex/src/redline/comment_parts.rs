@@ -16,6 +16,9 @@ const W14: &str = concat!(
 );
 const W15: &str = r#" xmlns:w15="http://schemas.microsoft.com/office/word/2012/wordml""#;
 const THREADS: &str = "http://schemas.microsoft.com/office/2011/relationships/commentsExtended";
+/// The date of the relationship's type, the root's name, its prefix, and the end of its namespace.
+const IDS: (&str, &str, &str, &str) = ("2016/09", "commentsIds", "w16cid", "2016/wordml/cid");
+const DATES: (&str, &str, &str, &str) = ("2018/08", "commentsExtensible", "w16cex", "2018/wordml/cex");
 /// Each part that knows comments, and the attribute by which it does. Each tells the keys for the next.
 const PARTS: [(&str, &str); 4] = [
     ("comments", "id"),
@@ -45,8 +48,13 @@ impl Redline {
             };
             thread.into_iter().for_each(|thread| replies.entry(thread).or_default().push(ids.comment(*revision)));
         }
+        let thread_of = |(index, comment): (usize, &'_ docx::Comment)| match self.thread_of(CommentKey::Source(index)) {
+            CommentKey::Source(first) if first != index => Some((comment.id.clone(), sources[first].id.clone())),
+            _ => None,
+        };
+        let earlier = sources.iter().enumerate().filter_map(thread_of).collect();
         for part in (0..docx.parts.len()).filter(|_| !replies.is_empty()) {
-            draft.patch(&docx.part_name(part), |root| anchor_replies(root, &replies, main.word_namespace()))?;
+            draft.patch(&docx.part_name(part), |root| anchor_replies(root, &replies, &earlier, main.word_namespace()))?;
         }
 
         let new: Vec<_> =
@@ -111,6 +119,9 @@ impl Redline {
         keys.retain(|key| missing.contains_key(&paragraph_id(*key)));
         draft.append(&states, |root| keys.iter().map(|key| entry(*key, root)).collect())?;
 
+        let dated = new.iter().filter_map(|(revision, _)| Some((by[**revision].token, by[**revision].utc_date()?)));
+        write_utc_dates(draft, &dated.collect::<Vec<_>>())?;
+
         // Replies to a thread whose text was resolved away have nowhere to stand.
         let is_lost = |index: usize| {
             sources[index]
@@ -121,6 +132,24 @@ impl Redline {
             (0..sources.len()).filter(|index| is_lost(*index)).filter_map(|index| replies.remove(&sources[index].id));
         remove_comments(draft, orphans.flatten().collect())
     }
+}
+
+/// A comment's time in UTC is in a part of its own, under an id that yet another part gives it.
+fn write_utc_dates(draft: &mut Draft, dates: &[(u32, String)]) -> Result<(), Refusal> {
+    for (relationship, root_name, prefix, namespace) in [IDS, DATES].into_iter().filter(|_| !dates.is_empty()) {
+        let declaration = format!(r#" xmlns:{prefix}="http://schemas.microsoft.com/office/word/{namespace}""#);
+        let relationship = format!("http://schemas.microsoft.com/office/{relationship}/relationships/{root_name}");
+        let name = draft.related(&relationship, &format!("<{prefix}:{root_name}{declaration}/>"))?;
+        draft.append(&name, |root| {
+            let declared = if root.prefix().trim_end_matches(':') == prefix { "" } else { &declaration };
+            let entry = |(id, date): &(u32, String)| match root_name {
+                "commentsIds" => format!(r#"<w16cid:commentId{declared} w16cid:paraId="{id:08X}" w16cid:durableId="{id:08X}"/>"#),
+                _ => format!(r#"<w16cex:commentExtensible{declared} w16cex:durableId="{id:08X}" w16cex:dateUtc="{date}"/>"#),
+            };
+            dates.iter().map(entry).collect()
+        })?;
+    }
+    Ok(())
 }
 
 /// Empties the parts that know comments.
@@ -164,19 +193,22 @@ fn removal(element: Element) -> Patch {
     (element.span(), String::new())
 }
 
-/// Word anchors each reply to the same text as the first comment.
-fn anchor_replies(root: Element, replies: &HashMap<String, Vec<String>>, namespace: &str) -> Vec<Patch> {
+/// Word anchors each reply to the same text as the first comment, and shows them in the order of their anchors.
+/// `earlier` has the thread of each reply that the file came with.
+fn anchor_replies(root: Element, replies: &HashMap<String, Vec<String>>, earlier: &HashMap<String, String>, namespace: &str) -> Vec<Patch> {
     let declared = if root.prefix() == "w:" { String::new() } else { format!(r#" xmlns:w="{namespace}""#) };
     let tag = |name: &str, id: &str| format!(r#"<w:{name}{declared} w:id="{id}"/>"#);
     let markers = root.subtree().filter(|it| it.tag() == Tag::Annotation && it.local_name().starts_with("comment"));
     let mut threads = BTreeMap::<_, Vec<_>>::new();
-    markers.for_each(|marker| threads.entry(marker.attribute("id")).or_default().push(marker));
+    for (id, marker) in markers.filter_map(|marker| Some((marker.attribute("id")?.into_owned(), marker))) {
+        threads.entry(earlier.get(&id).cloned().unwrap_or(id)).or_default().push(marker);
+    }
     let mut patches = Vec::new();
     for (thread, replies) in replies {
-        let markers = threads.remove(&Some(thread.into())).unwrap_or_default();
-        let mut references = markers.iter().filter(|marker| marker.local_name() == "commentReference");
+        let markers = threads.remove(thread).unwrap_or_default();
+        let mut references = markers.iter().rev().filter(|marker| marker.local_name() == "commentReference");
         let Some(run) = references.find_map(|reference| reference.parent()) else { continue };
-        let start = markers.iter().find(|marker| marker.local_name() == "commentRangeStart").map(|it| it.span().end);
+        let start = markers.iter().rfind(|marker| marker.local_name() == "commentRangeStart").map(|it| it.span().end);
         patches.extend(start.map(|at| (at..at, replies.iter().map(|id| tag("commentRangeStart", id)).collect())));
         let ending = |id: &String| {
             let end = start.map(|_| tag("commentRangeEnd", id)).unwrap_or_default();
@@ -207,10 +239,10 @@ fn knows_w14(root: Element) -> bool {
     root.attribute("Ignorable").is_some_and(|prefixes| prefixes.split(' ').any(|prefix| prefix == "w14"))
 }
 
-fn signature(Attribution { author, date, .. }: &Attribution) -> String {
-    let author = author.replace(|character| !docx::can_hold(character), "");
+fn signature(by: &Attribution) -> String {
+    let author = by.author.replace(|character| !docx::can_hold(character), "");
     let initials: String = author.split_whitespace().filter_map(|word| word.chars().next()).take(4).collect();
-    let date = date.as_ref().map(|date| format!(r#" w:date="{date}""#)).unwrap_or_default();
+    let date = by.local_date().map(|date| format!(r#" w:date="{date}""#)).unwrap_or_default();
     format!(r#" w:author="{}"{date} w:initials="{}""#, escape(&author), escape(initials.to_uppercase()))
 }
 

@@ -6,6 +6,7 @@
 use std::mem::take;
 
 use super::Redline;
+use super::item::Item;
 use super::paragraph::{Paragraph, PropertyChange};
 use super::properties::layout;
 use crate::docx::{Element, ElementId, Tag};
@@ -33,13 +34,19 @@ impl Redline {
         let shifted = ending.split_off(ending.iter().rposition(|(_, paragraph)| paragraph.mark.is_none()).unwrap_or(0));
         // The latest paragraph that exists when all is rejected, and when all is accepted.
         let (mut old, mut new) = (None::<Paragraph>, None::<Paragraph>);
-        let mut items = Vec::new();
+        let (mut items, mut controls) = (Vec::new(), Vec::new());
         for (next_place, mut next) in shifted {
             let shell = next.mark.and_then(|mark| match mark.adds() {
                 true => new.as_ref().map(|new| new.shell(mark)),
                 false => old.clone().map(|old| Paragraph { mark: Some(mark), ..old }),
             });
-            ending.extend(shell.map(|shell| (place, Paragraph { items: take(&mut items), ..shell })));
+            // The mark that stands in for a moved one belongs inside the move's range.
+            if shell.is_some() && matches!(next.items.first(), Some(Item::MoveStart(_))) {
+                items.push(next.items.remove(0));
+            }
+            let written = |shell| Paragraph { items: take(&mut items), tracked_controls: take(&mut controls), ..shell };
+            ending.extend(shell.map(written).map(|written| (place, written)));
+            controls.append(&mut next.tracked_controls);
             items.append(&mut next.items);
             place = next_place;
             if next.mark.is_none_or(|mark| mark.adds()) {
@@ -51,7 +58,7 @@ impl Redline {
         }
 
         let (docx, xml) = (&*self.docx, &self.docx.parts[part].xml);
-        let mut last = Paragraph { items, mark: None, ..old.unwrap_or_default() };
+        let mut last = Paragraph { items, tracked_controls: controls, mark: None, ..old.unwrap_or_default() };
         let change = PropertyChange { revision: last_change.revision(), old: last.properties };
         let look =
             |of: &Paragraph| layout(of.properties.map(|id| xml.get(id))).map(Element::source).collect::<String>();

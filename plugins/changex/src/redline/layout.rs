@@ -7,7 +7,7 @@ use super::Revision;
 use crate::docx::{Element, ElementId};
 use crate::op::Side;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Layout {
     pub gaps: BTreeMap<Gap, Filling>,
     pub rows: Vec<NewRow>,
@@ -25,7 +25,7 @@ pub struct Gap {
     pub side: Side,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Filling {
     /// The source node that the gap is beside, or in the row that it is beside. Absent at the body's start.
     pub host: Option<usize>,
@@ -44,14 +44,19 @@ pub enum Home {
     Cell { row: usize, column: usize },
 }
 
+#[derive(Clone)]
 pub struct NewRow {
     pub revision: Revision,
     pub gap: Gap,
     pub model: ElementId,
+    pub is_header: bool,
+    /// Whether its model is a header row for want of another, so that it must not take all its looks.
+    pub is_plain: bool,
     pub cells: Vec<NewCell>,
     pub removed: bool,
 }
 
+#[derive(Clone)]
 pub struct NewCell {
     pub model: ElementId,
     /// Whether it lies inside a cell that is merged downwards.

@@ -6,12 +6,13 @@ use std::ops::Range;
 use quick_xml::escape::escape;
 
 use super::blocks::{Block, Content};
-use super::paragraph::Change;
+use super::item::{Change, Origin, Piece};
 use super::{Attribution, Revision};
-use crate::docx::{self, Element, Verdicts, Xml};
+use crate::docx::{self, COMPATIBILITY, Element, ElementId, Verdict, Verdicts, Xml};
 
 /// Word reads ids as signed 32-bit numbers. Past this, too few are left above the highest in use.
 const CROWDED_ID: u32 = 2_000_000_000;
+const UTC_DATES: &str = "http://schemas.microsoft.com/office/word/2023/wordml/word16du";
 
 pub struct Writer<'a, 'ids> {
     pub xml: &'a Xml,
@@ -24,8 +25,10 @@ pub struct Writer<'a, 'ids> {
     blocks: &'a [Block<'a>],
     attributions: &'a [Attribution<'a>],
     ids: &'a mut RevisionIds<'ids>,
-    /// The ids of the move ranges that have not ended yet.
-    open_moves: Vec<String>,
+    /// The ids of the ranges of moves and controls that have not ended yet.
+    open_ranges: Vec<String>,
+    /// Those of new bookmarks, by their models.
+    open_bookmarks: HashMap<ElementId, String>,
 }
 
 pub struct RevisionIds<'a> {
@@ -56,9 +59,16 @@ impl<'a, 'ids> Writer<'a, 'ids> {
             blocks,
             attributions,
             ids,
-            open_moves: Vec::new(),
+            open_ranges: Vec::new(),
+            open_bookmarks: HashMap::new(),
         };
-        writer.copy(0..xml.text().len());
+        let mut position = 0;
+        for (span, declaration) in if blocks.is_empty() { Vec::new() } else { declarations(xml.root()) } {
+            writer.verbatim(position..span.start);
+            writer.out += &declaration;
+            position = span.end;
+        }
+        writer.copy(position..xml.text().len());
         (writer.out, writer.carried)
     }
 
@@ -73,6 +83,8 @@ impl<'a, 'ids> Writer<'a, 'ids> {
                     Content::Paragraphs(paragraphs) => {
                         paragraphs.iter().for_each(|paragraph| self.paragraph(paragraph))
                     }
+                    Content::Source(source) => self.out += source,
+                    Content::ControlEdge(change, starts) => self.control_edge(*change, *starts),
                     Content::Row(row, cells) => self.new_row(row, cells),
                     Content::RowProperties(old, revision) => {
                         self.deleted_row_properties(old.map(|id| self.xml.get(id)), *revision);
@@ -141,12 +153,49 @@ impl<'a, 'ids> Writer<'a, 'ids> {
     pub fn start_move(&mut self, side: Change) {
         let name = format!("move{}", self.attributions[side.revision()].token);
         let id = self.revision_tag(&format!("{}RangeStart", side.element_name()), side.revision(), Some(&name), "/>");
-        self.open_moves.push(id);
+        self.open_ranges.push(id);
     }
 
     pub fn end_move(&mut self, side: Change) {
-        let id = self.open_moves.pop().unwrap_or_default();
+        let id = self.open_ranges.pop().unwrap_or_default();
         self.tag(&format!("{}RangeEnd", side.element_name()), &[("id", &id)], "/>");
+    }
+
+    /// Starts or ends the range around a control's start tags or its end tags.
+    pub fn control_edge(&mut self, change: Change, starts: bool) {
+        let (first, rest) = change.element_name().split_at(1);
+        let name = format!("customXml{}{rest}Range", first.to_ascii_uppercase());
+        if starts {
+            let id = self.revision_tag(&format!("{name}Start"), change.revision(), None, "/>");
+            self.open_ranges.push(id);
+        } else {
+            let id = self.open_ranges.pop().unwrap_or_default();
+            self.tag(&format!("{name}End"), &[("id", &id)], "/>");
+        }
+    }
+
+    /// Its start if it has the name, and else its end.
+    pub fn new_bookmark(&mut self, model: ElementId, name: Option<&str>) {
+        let id = self.open_bookmarks.remove(&model).unwrap_or_else(|| self.ids.allocate());
+        match name {
+            Some(name) => self.tag("bookmarkStart", &[("id", &id), ("name", name)], "/>"),
+            None => return self.tag("bookmarkEnd", &[("id", &id)], "/>"),
+        }
+        self.open_bookmarks.insert(model, id);
+    }
+
+    /// Whether a piece is deleted by the author whose pending insertion it is in.
+    pub fn retracts(&self, piece: &Piece) -> bool {
+        piece.is_retracted(self.xml, self.verdicts, self.attributions)
+    }
+
+    pub fn is_own_insertion(&self, element: Element, revision: Revision) -> bool {
+        self.attributions[revision].inserted(element, self.verdicts)
+    }
+
+    /// As in Word, a deletion of one's own insertion leaves no trace. It is written, and then accepted.
+    pub fn accept_next(&mut self) {
+        self.carried.0.insert(self.out.len(), Verdict::Accept);
     }
 
     pub fn comment_marker(&mut self, name: &str, revision: Revision) {
@@ -162,12 +211,15 @@ impl<'a, 'ids> Writer<'a, 'ids> {
 
     /// Returns the id.
     fn revision_tag(&mut self, name: &str, revision: Revision, label: Option<&str>, end: &str) -> String {
-        let Attribution { author, date, .. } = &self.attributions[revision];
-        let (id, author) = (self.ids.allocate(), author.replace(|character| !docx::can_hold(character), ""));
+        let by = &self.attributions[revision];
+        let (id, author, date) = (self.ids.allocate(), by.author.replace(|it| !docx::can_hold(it), ""), by.local_date());
+        // Word's schema has no place for it on the start of a range.
+        let utc = by.utc_date().filter(|_| !name.ends_with("RangeStart"));
+        let end = utc.map(|utc| format!(r#" w16du:dateUtc="{utc}""#)).unwrap_or_default() + end;
         let mut attributes = vec![("id", id.as_str()), ("author", &author)];
         attributes.extend(date.as_deref().map(|date| ("date", date)));
         attributes.extend(label.map(|label| ("name", label)));
-        self.tag(name, &attributes, end);
+        self.tag(name, &attributes, &end);
         self.ids.events.insert(id.clone(), revision);
         id
     }
@@ -184,6 +236,28 @@ impl<'a, 'ids> Writer<'a, 'ids> {
             self.out.extend([" ", prefix, name, "=\"", &escape(*value), "\""]);
         }
         self.out += end;
+    }
+}
+
+impl Piece {
+    pub fn is_retracted(&self, xml: &Xml, verdicts: &Verdicts, attributions: &[Attribution]) -> bool {
+        let (Origin::Source(id), Some(revision)) = (self.origin, self.deleted) else { return false };
+        xml.get(id).ancestors().any(|around| attributions[revision].inserted(around, verdicts))
+    }
+}
+
+/// What a part's root lacks for `w16du:dateUtc`, in order. Readers that do not know it must be told to ignore it.
+fn declarations(root: Element) -> Vec<docx::Patch> {
+    let end = root.span().start + "<".len() + root.head().len();
+    let declared = |prefix: &str, namespace: &str| match root.head().contains(&format!("xmlns:{prefix}=")) {
+        true => String::new(),
+        false => format!(r#" xmlns:{prefix}="{namespace}""#),
+    };
+    let namespace = declared("w16du", UTC_DATES);
+    match (root.attribute("Ignorable"), root.attribute_span("Ignorable")) {
+        (Some(known), _) if known.split_whitespace().any(|it| it == "w16du") => vec![(end..end, namespace)],
+        (_, Some(span)) => vec![(span.end..span.end, " w16du".into()), (end..end, namespace)],
+        _ => vec![(end..end, namespace + &declared("mc", COMPATIBILITY) + r#" mc:Ignorable="w16du""#)],
     }
 }
 

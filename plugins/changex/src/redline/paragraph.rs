@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::Revision;
-use crate::docx::{Element, ElementId, Style, Styles, Tag, Verdict, Verdicts, Xml};
-use crate::op::Emphasis;
+use super::item::{Change, Format, Item, Kind, Origin, Piece};
+use crate::docx::{Element, ElementId, Style, Styles, SymbolFont, Tag, Verdict, Verdicts, Xml, drawn_text};
 
 #[derive(Clone, Default)]
 pub struct Paragraph {
@@ -27,14 +27,8 @@ pub struct Paragraph {
     pub removed: bool,
     /// Deleted with the row or the text box that it is in.
     pub enclosed: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Change {
-    Insert(Revision),
-    Delete(Revision),
-    MoveFrom(Revision),
-    MoveTo(Revision),
+    /// The content controls in it that come or go as a whole.
+    pub tracked_controls: Vec<(ElementId, Change)>,
 }
 
 #[derive(Clone, Copy)]
@@ -44,83 +38,12 @@ pub struct PropertyChange {
     pub old: Option<ElementId>,
 }
 
-#[derive(Clone)]
-pub enum Item {
-    /// Source outside any live run: bookmarks and the ends of other ranges.
-    Markup(Range<usize>),
-    /// Another author's deletion. It is taken apart only if it is rejected.
-    Struck(ElementId),
-    CommentStart(Revision),
-    CommentEnd(Revision),
-    /// The start of an element that holds runs, such as a link or another author's insertion.
-    Open(ElementId),
-    Close(ElementId),
-    Piece(Piece),
-    Equation {
-        element: ElementId,
-        deleted: Option<Revision>,
-    },
-    /// The ends of one side of a move.
-    MoveStart(Change),
-    MoveEnd(Change),
-    /// A link in moved text, with its instruction. Unlike `w:hyperlink`, a field can be inside a revision.
-    FieldStart(String, Change),
-    FieldEnd(Change),
-    /// An end of an earlier match. changex-core never matches across one.
-    Cut,
-}
-
-/// One child of a run, a stretch of one, or new text.
-#[derive(Clone)]
-pub struct Piece {
-    pub kind: Kind,
-    pub origin: Origin,
-    /// Where `text` starts in the origin's text, in bytes.
-    pub offset: usize,
-    /// Empty for what a reader does not see as characters.
-    pub text: String,
-    pub format: Format,
-    pub seen_by_core: bool,
-    pub deleted: Option<Revision>,
-    pub moved: Option<Change>,
-    /// In an insertion of another author's that was rejected.
-    pub withdrawn: bool,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Origin {
-    Source(ElementId),
-    Inserted(Revision),
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
-    /// A whole element that stands for characters.
-    Characters,
-    /// Characters that have no element of their own.
-    Fragment,
-    FieldBegin,
-    FieldEnd,
-    /// An instruction or a separator.
-    FieldInside,
-    /// A note of where the page broke, which Word works out anew.
-    Layout,
-    Object,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub struct Format {
-    /// The run, or the `w:pPr`, whose `w:rPr` applies.
-    pub holder: Option<ElementId>,
-    pub emphasis: Emphasis,
-    pub changed: Option<Revision>,
-}
-
 impl Paragraph {
     pub fn read(element: Element, xml: &Xml) -> Self {
         let properties = element.child(Tag::ParagraphProperties).map(|properties| properties.id);
         let mut paragraph = Self { element: Some(element.id), properties, ..Self::default() };
         paragraph.read_children(element, xml, true);
+        paragraph.show_breaks(xml);
         paragraph
     }
 
@@ -141,9 +64,10 @@ impl Paragraph {
                     remaining.extend(restored.items.into_iter().rev());
                     item = Item::Open(*id);
                 }
-                Item::Piece(Piece { origin: Origin::Source(id), withdrawn, .. }) => {
+                Item::Piece(Piece { origin: Origin::Source(id), withdrawn, .. } | Piece { updates: Some(id), withdrawn, .. }) => {
                     *withdrawn = xml.get(*id).ancestors().any(|it| verdicts.discards(it));
                 }
+                Item::Equation { element, shown, .. } => *shown = drawn_text(xml.get(*element), verdicts).unwrap_or_default(),
                 _ => {}
             }
             self.items.push(item);
@@ -153,7 +77,16 @@ impl Paragraph {
         }
     }
 
-    /// The text with all pending changes accepted.
+    /// What a reader sees, with all pending changes accepted.
+    pub fn shown(&self) -> String {
+        self.shown_in(0..self.items.len())
+    }
+
+    pub fn shown_in(&self, items: Range<usize>) -> String {
+        self.items[items].iter().map(Item::shown).collect()
+    }
+
+    /// Only the stored characters, in which the journal counts its matches.
     pub fn text(&self) -> String {
         self.visible().map(|(_, piece)| piece.text.as_str()).collect()
     }
@@ -195,12 +128,25 @@ impl Paragraph {
                 }
                 Tag::Deletion => self.items.push(Item::Struck(child.id)),
                 Tag::Other if child.local_name().starts_with("oMath") => {
-                    self.items.push(Item::Equation { element: child.id, deleted: None });
+                    let shown = drawn_text(child, &Verdicts::default()).unwrap_or_default();
+                    self.items.push(Item::Equation { element: child.id, deleted: None, shown });
                 }
+                Tag::Annotation if child.local_name().starts_with("bookmark") => self.items.push(Item::Bookmark(child.id, None)),
                 _ => self.items.push(Item::Markup(child.span())),
             }
         }
         self.keep_gap(position..parent.content_span().end, xml);
+    }
+
+    /// A page break between two words keeps them apart.
+    fn show_breaks(&mut self, xml: &Xml) {
+        let (Some(first), Some(last)) = (self.items.iter().position(Item::is_visible), self.items.iter().rposition(Item::is_visible)) else { return };
+        for item in &mut self.items[first..last] {
+            match item {
+                Item::Piece(piece) if piece.kind == Kind::Object && piece.element_name(xml) == "br" => piece.shown = Some("\n".into()),
+                _ => {}
+            }
+        }
     }
 
     fn keep_gap(&mut self, gap: Range<usize>, xml: &Xml) {
@@ -210,13 +156,16 @@ impl Paragraph {
     }
 
     fn read_run(&mut self, run: Element, seen_by_core: bool) {
+        let font = run.child(Tag::RunProperties).and_then(SymbolFont::of);
         for content in run.children().filter(|content| content.tag() != Tag::RunProperties) {
             let (kind, text) = match characters(content) {
                 Some(text) => (Kind::Characters, text),
                 None => (silent_kind(content), String::new()),
             };
-            self.items.push(Item::Piece(Piece {
+            let piece = Piece {
                 kind,
+                shown: text.is_empty().then(|| drawn_text(content, &Verdicts::default())).flatten().map(Into::into),
+                updates: None,
                 origin: Origin::Source(content.id),
                 offset: 0,
                 text,
@@ -225,70 +174,12 @@ impl Paragraph {
                 deleted: None,
                 moved: None,
                 withdrawn: false,
-            }));
+            };
+            match font.filter(|_| content.tag() == Tag::Text && !piece.text.is_empty()) {
+                Some(font) => self.items.extend(piece.drawn_in(font).map(Item::Piece)),
+                None => self.items.push(Item::Piece(piece)),
+            }
         }
-    }
-}
-
-impl Change {
-    pub fn element_name(self) -> &'static str {
-        match self {
-            Self::Insert(_) => "ins",
-            Self::Delete(_) => "del",
-            Self::MoveFrom(_) => "moveFrom",
-            Self::MoveTo(_) => "moveTo",
-        }
-    }
-
-    pub fn revision(self) -> Revision {
-        let (Self::Insert(revision) | Self::Delete(revision) | Self::MoveFrom(revision) | Self::MoveTo(revision)) =
-            self;
-        revision
-    }
-
-    pub fn adds(self) -> bool {
-        matches!(self, Self::Insert(_) | Self::MoveTo(_))
-    }
-}
-
-impl Item {
-    pub fn live(&self) -> Option<&Piece> {
-        match self {
-            Self::Piece(piece) if piece.deleted.is_none() && !piece.withdrawn => Some(piece),
-            _ => None,
-        }
-    }
-
-    pub fn is_visible(&self) -> bool {
-        self.live().is_some_and(|piece| !piece.text.is_empty())
-    }
-}
-
-impl Piece {
-    pub fn inserted(text: &str, revision: Revision, format: Format) -> Self {
-        Self {
-            kind: Kind::Fragment,
-            origin: Origin::Inserted(revision),
-            offset: 0,
-            text: text.into(),
-            format: Format { changed: None, ..format },
-            seen_by_core: true,
-            deleted: None,
-            moved: None,
-            withdrawn: false,
-        }
-    }
-
-    /// The local name of the source element, if there is one.
-    pub fn element_name<'a>(&self, xml: &'a Xml) -> &'a str {
-        match self.origin {
-            Origin::Source(id) => xml.get(id).local_name(),
-            Origin::Inserted(_) => "",
-        }
-    }
-
-    pub fn is_field_part(&self) -> bool {
-        matches!(self.kind, Kind::FieldBegin | Kind::FieldInside | Kind::FieldEnd)
     }
 }
 

@@ -1,7 +1,9 @@
 //! Writes changed `w:pPr` and `w:rPr` elements, in the order that the schema demands.
 
+use super::item::{Change, Format};
+use super::look::SPECIAL;
 use super::markup::Writer;
-use super::paragraph::{Change, Format, Paragraph, PropertyChange};
+use super::paragraph::{Paragraph, PropertyChange};
 use crate::docx::{Element, Tag, Verdict};
 use crate::op::Emphasis;
 
@@ -33,7 +35,7 @@ impl Writer<'_, '_> {
         };
         let is_original = own.map(|own| own.id) == paragraph.properties;
         let mut kept = layout(model).filter(|property| !is_replaced(property)).peekable();
-        while let Some(property) = kept.next_if(|property| BEFORE_NUMBERING.contains(&property.local_name())) {
+        while let Some(property) = kept.next_if(|property| BEFORE_NUMBERING.contains(&name_of(*property))) {
             self.verbatim(property.span());
         }
         if paragraph.unnumbered {
@@ -61,7 +63,7 @@ impl Writer<'_, '_> {
 
     /// The properties of new or reformatted text.
     pub fn run_properties(&mut self, model: Option<Element>, format: Format) {
-        let (model, mut switches) = (self.verdicts.current(model), switches(format.emphasis));
+        let (model, mut switches) = (self.verdicts.current(model), switches(format));
         if switches.is_empty() && look(model).next().is_none() {
             return;
         }
@@ -70,8 +72,9 @@ impl Writer<'_, '_> {
             Some(model) => self.reopen(model),
             None => self.open("rPr"),
         }
-        for property in look(model).filter(|property| !switched.contains(&property.local_name())) {
-            while let Some((name, value)) = switches.pop_if(|(name, _)| rank(name) < rank(property.local_name())) {
+        let is_dropped = |name| switched.contains(&name) || format.is_ordinary && is_special(name);
+        for property in look(model).filter(|property| !is_dropped(name_of(*property))) {
+            while let Some((name, value)) = switches.pop_if(|(name, _)| rank(name) < rank(name_of(property))) {
                 self.empty(name, value);
             }
             self.out += property.source();
@@ -99,7 +102,7 @@ impl Writer<'_, '_> {
     /// Writes a mark's `w:rPr`, with our change among its other properties.
     fn mark(&mut self, change: Change, old: Option<Element>, is_own: bool) {
         const REVISIONS: [&str; 4] = ["ins", "del", "moveFrom", "moveTo"];
-        let properties = old.into_iter().flat_map(Element::children).filter(|it| is_own || !it.tag().is_annotation());
+        let properties = old.into_iter().flat_map(Element::children).filter(|it| is_own || !it.tag().is_annotation() && !SPECIAL.contains(&it.local_name()));
         let properties: Vec<_> = properties.collect();
         match old {
             Some(old) => self.reopen(old),
@@ -110,6 +113,9 @@ impl Writer<'_, '_> {
             self.keep(theirs);
             let is_free = theirs.is_none_or(|theirs| self.verdicts.of(theirs).is_some());
             if name == change.element_name() && is_free {
+                if name == "del" && properties.iter().any(|it| self.is_own_insertion(*it, change.revision())) {
+                    self.accept_next();
+                }
                 self.empty_revision(name, change.revision());
             }
         }
@@ -161,13 +167,23 @@ fn look(properties: Option<Element>) -> impl Iterator<Item = Element> {
 }
 
 /// Element names and values, last in the schema first.
-fn switches(emphasis: Emphasis) -> Vec<(&'static str, Option<&'static str>)> {
+fn switches(Format { emphasis, is_unhidden, .. }: Format) -> Vec<(&'static str, Option<&'static str>)> {
     let underline = emphasis.underline.map(|on| ("u", Some(if on { "single" } else { "none" })));
     let toggle = |name, state: Option<bool>| state.map(|on| (name, (!on).then_some("0")));
     // Arabic, Hebrew and other complex scripts have switches of their own.
     let Emphasis { bold, italic, .. } = emphasis;
     let toggles = [toggle("iCs", italic), toggle("i", italic), toggle("bCs", bold), toggle("b", bold)];
-    [underline].into_iter().chain(toggles).flatten().collect()
+    [underline, toggle("vanish", is_unhidden.then_some(false))].into_iter().chain(toggles).flatten().collect()
+}
+
+/// An `mc:AlternateContent` stands where the property that it wraps would.
+fn name_of(property: Element<'_>) -> &str {
+    let wrapped = property.children().flat_map(Element::children).next().filter(|_| property.tag() == Tag::AlternateContent);
+    wrapped.unwrap_or(property).local_name()
+}
+
+fn is_special(name: &str) -> bool {
+    SPECIAL.contains(&name) || name == "rStyle"
 }
 
 /// Extensions come after all that the schema knows.

@@ -6,10 +6,11 @@ use bulkhead_sdk::text::quoted;
 
 use super::layout::{Entry, Gap, Home, NewCell, NewRow};
 use super::markup::Writer;
-use super::paragraph::{Change, Paragraph};
+use super::item::{Change, Item};
+use super::paragraph::Paragraph;
 use super::{Identity, Redline, Revision, check_characters};
 use crate::docx::{Element, Tag, Verdict};
-use crate::op::{Beside, Side};
+use crate::op::{Beside, Rules, Side};
 use crate::refusal::{Code, Refusal};
 
 impl Redline {
@@ -19,23 +20,22 @@ impl Redline {
         beside: &Beside,
         texts: &[String],
         revision: Revision,
+        rules: Rules,
     ) -> Result<usize, Refusal> {
         texts.iter().try_for_each(|text| check_characters("a cell's text", text))?;
         let anchor = self.find_even_deleted(&beside.node_id)?;
-        let (docx, part) = (Rc::clone(&self.docx), self.part(anchor));
+        let (docx, part, lens) = (Rc::clone(&self.docx), self.part(anchor), self.lens(anchor));
         let xml = &docx.parts[part].xml;
         let neighbour = self.new_row_of(anchor);
-        let (model, gap) = match neighbour {
-            Some(row) => (xml.get(self.layout.rows[row].model), self.layout.rows[row].gap),
-            None => {
-                let model = xml.get(self.source_row(anchor)?.id);
-                (model, Gap::beside(part, model, beside.side))
-            }
+        let source = xml.get(self.source_row(anchor)?.id);
+        let gap = neighbour.map_or(Gap::beside(part, source, beside.side), |row| self.layout.rows[row].gap);
+        let (above, below) = match gap.side {
+            Side::Before => (row_beside(source, Side::Before), Some(source)),
+            Side::After => (Some(source), row_beside(source, Side::After)),
         };
-        let below = match gap.side {
-            Side::Before => Some(model),
-            Side::After => model.siblings(true).find(|sibling| sibling.tag() == Tag::Row),
-        };
+        let model = if rules == Rules::Literal { source } else { model_row(source, above, below) };
+        let is_header = below.is_some_and(repeats);
+        let is_plain = repeats(model) && !is_header;
         let merged = below.into_iter().flat_map(cells).filter(|(_, cell)| continues_merge(*cell));
         let merged: Vec<_> = merged.map(|(column, _)| column).collect();
         let new_cell = |(column, cell): (usize, Element)| NewCell {
@@ -50,12 +50,15 @@ impl Redline {
         for (column, cell) in cells.iter_mut().enumerate() {
             let example = self.sources_within(part, xml.get(cell.model).span()).next();
             let example = example.map(|node| self.paragraph(node)).unwrap_or_default();
-            let paragraph = example.imitation(texts.get(column).map_or("", String::as_str), revision, xml);
+            let mut paragraph = example.imitation(texts.get(column).map_or("", String::as_str), revision, &lens);
+            if is_plain {
+                paragraph.items.iter_mut().for_each(|item| if let Item::Piece(piece) = item { piece.format.holder = None });
+            }
             let node = self.add(paragraph, format!("p:n{}.{}", revision + 1, column + 1), revision);
             cell.entries.push(Entry::Paragraph(node));
             self.layout.homes.insert(node, Home::Cell { row, column });
         }
-        self.layout.rows.push(NewRow { revision, gap, model: model.id, cells, removed: false });
+        self.layout.rows.push(NewRow { revision, gap, model: model.id, is_header, is_plain, cells, removed: false });
         match neighbour {
             Some(other) => self.layout.put_beside(Entry::Row(row), Entry::Row(other), Home::Gap(gap), beside.side),
             None => self.layout.put_in_gap(Entry::Row(row), gap, self.host(anchor)),
@@ -92,14 +95,14 @@ impl Redline {
         })
     }
 
-    fn source_row(&self, node: usize) -> Result<Element<'_>, Refusal> {
+    pub(super) fn source_row(&self, node: usize) -> Result<Element<'_>, Refusal> {
         self.host_element(node).and_then(row_around).ok_or_else(|| {
             let id = quoted(self.node_id(node));
             Code::InvalidArgument.because(format!("{id} is not in a table. Name a paragraph in one of the row's cells"))
         })
     }
 
-    fn new_row_of(&self, node: usize) -> Option<usize> {
+    pub(super) fn new_row_of(&self, node: usize) -> Option<usize> {
         match self.layout.homes.get(&node)? {
             Home::Cell { row, .. } => Some(*row),
             Home::Gap(_) => None,
@@ -117,8 +120,9 @@ impl Writer<'_, '_> {
             self.unrevised(Some(exceptions), |_| true);
             self.close("tblPrEx");
         }
+        let is_kept = |name: &str| !row.is_plain || !matches!(name, "cnfStyle" | "shd");
         self.open("trPr");
-        self.unrevised(model.named("trPr"), |name| name != "tblHeader" || row.gap.side == Side::Before);
+        self.unrevised(model.named("trPr"), |name| (name != "tblHeader" || row.is_header) && is_kept(name));
         self.empty_revision("ins", row.revision);
         self.close("trPr");
         for (cell, paragraphs) in row.cells.iter().zip(contents) {
@@ -126,11 +130,11 @@ impl Writer<'_, '_> {
             let is_early = |name: &str| matches!(name, "cnfStyle" | "tcW" | "gridSpan" | "hMerge");
             self.open_like("tc", model.children().next());
             self.open("tcPr");
-            self.unrevised(model.named("tcPr"), is_early);
+            self.unrevised(model.named("tcPr"), |name| is_early(name) && is_kept(name));
             if cell.continues {
                 self.empty("vMerge", None);
             }
-            self.unrevised(model.named("tcPr"), |name| !is_early(name) && name != "vMerge");
+            self.unrevised(model.named("tcPr"), |name| !is_early(name) && name != "vMerge" && is_kept(name));
             self.close("tcPr");
             paragraphs.iter().for_each(|paragraph| self.paragraph(paragraph));
             if paragraphs.is_empty() {
@@ -150,6 +154,11 @@ impl Writer<'_, '_> {
         }
         children().filter(|child| !is_last(child)).for_each(|child| self.verbatim(child.span()));
         if !children().any(|child| child.tag() == Tag::Deletion && self.verdicts.of(child) != Some(Verdict::Reject)) {
+            let row = old.and_then(Element::parent).into_iter().flat_map(Element::subtree);
+            let mut insertions = row.filter(|it| it.tag() == Tag::Insertion && self.verdicts.of(*it) != Some(Verdict::Reject));
+            if children().any(|it| self.is_own_insertion(it, revision)) && insertions.all(|it| self.is_own_insertion(it, revision)) {
+                self.accept_next();
+            }
             self.empty_revision("del", revision);
         }
         children().filter(is_last).for_each(|child| self.verbatim(child.span()));
@@ -166,6 +175,27 @@ impl Writer<'_, '_> {
             }
         }
     }
+}
+
+/// The row that a new one looks like: the one that it was asked for beside, unless that heads or closes the table.
+fn model_row<'a>(asked: Element<'a>, above: Option<Element<'a>>, below: Option<Element<'a>>) -> Element<'a> {
+    let heads = |row: Element| repeats(row) || row_beside(row, Side::Before).is_none();
+    let is_as_wide = |row: &Element| cells(*row).count() >= cells(asked).count();
+    let other = match (above, below) {
+        (Some(above), Some(below)) if above.id == asked.id => Some(below).filter(|below| heads(above) && !repeats(*below)),
+        (Some(above), Some(below)) => Some(above).filter(|above| !heads(*above) && row_beside(below, Side::After).is_none()),
+        _ => None,
+    };
+    other.filter(is_as_wide).unwrap_or(asked)
+}
+
+fn row_beside(row: Element, side: Side) -> Option<Element> {
+    row.siblings(side == Side::After).find(|sibling| sibling.tag() == Tag::Row)
+}
+
+/// Whether it is a header row, which each page repeats.
+fn repeats(row: Element) -> bool {
+    row.named("trPr").and_then(|properties| properties.named("tblHeader")).is_some_and(Element::is_on)
 }
 
 fn check_cells(cells: &[NewCell], texts: &[String]) -> Result<(), Refusal> {

@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use super::Revision;
 use super::markup::Writer;
-use super::paragraph::{Change, Format, Item, Kind, Origin, Paragraph, Piece};
+use super::item::{Change, Format, Item, Kind, Origin, Piece};
+use super::paragraph::Paragraph;
 use crate::docx::{Element, ElementId, Tag};
 
 impl Writer<'_, '_> {
@@ -29,12 +30,18 @@ impl Writer<'_, '_> {
             run: None,
             written: HashSet::new(),
             references: Vec::new(),
+            tracked_controls: &paragraph.tracked_controls,
+            retracts: false,
         };
-        for item in &joined(&paragraph.items) {
-            runs.item(item);
-        }
+        let mut items = joined(&paragraph.items);
+        // A moved mark must lie inside its move's range (17.13.5.21).
+        let end = items.pop_if(|last| matches!(last, Item::MoveEnd(side) if paragraph.mark == Some(*side)));
+        items.iter().for_each(|item| runs.item(item));
         runs.end_change();
         self.close("p");
+        if let Some(Item::MoveEnd(side)) = end {
+            self.end_move(side);
+        }
         self.prefix = outer_prefix;
     }
 }
@@ -51,6 +58,9 @@ struct Runs<'w, 'a, 'ids> {
     written: HashSet<ElementId>,
     /// Comments whose references wait until they are outside links, controls and other authors' revisions.
     references: Vec<Revision>,
+    tracked_controls: &'w [(ElementId, Change)],
+    /// Whether the open deletion takes back what its own author had inserted.
+    retracts: bool,
 }
 
 struct Container<'a> {
@@ -68,7 +78,15 @@ impl Runs<'_, '_, '_> {
                 self.resume_containers();
                 self.writer.copy(span.clone());
             }
-            Item::Struck(id) => self.item(&Item::Markup(self.writer.xml.get(*id).span())),
+            Item::Bookmark(id, Some(change)) => {
+                self.continue_change(Some(*change));
+                self.writer.copy(self.writer.xml.get(*id).span());
+            }
+            Item::NewBookmark(model, name, change) => {
+                self.continue_change(Some(*change));
+                self.writer.new_bookmark(*model, name.as_deref());
+            }
+            Item::Struck(id) | Item::Bookmark(id, None) => self.item(&Item::Markup(self.writer.xml.get(*id).span())),
             Item::CommentStart(revision) => {
                 self.end_change();
                 self.writer.comment_marker("commentRangeStart", *revision);
@@ -82,17 +100,21 @@ impl Runs<'_, '_, '_> {
                 self.end_change();
                 self.resume_containers();
                 let element = self.writer.xml.get(*id);
+                self.control_edge(Some(element), true);
                 self.writer.reopen(element);
+                self.control_edge(element.parent().filter(|_| element.local_name() == "sdtContent"), false);
                 self.containers.push(Container { element, interrupted: false });
             }
             Item::Close(_) => {
                 self.end_change();
-                if let Some(container) = self.containers.pop().filter(|container| !container.interrupted) {
-                    self.writer.reclose(container.element);
+                if let Some(Container { element, interrupted: false }) = self.containers.pop() {
+                    self.control_edge(element.parent().filter(|_| element.local_name() == "sdtContent"), true);
+                    self.writer.reclose(element);
+                    self.control_edge(Some(element), false);
                 }
             }
-            Item::Equation { element, deleted } => {
-                self.start_change(deleted.map(Change::Delete), None);
+            Item::Equation { element, deleted, .. } => {
+                self.start_change(deleted.map(Change::Delete), None, false);
                 self.writer.copy(self.writer.xml.get(*element).span());
                 self.end_change();
             }
@@ -104,17 +126,15 @@ impl Runs<'_, '_, '_> {
                 self.end_change();
                 self.writer.end_move(*side);
             }
-            Item::FieldStart(instruction, change) => {
-                self.start_change(Some(*change), None);
-                self.writer.field_character("begin");
-                self.writer.open("r");
-                self.writer.text_element("instrText", instruction);
-                self.writer.close("r");
-                self.writer.field_character("separate");
+            Item::FieldCharacter(kind, change) => {
+                self.continue_change(*change);
+                self.writer.field_character(kind);
             }
-            Item::FieldEnd(change) => {
-                self.start_change(Some(*change), None);
-                self.writer.field_character("end");
+            Item::Instruction(instruction, change) => {
+                self.continue_change(*change);
+                self.writer.open("r");
+                self.writer.text_element(if change.is_none_or(Change::adds) { "instrText" } else { "delInstrText" }, instruction);
+                self.writer.close("r");
             }
             Item::Cut => {}
         }
@@ -133,8 +153,10 @@ impl Runs<'_, '_, '_> {
             Origin::Source(_) => piece.moved.or(piece.deleted.map(Change::Delete)),
         };
         let inner_deletion = piece.moved.and(piece.deleted);
-        if (change, inner_deletion) != (self.change, self.inner_deletion) || change.is_none() && self.run.is_none() {
-            self.start_change(change, inner_deletion);
+        let retracts = self.writer.retracts(piece);
+        let is_open = (change, inner_deletion, retracts) == (self.change, self.inner_deletion, self.retracts);
+        if !is_open || change.is_none() && self.run.is_none() {
+            self.start_change(change, inner_deletion, retracts);
         }
         if self.run.is_none_or(|(format, _)| format != piece.format) {
             self.start_run(piece);
@@ -149,16 +171,32 @@ impl Runs<'_, '_, '_> {
         }
     }
 
-    fn start_change(&mut self, change: Option<Change>, inner_deletion: Option<Revision>) {
+    /// For what stands between runs.
+    fn continue_change(&mut self, change: Option<Change>) {
+        match change.is_some() && (change, None, false) == (self.change, self.inner_deletion, self.retracts) {
+            true => self.end_run(),
+            false => self.start_change(change, None, false),
+        }
+    }
+
+    fn control_edge(&mut self, control: Option<Element>, starts: bool) {
+        let tracked = self.tracked_controls.iter().find(|(id, _)| Some(*id) == control.map(|it| it.id));
+        tracked.into_iter().for_each(|(_, change)| self.writer.control_edge(*change, starts));
+    }
+
+    fn start_change(&mut self, change: Option<Change>, inner_deletion: Option<Revision>, retracts: bool) {
         self.end_change();
         match change.is_some_and(Change::adds) {
             true => self.interrupt_insertions(),
             false => self.resume_containers(),
         }
         for change in change.into_iter().chain(inner_deletion.map(Change::Delete)) {
+            if retracts && matches!(change, Change::Delete(_)) {
+                self.writer.accept_next();
+            }
             self.writer.open_revision(change.element_name(), change.revision());
         }
-        (self.change, self.inner_deletion) = (change, inner_deletion);
+        (self.change, self.inner_deletion, self.retracts) = (change, inner_deletion, retracts);
     }
 
     fn end_change(&mut self) {
@@ -264,7 +302,7 @@ fn joined(items: &[Item]) -> Vec<Item> {
     let mut joined = Vec::new();
     for item in items {
         match (joined.last_mut(), item) {
-            (_, Item::Cut) => {}
+            (_, Item::Cut | Item::Piece(Piece { origin: Origin::Inserted(_), withdrawn: true, .. })) => {}
             (Some(Item::Piece(last)), Item::Piece(next))
                 if last.origin == next.origin && last.deleted == next.deleted && last.format == next.format =>
             {

@@ -2,14 +2,14 @@
 
 use std::collections::{HashMap, HashSet};
 
+use jiff::Timestamp;
+use jiff::tz::Offset;
+
 use super::comment_parts::{clear_comments, remove_comments};
 use super::markup::{RevisionIds, Writer};
 use super::{Redline, Revision};
-use crate::docx::{Draft, Element, Tag, Verdicts, Xml, resolve};
+use crate::docx::{Draft, Element, Part, Tag, Verdicts, Xml, resolve};
 use crate::refusal::Refusal;
-
-/// The parts that hold no text, and yet can hold revisions.
-const DEFINITIONS: [&str; 3] = ["styles", "numbering", "glossaryDocument"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Edition {
@@ -29,44 +29,77 @@ pub struct Saved {
 /// A note or a comment: the name of its element, and its id.
 type Referent = (&'static str, String);
 
-/// Who made a revision, and when, as `w:author` and `w:date` have it.
+/// Who made a revision, and when.
 pub struct Attribution<'a> {
     pub author: &'a str,
-    pub date: Option<String>,
+    pub time: Option<(Timestamp, Offset)>,
     /// A positive 31-bit number from the event's hash, for names that must differ from those of other rounds.
     pub token: u32,
+}
+
+impl Attribution<'_> {
+    /// For `w:date`. Word shows it as it stands, and writes a `Z` after its own local time too.
+    pub fn local_date(&self) -> Option<String> {
+        self.time.map(|(time, offset)| format!("{:.0}Z", offset.to_datetime(time)))
+    }
+
+    pub fn utc_date(&self) -> Option<String> {
+        self.time.map(|(time, _)| format!("{time:.0}"))
+    }
+
+    /// Whether this is a `w:ins` of the same author's that is still pending.
+    pub(super) fn inserted(&self, element: Element, verdicts: &Verdicts) -> bool {
+        let is_pending = element.tag() == Tag::Insertion && element.local_name() == "ins" && verdicts.of(element).is_none();
+        is_pending && element.attribute("author").as_deref() == Some(self.author)
+    }
 }
 
 impl Redline {
     /// `attributions` has an entry for each [`Revision`].
     pub fn save(&self, attributions: &[Attribution], edition: Edition) -> Result<Saved, Refusal> {
-        let docx = &*self.docx;
+        let (docx, redline) = (&*self.docx, self.with_moved_bookmarks(attributions, edition));
         let (mut draft, mut ids) = (Draft::new(docx), RevisionIds::avoiding(&docx.annotation_ids));
-        let mut lost = HashSet::new();
-        for (part, verdicts) in self.verdicts.iter().enumerate() {
-            let blocks = self.blocks(part, edition);
+        let (mut lost, mut stored, mut has_resolved) = (HashSet::new(), Vec::new(), edition == Edition::Clean);
+        for (part, Part { xml, .. }) in docx.parts.iter().enumerate() {
+            let (verdicts, blocks) = (&self.verdicts[part], redline.blocks(part, edition, attributions, &mut stored));
             if blocks.is_empty() && verdicts.0.is_empty() && edition == Edition::Redline {
                 continue;
             }
-            let (mut text, verdicts) =
-                Writer::write_part(&docx.parts[part].xml, verdicts, &blocks, attributions, &mut ids);
+            let (mut text, verdicts) = Writer::write_part(xml, verdicts, &blocks, attributions, &mut ids);
             if !verdicts.0.is_empty() {
                 text = resolved(&Xml::parse(text.into())?, &verdicts, &mut lost)?;
+                has_resolved = true;
             }
             if edition == Edition::Clean {
                 let xml = Xml::parse(text.into())?;
                 text = resolved(&xml, &Verdicts::for_clean_copy(&xml), &mut lost)?;
             }
-            if text != docx.parts[part].xml.text() {
+            if text != xml.text() {
                 draft.set(&docx.part_name(part), text);
             }
         }
+        self.resolve_definitions(&mut draft, edition);
+        stored.iter().try_for_each(|(binding, value)| binding.store(&mut draft, value))?;
         match edition {
             Edition::Redline => self.write_comments(&mut draft, attributions, &mut ids)?,
-            Edition::Clean => clean_other_parts(&mut draft)?,
+            Edition::Clean => clear_comments(&mut draft)?,
         }
         remove_unreferenced(&mut draft, &lost)?;
+        if has_resolved {
+            draft.drop_orphans()?;
+        }
         Ok(Saved { bytes: draft.bytes(), events: ids.events, comments: ids.comments })
+    }
+
+    fn resolve_definitions(&self, draft: &mut Draft, edition: Edition) {
+        let definitions = if self.has_verdicts || edition == Edition::Clean { self.docx.definitions() } else { &[] };
+        for (part, Part { xml, .. }) in (self.docx.parts.len()..).zip(definitions) {
+            let mut verdicts = if edition == Edition::Clean { Verdicts::for_clean_copy(xml) } else { Verdicts::default() };
+            verdicts.0.extend(&self.verdicts[part].0);
+            if !verdicts.0.is_empty() {
+                draft.set(&self.docx.part_name(part), resolve(xml, &verdicts));
+            }
+        }
     }
 }
 
@@ -105,16 +138,4 @@ fn remove_unreferenced(draft: &mut Draft, lost: &HashSet<Referent>) -> Result<()
         }
     }
     remove_comments(draft, ids("comment"))
-}
-
-fn clean_other_parts(draft: &mut Draft) -> Result<(), Refusal> {
-    let docx = draft.docx;
-    for name in DEFINITIONS.into_iter().filter_map(|kind| docx.related(kind)) {
-        let Some(xml) = draft.read(name)? else { continue };
-        let verdicts = Verdicts::for_clean_copy(&xml);
-        if !verdicts.0.is_empty() {
-            draft.set(name, resolve(&xml, &verdicts));
-        }
-    }
-    clear_comments(draft)
 }

@@ -7,10 +7,11 @@ use bulkhead_sdk::text::quoted;
 
 use super::ending::neighbour;
 use super::layout::{Entry, Gap};
-use super::paragraph::{Change, Paragraph};
+use super::item::Change;
+use super::paragraph::Paragraph;
 use super::{Added, Redline, Revision, restyle};
-use crate::docx::{ElementId, Tag};
-use crate::op::{Beside, ParagraphValue, Side};
+use crate::docx::{Control, Element, ElementId, Tag};
+use crate::op::{Beside, ParagraphValue, Rules, Side};
 use crate::refusal::{Code, Refusal};
 
 /// How many paragraphs to each side are searched for one with a style, so that the cost stays flat.
@@ -22,33 +23,36 @@ impl Redline {
         beside: &Beside,
         value: &ParagraphValue,
         revision: Revision,
+        rules: Rules,
     ) -> Result<usize, Refusal> {
         let anchor = self.find_anchor(&beside.node_id)?;
-        let xml = self.xml(anchor);
+        let lens = &self.lens(anchor);
         let model = match &value.style {
             Some(style) => self.nearest_with_style(anchor, style),
             None => Some(anchor),
         };
         let model = model.map(|model| self.paragraph(model)).unwrap_or_default();
-        let mut paragraph = model.imitation(&value.text, revision, xml);
+        let mut paragraph = model.imitation(&value.text, revision, lens);
         if let Some(style) = &value.style {
-            restyle(&mut paragraph, style, revision, xml, &self.docx);
+            restyle(&mut paragraph, style, revision, lens);
         }
+        let (anchor, side) = self.place_for(&paragraph, None, (anchor, beside.side), rules);
         let node = self.add(paragraph, format!("p:n{}", revision + 1), revision);
-        self.put(node, anchor, beside.side);
+        self.put(node, anchor, side);
         Ok(node)
     }
 
     /// changex-core's insertion, which takes nothing from its neighbours.
     pub(super) fn insert_at_index(&mut self, position: i64, value: &ParagraphValue, revision: Revision) -> usize {
         let mut paragraph = Paragraph { mark: Some(Change::Insert(revision)), ..Paragraph::default() };
-        paragraph.append(&value.text, revision);
+        let lens = &self.lens_on(0);
+        paragraph.append(&value.text, revision, lens);
         let style = value.style.as_deref().unwrap_or("Normal");
-        restyle(&mut paragraph, style, revision, &self.docx.parts[0].xml, &self.docx);
+        restyle(&mut paragraph, style, revision, lens);
         self.add_at_index(paragraph, position, revision)
     }
 
-    pub(super) fn move_paragraph(&mut self, node: usize, beside: &Beside, revision: Revision) -> Result<(), Refusal> {
+    pub(super) fn move_paragraph(&mut self, node: usize, beside: &Beside, revision: Revision, rules: Rules) -> Result<(), Refusal> {
         let anchor = self.find_anchor(&beside.node_id)?;
         if anchor == node {
             return Err(Code::InvalidArgument.because("a paragraph cannot be moved beside itself"));
@@ -63,8 +67,9 @@ impl Redline {
         for paragraph in self.copies(node).iter_mut().filter(|paragraph| paragraph.element.is_some()) {
             paragraph.moved = Some(revision);
         }
+        let (anchor, side) = self.place_for(&self.paragraph(node), Some(node), (anchor, beside.side), rules);
         self.layout.take_out(node);
-        self.put(node, anchor, beside.side);
+        self.put(node, anchor, side);
         Ok(())
     }
 
@@ -133,7 +138,7 @@ impl Redline {
     }
 
     /// A deleted paragraph still marks a place, so that a clause can be deleted and then replaced.
-    fn find_anchor(&self, node_id: &str) -> Result<usize, Refusal> {
+    pub(super) fn find_anchor(&self, node_id: &str) -> Result<usize, Refusal> {
         let node = self.find_even_deleted(node_id)?;
         if self.paragraph(node).enclosed || self.is_swept_away(node) {
             let detail = format!("{} was deleted with its row or text box. Name another paragraph", quoted(node_id));
@@ -177,7 +182,7 @@ impl Redline {
 
     fn put_at_source(&mut self, node: usize, anchor: usize, side: Side) {
         let source = &self.docx.nodes[anchor];
-        let gap = Gap::beside(source.part, self.docx.parts[source.part].xml.get(source.element), side);
+        let gap = Gap::beside(source.part, outside_controls(self.docx.parts[source.part].xml.get(source.element), side), side);
         self.layout.put_in_gap(Entry::Paragraph(node), gap, Some(anchor));
     }
 
@@ -203,4 +208,16 @@ impl Redline {
             paragraph.enclosed |= enclosed;
         }
     }
+}
+
+/// What a new paragraph goes beside: a paragraph, or the control that it ends and that takes no other.
+pub fn outside_controls(paragraph: Element, side: Side) -> Element {
+    let (mut outer, mut inner) = (paragraph, paragraph);
+    while let Some(control) = inner.ancestors().nth(1).and_then(Control::of).filter(|_| neighbour(inner, side == Side::After).is_none()) {
+        inner = control.element;
+        if !control.takes_paragraphs() || control.shows_placeholder() {
+            outer = inner;
+        }
+    }
+    outer
 }

@@ -5,12 +5,13 @@ use std::collections::{BTreeMap, HashMap};
 use bulkhead_sdk::text::quoted;
 use serde::Serialize;
 
-use super::paragraph::{Item, Origin, Paragraph};
+use super::item::{Item, Origin};
+use super::paragraph::Paragraph;
 use super::{Attribution, Redline, Revision, check_characters};
 use crate::docx::{Location, Tag};
 use crate::refusal::{Code, Refusal};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Discussion {
     pub new: BTreeMap<Revision, NewComment>,
     /// By the comment that began the thread.
@@ -23,6 +24,7 @@ pub enum CommentKey {
     New(Revision),
 }
 
+#[derive(Clone)]
 pub struct NewComment {
     pub text: String,
     pub subject: Subject,
@@ -61,12 +63,12 @@ impl Redline {
             (0..sources.len()).map(CommentKey::Source).chain(self.discussion.new.keys().map(|it| CommentKey::New(*it)));
         let remark = |key| {
             let (author, date, text) = match key {
-                CommentKey::Source(index) => (&*sources[index].author, &sources[index].date, &sources[index].text),
+                CommentKey::Source(index) => (&*sources[index].author, sources[index].date.clone(), &sources[index].text),
                 CommentKey::New(at) => {
-                    (attributions[at].author, &attributions[at].date, &self.discussion.new[&at].text)
+                    (attributions[at].author, attributions[at].local_date(), &self.discussion.new[&at].text)
                 }
             };
-            Remark { comment_id: self.comment_id(key), author: author.into(), date: date.clone(), text: text.clone() }
+            Remark { comment_id: self.comment_id(key), author: author.into(), date, text: text.clone() }
         };
         let mut replies = HashMap::<_, Vec<_>>::new();
         let (firsts, later): (Vec<_>, Vec<_>) = keys.partition(|key| self.thread_of(*key) == *key);

@@ -15,23 +15,30 @@ impl Redline {
     /// The source's revisions that still wait for a verdict, with their ids.
     pub fn pending(&self) -> impl Iterator<Item = (String, &Pending)> {
         let all = (1..).zip(self.docx.revisions());
-        all.filter(|(_, pending)| self.is_pending(pending)).map(|(number, pending)| (format!("r:{number}"), pending))
+        let is_listed = |pending: &Pending| pending.part_of.is_none_or(|whole| !self.is_pending(&self.docx.revisions()[whole]));
+        all.filter(move |(_, it)| self.is_pending(it) && is_listed(it)).map(|(number, it)| (format!("r:{number}"), it))
+    }
+
+    /// The ids of the revisions that are listed as parts of these.
+    pub fn parts_of(&self, ids: &[String]) -> Vec<String> {
+        let is_part = |it: &Pending| it.part_of.is_some_and(|whole| ids.contains(&format!("r:{}", whole + 1))) && self.is_pending(it);
+        (1..).zip(self.docx.revisions()).filter(|(_, it)| is_part(it)).map(|(number, _)| format!("r:{number}")).collect()
     }
 
     pub(super) fn resolve_revisions(&mut self, ids: &[String], verdict: Verdict) -> Result<(), Refusal> {
         let docx = Rc::clone(&self.docx);
-        let mut decided: Vec<_> = docx.parts.iter().map(|_| Verdicts::default()).collect();
+        let mut decided = vec![Verdicts::default(); self.verdicts.len()];
         let mut chosen = Vec::new();
         for id in ids {
             let pending = docx.revision(id).filter(|pending| self.is_pending(pending)).ok_or_else(|| {
                 Code::UnknownRevision
                     .because(format!("{} is not a pending revision. get_revisions lists them", quoted(id)))
             })?;
-            let elements = pending.elements.iter().map(|element| docx.parts[pending.part].xml.get(*element));
+            let elements = pending.elements.iter().map(|element| docx.part(pending.part).xml.get(*element));
             decided[pending.part].0.extend(elements.clone().map(|element| (element.span().start, verdict)));
             chosen.extend(elements.map(|element| (id, pending.part, element)));
         }
-        for (id, part, element) in chosen.into_iter().filter(|(_, part, element)| decided[*part].discards(*element)) {
+        for (id, part, element) in chosen.into_iter().filter(|(_, part, element)| *part < docx.parts.len() && decided[*part].discards(*element)) {
             if let Some(node) = self.casualty(part, element, &decided[part]) {
                 return Err(Code::DependentChange.because(format!(
                     "resolving {id} that way would undo or garble this journal's change at {}. Reject that first",
@@ -39,7 +46,7 @@ impl Redline {
                 )));
             }
         }
-        self.verdicts.iter_mut().zip(decided).for_each(|(known, new)| known.0.extend(new.0));
+        Rc::make_mut(&mut self.verdicts).iter_mut().zip(decided).for_each(|(known, new)| known.0.extend(new.0));
         self.has_verdicts = true;
         for (node, part) in self.edited.keys().map(|node| (*node, self.part(*node))).collect::<Vec<_>>() {
             for paragraph in self.edited.entry(node).or_default() {
@@ -51,7 +58,7 @@ impl Redline {
 
     fn is_pending(&self, pending: &Pending) -> bool {
         let (first, verdicts) =
-            (self.docx.parts[pending.part].xml.get(pending.elements[0]), &self.verdicts[pending.part]);
+            (self.docx.part(pending.part).xml.get(pending.elements[0]), &self.verdicts[pending.part]);
         verdicts.of(first).is_none() && !verdicts.removes_around(first)
     }
 
@@ -75,7 +82,7 @@ impl Redline {
         } else {
             let is_marker = matches!(discarded.parent()?.local_name(), "trPr" | "tcPr");
             let span = if is_marker { holder.span() } else { discarded.span() };
-            nodes.extend(self.sources_within(part, span.clone()).filter(|node| self.edited.contains_key(node)));
+            nodes.extend(self.sources_within(part, span.clone()).filter(|node| self.touched.values().any(|it| it == node)));
             self.layout.flatten(&self.layout.within(part, span), &mut nodes);
         }
         nodes.into_iter().find(|node| !self.is_removed(*node))

@@ -5,7 +5,9 @@ use std::collections::HashMap;
 
 use bulkhead_sdk::text::quoted;
 
+use super::ending::neighbour;
 use super::layout::{Gap, Home};
+use super::structure::outside_controls;
 use super::{Paragraph, Redline};
 use crate::docx::{Counters, Element, ElementId, Location, Number, Style, Tag, Xml};
 use crate::op::Side;
@@ -45,7 +47,16 @@ impl Redline {
     }
 
     pub fn location(&self, node: usize) -> Location {
-        self.host(node).map_or(Location::Body, |host| self.docx.nodes[host].location)
+        let location = self.host(node).map_or(Location::Body, |host| self.docx.nodes[host].location);
+        let gap = self.layout.gap_of(node).filter(|_| location == Location::ContentControl);
+        let Some((gap, host)) = gap.zip(self.host_element(node)) else { return location };
+        let place = |it: Element| match it.tag() {
+            Tag::Table => Some(Location::Table),
+            Tag::TextBox => Some(Location::TextBox),
+            Tag::ContentControl => Some(Location::ContentControl),
+            _ => None,
+        };
+        outside_controls(host, gap.side).ancestors().find_map(place).unwrap_or(self.docx.parts[gap.part].location)
     }
 
     /// The index among the body's own paragraphs, deleted ones counted, for one that is still in its source's place.
@@ -85,19 +96,37 @@ impl Redline {
     }
 
     pub(super) fn all_nodes(&self) -> Vec<usize> {
-        let mut nodes = Vec::with_capacity(self.docx.nodes.len() + self.added.len());
-        let mut gaps = self.layout.gaps.iter().peekable();
-        for (node, source) in self.docx.nodes.iter().enumerate() {
-            while let Some((_, filling)) = gaps.next_if(|(gap, _)| (gap.part, gap.offset) <= self.docx.start_of(source))
-            {
-                self.layout.flatten(&filling.entries, &mut nodes);
+        self.nodes_from(0).collect()
+    }
+
+    /// In document order, deleted ones too. Starts early enough for all that is beside a source node or its row.
+    pub(super) fn nodes_from(&self, host: usize) -> impl Iterator<Item = usize> {
+        let row = self.docx.nodes.get(host).and_then(|_| self.source_rows(host).first().map(|row| row.span()));
+        let first = row.map_or(host, |row| self.sources_within(self.docx.nodes[host].part, row).start);
+        let (part, offset) = first.checked_sub(1).map_or((0, 0), |before| self.docx.start_of(&self.docx.nodes[before]));
+        let mut gaps = self.layout.gaps.range(Gap { part, offset, side: Side::After }..).peekable();
+        (first..=self.docx.nodes.len()).flat_map(move |node| {
+            let (source, mut added) = (self.docx.nodes.get(node), Vec::new());
+            let is_before = |gap: &Gap| source.is_none_or(|source| (gap.part, gap.offset) <= self.docx.start_of(source));
+            while let Some((_, filling)) = gaps.next_if(|(gap, _)| is_before(gap)) {
+                self.layout.flatten(&filling.entries, &mut added);
             }
-            if !self.layout.homes.contains_key(&node) {
-                nodes.push(node);
-            }
-        }
-        gaps.for_each(|(_, filling)| self.layout.flatten(&filling.entries, &mut nodes));
-        nodes
+            added.into_iter().chain(source.map(|_| node).filter(|node| !self.layout.homes.contains_key(node)))
+        })
+    }
+
+    /// Whether the paragraph's mark is deleted, so that its text runs on into the next one.
+    pub fn joins_next(&self, node: usize) -> bool {
+        let loses_mark = self.element_in_place(node).is_some_and(|source| self.verdicts[self.part(node)].loses_mark(source));
+        loses_mark && self.paragraph(node).visible().next().is_some()
+    }
+
+    /// Whether a paragraph's mark ends the text of an earlier one too, and must stay when the paragraph goes.
+    pub(super) fn ends_joined_text(&self, part: usize, paragraph: Element) -> bool {
+        let earlier = std::iter::successors(neighbour(paragraph, false), |it| neighbour(*it, false));
+        let mut joined = earlier.take_while(|it| it.tag() == Tag::Paragraph && self.verdicts[part].loses_mark(*it));
+        let has_text = |it| self.docx.node_of(part, it).is_some_and(|node| !self.is_removed(node) && self.joins_next(node));
+        !self.verdicts[part].loses_mark(paragraph) && joined.any(has_text)
     }
 
     pub(super) fn read(&self, part: usize, element: ElementId) -> Paragraph {
@@ -157,7 +186,10 @@ impl Redline {
         let mut counters = HashMap::<_, Counters>::new();
         // The first paragraph with text among those that join the next.
         let mut joined = None;
-        for node in self.nodes() {
+        for node in self.all_nodes() {
+            if self.is_removed(node) && (joined.is_none() || self.element_in_place(node).is_none()) {
+                continue;
+            }
             if self.element_in_place(node).is_some_and(|source| self.verdicts[self.part(node)].loses_mark(source)) {
                 joined = joined.or(self.paragraph(node).visible().next().map(|_| node));
                 continue;

@@ -8,7 +8,7 @@ use quick_xml::escape::escape;
 
 use super::Report;
 use super::notes::{Notes, Topic};
-use crate::docx::{Docx, Element, Location, Tag, plain_text};
+use crate::docx::{Docx, Element, Location, Tag, Verdicts, drawn_text, plain_text};
 use crate::redline::{Redline, Saved, continues_merge};
 use crate::refusal::Refusal;
 
@@ -289,7 +289,7 @@ impl<'a> Page<'a> {
                     None => String::new(),
                 }
             }
-            "sym" => "<span class=\"label\">[symbol]</span>".into(),
+            "ruby" => escape(drawn_text(content, &Verdicts::default()).unwrap_or_default()).into(),
             _ => escape(plain_text(content)).into(),
         }
     }

@@ -183,5 +183,8 @@ fn describe(kind: PendingKind) -> &'static str {
         PendingKind::RowInsertion => "New row",
         PendingKind::RowDeletion => "Deleted row",
         PendingKind::Cell => "Change of cells",
+        PendingKind::ContentControl => "Content control",
+        PendingKind::Style => "Change of a style",
+        PendingKind::Numbering => "Change of a list",
     }
 }

@@ -7,7 +7,7 @@ use crate::document::Check;
 use crate::edit::{counted_from_one, pin, with_plain_newlines};
 use crate::op::Op;
 use crate::page::Page;
-use crate::recorder::{Recorded, Recorder, Turn, record};
+use crate::recorder::{Outcome, Recorded, Recorder, Turn, record};
 use crate::redline::{CommentKey, Revision, Thread};
 use crate::refusal::{Code, Refusal};
 
@@ -77,7 +77,7 @@ pub struct Commented {
     resolution: Option<Recorded>,
 }
 
-pub fn comment(request: Comment) -> Result<Commented, Fault> {
+pub fn comment(request: Comment) -> Result<Outcome<Commented>, Fault> {
     let Comment { handle, text, node_id, anchor, occurrence, op_id, comment_id, resolved, turn } = request;
     let given = |value: Option<String>| value.filter(|value| !value.trim().is_empty());
     let text = given(text).map(|text| with_plain_newlines(&text));

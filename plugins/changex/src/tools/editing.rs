@@ -6,7 +6,7 @@ use super::comments::{Commented, comment_on_change};
 use crate::Fault;
 use crate::edit::Edit;
 use crate::op::Op;
-use crate::recorder::{Recorded, Recorder, Turn, record};
+use crate::recorder::{Outcome, Recorded, Recorder, Turn, record};
 use crate::refusal::{Code, Refusal};
 
 const MAX_BATCH: usize = 1000;
@@ -25,7 +25,8 @@ const MAX_BATCH: usize = 1000;
 /// - delete_row: node_id is any paragraph in the row
 ///
 /// Quote the current text exactly, and as little of it as you need. The first three ops may cover at most half of
-/// their paragraph, unless they change a single word.
+/// their paragraph, unless they change a single word. Cross-references that are fields get their new numbers by
+/// themselves. Tell the user what the result lists as also_removed or broken_references.
 #[derive(Deserialize, JsonSchema)]
 #[schemars(deny_unknown_fields)]
 pub struct EditOne {
@@ -48,7 +49,7 @@ pub struct Edited {
     comment: Option<Commented>,
 }
 
-pub fn edit(EditOne { handle, edit, turn }: EditOne) -> Result<Edited, Fault> {
+pub fn edit(EditOne { handle, edit, turn }: EditOne) -> Result<Outcome<Edited>, Fault> {
     record(&handle, turn, |recorder| make(recorder, edit))
 }
 
@@ -71,7 +72,7 @@ pub struct Batch {
     results: Vec<Edited>,
 }
 
-pub fn edit_batch(EditBatch { handle, edits, turn }: EditBatch) -> Result<Batch, Fault> {
+pub fn edit_batch(EditBatch { handle, edits, turn }: EditBatch) -> Result<Outcome<Batch>, Fault> {
     record(&handle, turn, |recorder| {
         let count = edits.len();
         if !(1..=MAX_BATCH).contains(&count) {
@@ -90,7 +91,7 @@ pub fn edit_batch(EditBatch { handle, edits, turn }: EditBatch) -> Result<Batch,
 }
 
 fn make(recorder: &mut Recorder, edit: Edit) -> Result<Edited, Refusal> {
-    let op = edit.plan(&recorder.session().redline)?;
+    let op = edit.plan(&recorder.session_at(&edit.node_id).redline)?;
     let recorded = recorder.add(&op, edit.rationale)?;
     let cell_ids = matches!(op, Op::InsertRow { .. }).then(|| recorder.session().redline.made_by(recorded.revision));
     let text = edit.comment.filter(|text| !text.trim().is_empty());

@@ -6,7 +6,7 @@ use crate::desk::{self, Access};
 use crate::document::Check;
 use crate::outline::{Outline, Setting};
 use crate::page::MAX_PAGE;
-use crate::redline::Redline;
+use crate::redline::{Particulars, Redline};
 use crate::refusal::{Code, Refusal};
 use crate::search::{Found, Search};
 
@@ -39,7 +39,7 @@ pub fn get_outline(GetOutline { handle, cursor, limit, headings_only }: GetOutli
 }
 
 /// Returns the full and exact text of a paragraph, or of a range of them, with all pending changes applied. Quote from
-/// this when you edit.
+/// this when you edit. Text that is listed as hidden is in the file, but not on the page.
 #[derive(Deserialize, JsonSchema)]
 #[schemars(deny_unknown_fields)]
 pub struct ReadNode {
@@ -54,7 +54,7 @@ pub struct ReadNode {
 #[derive(Serialize)]
 #[serde(untagged)]
 pub enum Reading {
-    One(NodeText),
+    One(Box<NodeText>),
     Range { nodes: Vec<NodeText>, next_node_id: Option<String> },
 }
 
@@ -67,20 +67,23 @@ pub struct NodeText {
     length: usize,
     #[serde(flatten)]
     setting: Option<Setting>,
+    #[serde(flatten)]
+    particulars: Particulars,
 }
 
 pub fn read_node(ReadNode { handle, node_id, through }: ReadNode) -> Result<Reading, Fault> {
     read(&handle, |redline| match through.filter(|last| !last.is_empty()) {
         Some(last) => range(redline, redline.find(&node_id)?, redline.find(&last)?),
-        None if node_id == "root" => Ok(Reading::One(NodeText {
+        None if node_id == "root" => Ok(Reading::One(Box::new(NodeText {
             node_id,
             kind: "document",
             style: None,
             text: String::new(),
             length: 0,
             setting: None,
-        })),
-        None => Ok(Reading::One(NodeText::of(redline, redline.find(&node_id)?))),
+            particulars: Particulars::default(),
+        }))),
+        None => Ok(Reading::One(Box::new(NodeText::of(redline, redline.find(&node_id)?)))),
     })
 }
 
@@ -106,7 +109,8 @@ fn range(redline: &Redline, first: usize, last: usize) -> Result<Reading, Refusa
 
 impl NodeText {
     fn of(redline: &Redline, node: usize) -> Self {
-        let text = redline.paragraph(node).text();
+        let paragraph = redline.paragraph(node);
+        let text = paragraph.shown();
         Self {
             node_id: redline.node_id(node).into(),
             kind: "paragraph",
@@ -114,6 +118,7 @@ impl NodeText {
             length: text.chars().count(),
             text,
             setting: Some(Setting::of(redline, node)),
+            particulars: redline.particulars(node, &paragraph),
         }
     }
 }

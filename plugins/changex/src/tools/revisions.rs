@@ -10,7 +10,7 @@ use crate::docx::{Pending, PendingKind, Tag, Verdict};
 use crate::op::Op;
 use crate::outline::{Setting, preview};
 use crate::page::Page;
-use crate::recorder::{Recorded, Turn, record};
+use crate::recorder::{Outcome, Recorded, Turn, record};
 use crate::redline::Redline;
 use crate::refusal::{Code, Refusal};
 
@@ -50,6 +50,10 @@ struct Listed {
     inserted: String,
     #[serde(skip_serializing_if = "String::is_empty")]
     formatted: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    changes: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    style: Option<String>,
     #[serde(flatten)]
     paragraph: Option<Whereabouts>,
 }
@@ -103,7 +107,7 @@ pub struct Resolved {
     remaining: usize,
 }
 
-pub fn resolve_revisions(request: ResolveRevisions) -> Result<Resolved, Fault> {
+pub fn resolve_revisions(request: ResolveRevisions) -> Result<Outcome<Resolved>, Fault> {
     let ResolveRevisions { handle, action, revision_ids, author, all, rationale, turn } = request;
     record(&handle, turn, |recorder| {
         let (ids, author) = (revision_ids.filter(|ids| !ids.is_empty()), author.filter(|author| !author.is_empty()));
@@ -116,6 +120,8 @@ pub fn resolve_revisions(request: ResolveRevisions) -> Result<Resolved, Fault> {
         revision_ids.sort_by(|a, b| (a.len(), a).cmp(&(b.len(), b)));
         revision_ids.dedup();
         let resolved = revision_ids.len();
+        let parts = recorder.session().redline.parts_of(&revision_ids);
+        revision_ids.extend(parts.into_iter().filter(|part| !revision_ids.contains(part)).collect::<Vec<_>>());
         let recorded = recorder.add(&Op::ResolveRevisions { verdict: action, revision_ids }, rationale)?;
         Ok(Resolved { recorded, resolved, remaining: recorder.session().redline.pending().count() })
     })
@@ -136,7 +142,7 @@ fn all_by(redline: &Redline, author: Option<&str>) -> Result<Vec<String>, Refusa
     }))
 }
 
-fn authors(redline: &Redline) -> BTreeMap<String, usize> {
+pub fn authors(redline: &Redline) -> BTreeMap<String, usize> {
     let mut authors = BTreeMap::new();
     redline.pending().for_each(|(_, pending)| *authors.entry(pending.author.clone()).or_default() += 1);
     authors
@@ -144,15 +150,15 @@ fn authors(redline: &Redline) -> BTreeMap<String, usize> {
 
 impl Listed {
     fn new(redline: &Redline, revision_id: String, pending: &Pending) -> Self {
-        let xml = &redline.docx.parts[pending.part].xml;
+        let xml = &redline.docx.part(pending.part).xml;
         let mut elements = pending.elements.iter().map(|id| xml.get(*id));
         let date = elements.clone().find_map(|element| element.attribute("date")).map(Into::into);
         // New text tells best where a change is: a move's destination, or the paragraph after a typed mark.
         let new_text = elements.find(|element| element.tag() == Tag::Insertion && element.children().next().is_some());
         let node = redline.docx.node_at(pending.part, new_text.unwrap_or(xml.get(pending.elements[0])));
-        let paragraph = node.map(|node| Whereabouts {
+        let paragraph = node.filter(|_| pending.part < redline.docx.parts.len()).map(|node| Whereabouts {
             node_id: redline.node_id(node).into(),
-            preview: preview(&redline.paragraph(node).text()).0,
+            preview: preview(&redline.paragraph(node).shown()).0,
             setting: Setting::of(redline, node),
         });
         let [deleted, inserted, formatted] =
@@ -165,6 +171,8 @@ impl Listed {
             deleted,
             inserted,
             formatted,
+            changes: pending.changes(xml),
+            style: pending.style(xml),
             paragraph,
         }
     }

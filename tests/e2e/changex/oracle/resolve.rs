@@ -12,23 +12,31 @@ pub enum Verdict {
 }
 
 pub fn resolve(story: &mut Element, author: &str, verdict: Verdict) {
-    let starts = story.descendants().filter(|it| it.is_any(&["w:moveFromRangeStart", "w:moveToRangeStart"]));
-    let move_ranges = starts.filter(|it| it.is_by(author)).map(|it| it.attributes["w:id"].clone()).collect();
-    Resolver { author, verdict, move_ranges }.resolve(story);
+    let starts = story.descendants().filter(|it| is_range(it) && it.name.ends_with("Start"));
+    let ranges = starts.filter(|it| it.is_by(author)).map(|it| it.attributes["w:id"].clone()).collect();
+    Resolver { author, verdict, ranges }.resolve(story);
 }
 
 struct Resolver<'a> {
     author: &'a str,
     verdict: Verdict,
-    move_ranges: HashSet<String>,
+    ranges: HashSet<String>,
 }
 
 impl Resolver<'_> {
     fn resolve(&self, parent: &mut Element) {
         // The content of paragraphs whose marks went, on its way to the next paragraph.
         let mut carried = Vec::new();
+        let mut unwraps = false;
         for mut child in take(&mut parent.children) {
-            if self.discards(&child) || self.is_move_range(&child) || self.discards_row(&child) {
+            if take(&mut unwraps) && child.name == "w:sdt" {
+                self.resolve(&mut child);
+                parent.children.extend(child.children.into_iter().filter(|it| it.name == "w:sdtContent").flat_map(|it| it.children));
+                continue;
+            }
+            let gone = if self.verdict == Verdict::Accept { ["Del", "MoveFrom"] } else { ["Ins", "MoveTo"] };
+            unwraps = child.is_by(self.author) && gone.iter().any(|kind| child.name == format!("w:customXml{kind}RangeStart"));
+            if self.discards(&child) || self.is_own_range(&child) || self.discards_row(&child) {
                 continue;
             }
             if child.is_property_change() && child.is_by(self.author) {
@@ -77,10 +85,14 @@ impl Resolver<'_> {
         row.child("w:trPr").is_some_and(|properties| properties.children.iter().any(|it| self.discards(it)))
     }
 
-    fn is_move_range(&self, marker: &Element) -> bool {
-        marker.is_any(&["w:moveFromRangeStart", "w:moveFromRangeEnd", "w:moveToRangeStart", "w:moveToRangeEnd"])
-            && self.move_ranges.contains(&marker.attributes["w:id"])
+    fn is_own_range(&self, marker: &Element) -> bool {
+        is_range(marker) && self.ranges.contains(&marker.attributes["w:id"])
     }
+}
+
+/// An end of a move, or of the tags of a tracked control.
+fn is_range(marker: &Element) -> bool {
+    marker.name.contains("Range") && (marker.name.starts_with("w:move") || marker.name.starts_with("w:customXml"))
 }
 
 /// A change records all earlier properties except those that are tracked by themselves.

@@ -1,0 +1,56 @@
+//! Finds clause numbers that were typed by hand and no longer lead to their clause. They may cite another document,
+//! so they are only reported.
+
+use std::collections::HashMap;
+
+use serde::Serialize;
+
+use super::Redline;
+use super::item::Origin;
+
+const CITING_WORDS: [&str; 5] = ["clause", "section", "article", "paragraph", "§"];
+
+#[derive(Serialize)]
+pub struct TypedReference {
+    node_id: String,
+    text: String,
+    /// Null where the clause is deleted.
+    clause_is_now: Option<String>,
+}
+
+impl Redline {
+    pub fn stale_typed_references(&self) -> Vec<TypedReference> {
+        let is_restructured = self.has_verdicts || !self.layout.homes.is_empty() || self.edited.values().any(|it| it[0].removed || it[0].new_style.is_some());
+        if !is_restructured || self.docx.lists().is_empty() {
+            return Vec::new();
+        }
+        let cited = |of: &Self, node| of.number(node).map(|it| it.citation().trim_end_matches('.').to_owned());
+        let mut now = HashMap::new();
+        for (old, node) in (0..self.docx.nodes.len()).filter_map(|node| Some((cited(self.source(), node)?, node))) {
+            now.entry(old).or_insert_with(|| cited(self, node).filter(|_| !self.is_removed(node)));
+        }
+        now.retain(|old, new| new.as_ref() != Some(old));
+        let mut stale = Vec::new();
+        for node in if now.is_empty() { Vec::new() } else { self.nodes() } {
+            let paragraph = self.paragraph(node);
+            let fields = paragraph.fields(&self.docx, self.part(node));
+            let is_field = |index| fields.iter().any(|it| it.name() == "REF" && it.items.contains(&index));
+            let typed = paragraph.visible().map(|(index, it)| if is_field(index) || matches!(it.origin, Origin::Inserted(_)) { "_" } else { &it.text });
+            let typed: String = typed.collect();
+            let mut is_citing = false;
+            for word in typed.split_whitespace() {
+                let mut number = word.trim_end_matches([',', '.', ';', ':']);
+                if number.matches(')').count() > number.matches('(').count() {
+                    number = number.strip_suffix(')').unwrap_or(number);
+                }
+                if let Some(new) = now.get(number).filter(|_| is_citing) {
+                    stale.push(TypedReference { node_id: self.node_id(node).into(), text: number.into(), clause_is_now: new.clone() });
+                }
+                let goes_on = word.starts_with(|it: char| it.is_ascii_digit() || it == '_') || matches!(word, "and" | "or" | "to");
+                let is_cue = CITING_WORDS.iter().any(|cue| word.to_lowercase().trim_end_matches('s').ends_with(cue));
+                is_citing = is_cue || is_citing && goes_on;
+            }
+        }
+        stale
+    }
+}
