@@ -30,6 +30,10 @@ impl Rights {
         Self { mode: self.mode & (other.mode | 0o700), group: other.group, ..self }
     }
 
+    pub fn for_owner_only(self) -> Self {
+        Self { mode: self.mode & 0o700, ..self }
+    }
+
     pub fn with_executable(self, executable: bool) -> Self {
         let plain = self.mode & 0o666;
         let for_readers = (plain & 0o444) >> 2;
@@ -63,6 +67,11 @@ pub fn copy_attributes(from: &impl AsFd, to: &impl AsFd) {
 pub fn is_read_only(folder: &Dir, name: &OsStr, file: &Metadata) -> bool {
     let access = rustix::fs::accessat(folder, name, Access::WRITE_OK, AtFlags::EACCESS);
     file.mode() & 0o200 == 0 || access == Err(Errno::ACCESS)
+}
+
+pub fn is_same_file(one: &impl AsFd, other: &impl AsFd) -> bool {
+    let number = |file| rustix::fs::fstat(file).ok().map(|stat| (stat.st_dev, stat.st_ino));
+    number(one.as_fd()) == number(other.as_fd())
 }
 
 /// Differs when a file has been replaced or written to, and stays when it is renamed.

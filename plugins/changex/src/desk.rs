@@ -3,11 +3,14 @@
 use std::cell::RefCell;
 
 use bulkhead_sdk::text::quoted;
+use serde::Serialize;
 
 use crate::Fault;
-use crate::document::{self, Check, Document};
+use crate::carry::Succession;
+use crate::document::{self, Check, Document, Options};
+use crate::journal_file;
 use crate::handles::{Handle, Opener};
-use crate::refusal::Code;
+use crate::refusal::{Code, More};
 
 const MAX_DOCUMENTS: usize = 32;
 /// What the documents not in use may hold, so that a large one still fits beside them.
@@ -28,44 +31,90 @@ pub struct Open {
 #[derive(Clone, Copy)]
 pub enum Access {
     Read(Check),
+    /// Writes a copy.
+    Save,
     Write(Check),
 }
 
-pub fn open<T>(path: &str, opener: Opener, action: impl FnOnce(&Open) -> T) -> Result<T, Fault> {
+/// A result, with what has happened to the files since the handle's last call.
+#[derive(Serialize)]
+pub struct Noticed<T> {
+    #[serde(flatten)]
+    result: T,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    source_changed: Option<Succession>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    journal_loss: Option<String>,
+}
+
+pub fn open<T>(path: &str, opener: Opener, options: &Options, action: impl FnOnce(&Open) -> T) -> Result<Noticed<T>, Fault> {
     let path = document::resolve_source(path)?;
-    let document = Document::open(&path)?;
+    let document = Document::open(&path, options)?;
     let holder = DESK.with_borrow(|desk| {
-        let same = |open: &&Open| open.handle.path == path && open.handle.session_id == document.session_id();
-        desk.iter().filter(same).find(|open| open.in_progress).map(|open| open.handle.id.clone())
+        let is_same = |other: &Document| {
+            other.journal_path == document.journal_path && other.session.journal.seals()[0] == document.session.journal.seals()[0]
+        };
+        let holds = |open: &&Open| open.handle.path == path && is_same(&open.document) && document.loss.is_none();
+        desk.iter().filter(holds).find(|open| open.in_progress).map(|open| open.handle.id.clone())
     });
     if let Some(handle) = holder {
         let detail =
             format!("{path} is already open. Go on with the handle {handle}; close_document releases the file");
         return Err(Code::AlreadyOpen.because(detail).into());
     }
-    let open = Open { handle: Handle::issue(&path, document.session_id(), opener)?, document, in_progress: true };
+    let succession = document.session.journal.header.succession.as_ref();
+    let has_news = document.has_new_source || succession.is_some_and(|it| !it.left_behind.is_empty());
+    let source_changed = has_news.then(|| Succession::of(&document.session.journal));
+    let mut open = Open { handle: Handle::issue(&document, opener)?, document, in_progress: true };
     let result = action(&open);
+    open.document.has_new_source = false;
+    let journal_loss = open.document.loss.take();
     put_back(open);
-    Ok(result)
+    Ok(Noticed { result, source_changed, journal_loss })
 }
 
-/// Runs `action` on the handle's document, as its journal on disk now has it.
-pub fn with<T>(id: &str, access: Access, action: impl FnOnce(&mut Open) -> Result<T, Fault>) -> Result<T, Fault> {
+/// Runs `action` on the handle's document, as the files on disk now have it. The first call that finds a new version
+/// of the source tells of it, and goes ahead only if it is a read.
+pub fn with<T>(id: &str, access: Access, action: impl FnOnce(&mut Open) -> Result<T, Fault>) -> Result<Noticed<T>, Fault> {
     let (handle, cached) = take(id)?;
-    let (Access::Read(check) | Access::Write(check)) = access;
-    if let Access::Write(_) = access {
-        document::lock(&handle.path)?;
+    let journal_path = match &cached {
+        Some(open) => open.document.journal_path.clone(),
+        None if handle.has_no_journal => None,
+        None => Some(journal_file::find(&handle.path)?.unwrap_or_else(|| journal_file::beside(&handle.path))),
+    };
+    if let (Access::Write(_), Some(journal_path)) = (access, &journal_path) {
+        journal_file::lock(journal_path)?;
     }
+    let check = match access {
+        Access::Read(check) | Access::Write(check) => check,
+        Access::Save => Check::Whole,
+    };
     let mut open = match cached {
         Some(mut open) => match open.document.catch_up(check)? {
             true => open,
-            false => restore(handle)?,
+            false => restore(handle, journal_path)?,
         },
-        None => restore(handle)?,
+        None => restore(handle, journal_path)?,
     };
-    let result = action(&mut open);
+    let result = notice(&mut open, access).and_then(|source_changed| Ok(Noticed { result: action(&mut open)?, source_changed, journal_loss: open.document.loss.take() }));
     put_back(open);
     result
+}
+
+fn notice(Open { handle, document, .. }: &mut Open, access: Access) -> Result<Option<Succession>, Fault> {
+    let is_read = matches!(access, Access::Read(_));
+    let is_new = std::mem::take(&mut document.has_new_source) || handle.baseline.as_ref().is_some_and(|known| known != document.baseline_sha256());
+    if is_new || is_read && handle.has_stale_ids {
+        (handle.baseline, handle.has_stale_ids) = (Some(document.baseline_sha256().into()), !is_read);
+        handle.keep()?;
+    }
+    match is_new.then(|| Succession::of(&document.session.journal)) {
+        Some(succession) if !is_read => {
+            let detail = format!("{} has changed on disk, so this call did nothing. {}", handle.path, succession.in_words());
+            Err(Code::SourceChanged.because(detail).with(More::SourceChanged(succession)).into())
+        }
+        succession => Ok(succession),
+    }
 }
 
 /// Ends a handle. It reads no file, so it works even if the journal has become unusable.
@@ -86,11 +135,11 @@ fn take(id: &str) -> Result<(Handle, Option<Open>), Fault> {
     Ok((handle, cached))
 }
 
-fn restore(handle: Handle) -> Result<Open, Fault> {
-    let document = Document::restore(&handle.path)?;
+fn restore(handle: Handle, journal_path: Option<String>) -> Result<Open, Fault> {
+    let document = Document::restore(&handle.path, journal_path, &handle.session_id)?;
     if document.session_id() != handle.session_id {
         let detail =
-            format!("{} was started anew since this handle was given. Call open_tracked", document.journal_path);
+            format!("the journal of {} was started anew since this handle was given. Call open_tracked", handle.path);
         return Err(Code::UnknownHandle.because(detail).into());
     }
     Ok(Open { handle, document, in_progress: false })

@@ -1,27 +1,31 @@
-//! A session tied to its files, which other servers may be writing too.
+//! A session tied to its files, which Word and other servers may be writing too.
 
-use std::time::Duration;
+use std::rc::Rc;
 
-use bulkhead_sdk::files::{Dir, EntryKind};
-use bulkhead_sdk::{ErrorKind, system};
+use bulkhead_sdk::files::{Dir, EntryKind, File};
+use bulkhead_sdk::{ErrorKind, call, system};
 
-use crate::Fault;
 use crate::docx::{Docx, MAX_FILE_BYTES};
-use crate::journal::{self, Header, Journal, Record, sha256};
-use crate::redline::Edition;
-use crate::refusal::{Code, Refusal};
+use crate::journal::{self, Header, Journal, Record};
+use crate::journal_file::{self, MAX_JOURNAL_BYTES};
+use crate::ledger::{Mark, Saves};
+use crate::refusal::Code;
 use crate::session::Session;
+use crate::{Fault, carry};
 
 pub const DOCUMENTS: Dir = Dir("documents");
-const LOCK_WAIT: Duration = Duration::from_secs(20);
-const MAX_JOURNAL_BYTES: u64 = 64 << 20;
 /// Enough of the journal's end to hold the last hash, which vouches for all events before it.
 const TAIL_BYTES: usize = 4096;
 
 pub struct Document {
-    pub path: String,
-    pub journal_path: String,
+    pub source: File,
+    /// Absent where there is no place for one. The document can then only be read.
+    pub journal_path: Option<String>,
     pub session: Session,
+    /// Whether loading it found another version of the source than its journal had.
+    pub has_new_source: bool,
+    /// What loading it found missing.
+    pub loss: Option<String>,
     /// Whether the file goes on past the last whole record.
     torn: bool,
 }
@@ -35,88 +39,83 @@ pub enum Check {
     Whole,
 }
 
+#[derive(Default)]
+pub struct Options {
+    pub journal_folder: Option<String>,
+    pub accepts_loss: bool,
+}
+
 impl Document {
     /// Opens the source, and resumes its journal or starts one.
-    pub fn open(path: &str) -> Result<Self, Fault> {
-        let (docx, baseline) = read_source(path)?;
-        let journal_path = journal_path(path);
-        let header = || {
-            journal::line(&Header::new(path, &baseline, system::random_uuid().to_string(), now()), &mut String::new())
-        };
-        if DOCUMENTS.stat(&journal_path)?.is_none() {
-            match DOCUMENTS.create(&journal_path, header().as_bytes()) {
-                Err(error) if error.kind != ErrorKind::Conflict => return Err(error.into()),
-                _ => {}
-            }
+    pub fn open(path: &str, options: &Options) -> Result<Self, Fault> {
+        let (docx, source) = read_source(path)?;
+        let header = first_line(&source, system::random_uuid().to_string());
+        let journal_path = journal_file::provide(path, options.journal_folder.as_deref(), &header)?;
+        let bytes = journal_path.as_ref().map(|path| journal_file::read_or_mend(path, &header)).transpose()?;
+        let document = Self::load(docx, source, journal_path, &bytes.unwrap_or(header.into()), options.accepts_loss)?;
+        if options.journal_folder.is_some() {
+            document.mark(0)?;
         }
-        let mut bytes = read_journal(&journal_path)?;
-        if Journal::is_unborn(&bytes) {
-            DOCUMENTS.lock(&journal_path, LOCK_WAIT)?;
-            if Journal::is_unborn(&read_journal(&journal_path)?) {
-                DOCUMENTS.truncate(&journal_path, 0)?;
-                DOCUMENTS.append(&journal_path, header().as_bytes())?;
-            }
-            bytes = read_journal(&journal_path)?;
-        }
-        Self::replay(path, docx, &baseline, &bytes)
+        Ok(document)
     }
 
-    /// Rebuilds a document that was open before, without writing anything.
-    pub fn restore(path: &str) -> Result<Self, Fault> {
-        let (docx, baseline) = read_source(path)?;
-        Self::replay(path, docx, &baseline, &read_journal(&journal_path(path))?)
+    /// Rebuilds a document that was open before. `session_id` is for one that has no journal.
+    pub fn restore(path: &str, journal_path: Option<String>, session_id: &str) -> Result<Self, Fault> {
+        let (docx, source) = read_source(path)?;
+        let bytes = journal_path.as_deref().map(journal_file::read).transpose()?;
+        let bytes = bytes.unwrap_or_else(|| first_line(&source, session_id.into()).into());
+        Self::load(docx, source, journal_path, &bytes, false)
     }
 
-    /// Takes in what others appended. Says false if the file is no longer the journal that we know.
+    /// Takes in what others appended. Says false if the files are no longer those that we know.
     pub fn catch_up(&mut self, check: Check) -> Result<bool, Fault> {
+        if self.source.has_changed()? {
+            return Ok(false);
+        }
+        let Some(journal_path) = &self.journal_path else { return Ok(true) };
         let known = self.session.journal.bytes();
         let from = match check {
             Check::Tail => known.len().saturating_sub(TAIL_BYTES),
             Check::Whole => 0,
         };
-        let found = match DOCUMENTS.read_range(&self.journal_path, from as u64, Some(MAX_JOURNAL_BYTES)) {
+        let found = match DOCUMENTS.read_range(journal_path, from as u64, Some(MAX_JOURNAL_BYTES)) {
             Err(error) if error.kind == ErrorKind::NotFound => return Ok(false),
             found => found?,
         };
         let Some(added) = found.strip_prefix(&known[from..]) else { return Ok(false) };
-        self.session.follow(added).map_err(|refusal| refusal.about(&self.journal_path))?;
+        self.session.follow(added).map_err(|refusal| refusal.about(journal_path))?;
         self.torn = from + found.len() > self.session.journal.bytes().len();
-        Ok(true)
+        // Another server may have added records that are gone again.
+        let mark = if matches!(check, Check::Whole) { Mark::of(self.path())? } else { None };
+        Ok(mark.is_none_or(|mark| mark.missing_from(&self.session.journal) == 0))
     }
 
-    /// Returns once the records are on disk. The caller has taken the [`lock`] and caught up since.
+    /// Returns once the records are on disk. The caller has locked the journal and caught up since.
     pub fn append(&mut self, records: &[Record]) -> Result<(), Fault> {
+        let journal_path = self.journal_path.as_deref().ok_or_else(|| journal_file::unwritable(self.source.path()))?;
         let known = self.session.journal.bytes();
         let line = if known.ends_with(b"\n") { "" } else { "\n" }.to_owned() + &self.session.journal.lines_for(records);
         if (known.len() + line.len()) as u64 > MAX_JOURNAL_BYTES {
             let advice = "is full. Save the document, then open the saved file to go on";
-            return Err(Code::InvalidArgument.because(format!("{} {advice}", self.journal_path)).into());
+            return Err(Code::InvalidArgument.because(format!("{journal_path} {advice}")).into());
         }
         if self.torn {
-            DOCUMENTS.truncate(&self.journal_path, known.len() as u64)?;
+            DOCUMENTS.truncate(journal_path, known.len() as u64)?;
             self.torn = false;
         }
-        DOCUMENTS.append(&self.journal_path, line.as_bytes())?;
-        Ok(self.session.follow(line.as_bytes())?)
+        DOCUMENTS.append(journal_path, line.as_bytes()).map_err(|error| journal_file::explain(error, self.path()))?;
+        self.session.follow(line.as_bytes())?;
+        // The edit is made, and must be acknowledged even if the store is full.
+        _ = self.mark(records.len());
+        Ok(())
     }
 
-    /// Writes the document, and returns its absolute path.
-    pub fn save(&self, out: &str, author: Option<&str>, edition: Edition) -> Result<String, Fault> {
-        if !is_docx(out) {
-            return Err(Code::InvalidArgument.because("`out` must end in .docx").into());
-        }
-        let out = DOCUMENTS.resolve(out)?;
-        if out == self.path || is_edited_source(&out)? {
-            let detail = format!("{out} is the source that a journal's changes apply to. Save under another name");
-            return Err(Code::InvalidArgument.because(detail).into());
-        }
-        self.session.check_complete()?;
-        DOCUMENTS.write(&out, &self.session.save(author, edition)?.bytes)?;
-        Ok(out)
+    pub fn path(&self) -> &str {
+        self.source.path()
     }
 
     pub fn baseline_sha256(&self) -> &str {
-        &self.session.journal.header.doc.baseline_sha256
+        self.source.sha256()
     }
 
     pub fn session_id(&self) -> &str {
@@ -128,26 +127,36 @@ impl Document {
         self.session.redline.docx.memory() + 4 * self.session.journal.bytes().len()
     }
 
-    fn replay(path: &str, docx: Docx, baseline: &str, bytes: &[u8]) -> Result<Self, Fault> {
-        let journal_path = journal_path(path);
-        let journal = Journal::parse(bytes).map_err(|refusal| refusal.about(&journal_path))?;
-        if journal.header.doc.baseline_sha256 != baseline {
-            return Err(Fault::from(Code::BaselineMismatch.because(format!(
-                "{journal_path} records changes to another version of {path}. Put that version back to resume, or \
-                 move the journal away to start again from this one"
-            ))));
+    fn load(docx: Docx, source: File, journal_path: Option<String>, bytes: &[u8], accepts_loss: bool) -> Result<Self, Fault> {
+        let name = journal_path.clone().unwrap_or_default();
+        let mut journal = Journal::parse(bytes).map_err(|refusal| refusal.about(&name))?;
+        let has_new_source = journal.header.doc.baseline_sha256 != source.sha256();
+        let mark = Mark::of(source.path())?;
+        let mut torn = bytes.len() > journal.bytes().len();
+        if has_new_source || mark.as_ref().is_some_and(|mark| mark.missing_from(&journal) > 0) {
+            // Another server may have been at work since the journal was read.
+            journal_file::lock(&name)?;
+            let bytes = journal_file::read(&name)?;
+            journal = Journal::parse(&bytes).map_err(|refusal| refusal.about(&name))?;
+            torn = bytes.len() > journal.bytes().len();
         }
-        let torn = bytes.len() > journal.bytes().len();
-        Ok(Self { path: path.into(), journal_path, session: Session::new(docx, journal, |_| jiff::tz::Offset::UTC), torn })
+        let loss = mark.map(|mark| check_whole(&mark, &journal, &name, torn, accepts_loss)).transpose()?.flatten();
+        let docx = Rc::new(docx);
+        let is_stale = journal.header.doc.baseline_sha256 != source.sha256();
+        if is_stale {
+            (journal, torn) = (succeed(&journal, &name, &docx, &source)?, false);
+        }
+        let session = Session::new(docx, journal, call::utc_offset);
+        let document = Self { source, journal_path, session, has_new_source, loss, torn };
+        if is_stale || document.loss.is_some() {
+            document.mark(0)?;
+        }
+        Ok(document)
     }
-}
 
-/// Keeps other servers from writing to a source's journal until this call ends.
-pub fn lock(path: &str) -> Result<(), Fault> {
-    let journal_path = journal_path(path);
-    match DOCUMENTS.lock(&journal_path, LOCK_WAIT) {
-        Err(error) if error.kind == ErrorKind::NotFound => Err(journal_gone(&journal_path).into()),
-        locked => Ok(locked?),
+    fn mark(&self, latest: usize) -> Result<(), Fault> {
+        let Some(journal_path) = &self.journal_path else { return Ok(()) };
+        Ok(Mark::set(self.path(), journal_path, &self.session.journal, latest)?)
     }
 }
 
@@ -168,7 +177,15 @@ pub fn now() -> String {
     format!("{:.6}", system::now())
 }
 
-fn read_source(path: &str) -> Result<(Docx, String), Fault> {
+pub fn is_docx(path: &str) -> bool {
+    path.to_ascii_lowercase().ends_with(".docx")
+}
+
+fn first_line(source: &File, session_id: String) -> String {
+    journal::line(&Header::new(source.path(), source.sha256(), session_id, now()), &mut String::new())
+}
+
+fn read_source(path: &str) -> Result<(Docx, File), Fault> {
     let refuse = |cause: &str| Err(Code::OpenFailed.because(cause).about(path).into());
     match DOCUMENTS.stat(path)? {
         None => return refuse("there is no such file"),
@@ -178,40 +195,48 @@ fn read_source(path: &str) -> Result<(Docx, String), Fault> {
         }
         Some(_) => {}
     }
-    let bytes = DOCUMENTS.read(path)?;
-    let baseline = sha256(&bytes);
-    Ok((Docx::open(bytes).map_err(|refusal| refusal.about(path))?, baseline))
+    let (bytes, source) = DOCUMENTS.open(path)?;
+    Ok((Docx::open(bytes).map_err(|refusal| refusal.about(path))?, source))
 }
 
-fn read_journal(path: &str) -> Result<Vec<u8>, Fault> {
-    match DOCUMENTS.read_range(path, 0, Some(MAX_JOURNAL_BYTES + 1)) {
-        Err(error) if error.kind == ErrorKind::NotFound => Err(journal_gone(path).into()),
-        Ok(bytes) if bytes.len() as u64 > MAX_JOURNAL_BYTES => {
-            Err(Code::OpenFailed.because(format!("{path} is larger than {} MiB", MAX_JOURNAL_BYTES >> 20)).into())
+/// Says what is lost. A torn end is all that is left of its record, but whole lines can come back, as from a stash.
+fn check_whole(mark: &Mark, journal: &Journal, name: &str, is_torn: bool, accepts_loss: bool) -> Result<Option<String>, Fault> {
+    let (missing, replaced) = (mark.missing_from(journal), mark.replaced_by(journal));
+    if missing == 0 {
+        return Ok((replaced > 0).then(|| format!("The journal is not the one that was last written here, whose {replaced} record(s) are not in it.")));
+    }
+    let lost = format!("{name} has lost the last {missing} record(s) that were written to it");
+    if accepts_loss || is_torn && mark.is_only_latest(missing) {
+        return Ok(Some(format!("{lost}.")));
+    }
+    Err(Fault::from(Code::JournalTruncated.because(format!(
+        "{lost}, as after git stash or a restore. Bring the newer journal back. To go on without those changes, call \
+         open_tracked with `accept_loss`: true"
+    ))))
+}
+
+/// Sets a journal aside, and puts one for the source's new version in its place.
+fn succeed(old: &Journal, path: &str, docx: &Rc<Docx>, source: &File) -> Result<Journal, Fault> {
+    let session_id = &old.header.session.session_id;
+    let mut saves = Saves::of(source.path(), session_id)?;
+    let kept = (!old.entries.is_empty()).then(|| journal_file::set_aside(path, old, source.path())).transpose()?;
+    // The source is back as it was, and nothing has been done since that its own journal lacks.
+    let holds_all = |earlier: &Journal| {
+        earlier.header.session.session_id == *session_id && old.entries.iter().all(|it| !it.was_reviewed() && earlier.find(&it.event.op_id).is_ok())
+    };
+    let journal = match journal_file::kept_for(path, source.sha256()).filter(holds_all) {
+        Some(earlier) => earlier,
+        None => {
+            let header = || Header::new(source.path(), source.sha256(), session_id.clone(), now());
+            carry::carry_over(old, kept, &saves.lengths, docx, header)?
         }
-        read => Ok(read?),
+    };
+    DOCUMENTS.write_private(path, journal.bytes()).map_err(|error| journal_file::explain(error, source.path()))?;
+    journal_file::lock(path)?;
+    saves.lengths.clear();
+    if journal.header.succession.as_ref().is_some_and(|it| it.new_round) {
+        saves.end_round();
     }
-}
-
-/// Whether overwriting the file would cost another journal the document that its changes need.
-fn is_edited_source(path: &str) -> Result<bool, Fault> {
-    let journal_path = journal_path(path);
-    if DOCUMENTS.stat(&journal_path)?.is_none() || DOCUMENTS.stat(path)?.is_none() {
-        return Ok(false);
-    }
-    let Ok(journal) = Journal::parse(&read_journal(&journal_path)?) else { return Ok(false) };
-    let baseline = sha256(&DOCUMENTS.read_range(path, 0, Some(MAX_FILE_BYTES))?);
-    Ok(!journal.entries.is_empty() && journal.header.doc.baseline_sha256 == baseline)
-}
-
-fn journal_gone(path: &str) -> Refusal {
-    Code::UnknownHandle.because(format!("the journal {path} is gone. Put it back, or call open_tracked to start again"))
-}
-
-pub fn journal_path(source: &str) -> String {
-    format!("{}.changex", source.rsplit_once('.').map_or(source, |(stem, _)| stem))
-}
-
-fn is_docx(path: &str) -> bool {
-    path.to_ascii_lowercase().ends_with(".docx")
+    saves.keep(source.path())?;
+    Ok(journal)
 }

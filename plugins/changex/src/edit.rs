@@ -156,7 +156,7 @@ pub fn pin(op: &mut Op, paragraph: &Paragraph, occurrence: Option<usize>) -> Res
         // changex-core cannot replay an op with this key, so it is recorded only where it is needed.
         if !means_it(None) {
             let asked = Some(occurrence.unwrap_or(1)).filter(|asked| means_it(Some(*asked)));
-            op.set_occurrence(asked.or_else(|| paragraph.occurrence_of(needle, |it| it == meant)).unwrap_or(1));
+            op.set_occurrence(asked.or_else(|| paragraph.occurrence_of(needle, |it| it == meant)));
         }
     }
     Ok(())

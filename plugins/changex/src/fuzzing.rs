@@ -19,7 +19,7 @@ pub struct Opened(Session);
 impl Opened {
     pub fn new(docx: &[u8], journal: &[u8]) -> Result<Self, Refusal> {
         let journal = Journal::parse(journal)?;
-        Ok(Self(Session::new(Docx::open(docx.into())?, journal, |_| jiff::tz::Offset::UTC)))
+        Ok(Self(Session::new(Docx::open(docx.into())?.into(), journal, |_| jiff::tz::Offset::UTC)))
     }
 
     pub fn texts(&self) -> Vec<String> {

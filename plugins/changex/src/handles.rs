@@ -3,6 +3,9 @@
 use bulkhead_sdk::{Error, store, system};
 use serde::{Deserialize, Serialize};
 
+use crate::document::Document;
+use crate::session::DEFAULT_AUTHOR;
+
 const KEY: &str = "handles.v1";
 const KEPT: usize = 256;
 
@@ -12,6 +15,13 @@ pub struct Handle {
     pub path: String,
     pub session_id: String,
     pub opener: Opener,
+    /// The version of the source that the caller knows of.
+    pub baseline: Option<String>,
+    /// Set from when the source changed until the caller has read it again, as the ids may have shifted.
+    #[serde(default)]
+    pub has_stale_ids: bool,
+    #[serde(default)]
+    pub has_no_journal: bool,
 }
 
 /// What the caller of `open_tracked` said about itself.
@@ -22,14 +32,28 @@ pub struct Opener {
     pub vendor: Option<String>,
 }
 
+impl Opener {
+    /// The name on new revisions.
+    pub fn name(&self) -> &str {
+        self.author.as_deref().or(self.agent.as_deref()).unwrap_or(DEFAULT_AUTHOR)
+    }
+}
+
 impl Handle {
-    pub fn issue(path: &str, session_id: &str, opener: Opener) -> Result<Self, Error> {
+    pub fn issue(document: &Document, opener: Opener) -> Result<Self, Error> {
         let id = hex::encode(system::random_bytes::<16>());
-        let handle = Self { id, path: path.into(), session_id: session_id.into(), opener };
+        let handle = Self { id, path: document.path().into(), session_id: document.session_id().into(), opener, baseline: Some(document.baseline_sha256().into()), has_stale_ids: false, has_no_journal: document.journal_path.is_none() };
         store::update::<Vec<Self>, Error>(KEY, |known| {
             Ok(Some([handle.clone()].into_iter().chain(known.into_iter().flatten()).take(KEPT).collect()))
         })?;
         Ok(handle)
+    }
+
+    pub fn keep(&self) -> Result<(), Error> {
+        store::update::<Vec<Self>, Error>(KEY, |known| {
+            Ok(Some(known.into_iter().flatten().map(|handle| if handle.id == self.id { self.clone() } else { handle }).collect()))
+        })?;
+        Ok(())
     }
 
     pub fn forget(id: &str) -> Result<(), Error> {

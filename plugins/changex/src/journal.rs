@@ -3,7 +3,7 @@
 mod chain;
 mod records;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use bulkhead_sdk::text::quoted;
 use serde::Deserialize;
@@ -22,8 +22,10 @@ pub struct Journal {
     bytes: Vec<u8>,
     lines: usize,
     by_op_id: HashMap<String, usize>,
-    /// That of the last line, whether or not it carries one.
-    seal: String,
+    /// That of each record, whether or not it carries one.
+    seals: Vec<String>,
+    /// The paragraphs that an event has a landmark for.
+    landmarked: HashSet<String>,
     has_seals: bool,
 }
 
@@ -41,7 +43,7 @@ impl Journal {
         let not_a_header = |error| corrupt(1, &format!("is not a journal header ({error})"));
         let line: Value =
             serde_json::from_slice(first.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(first)).map_err(not_a_header)?;
-        let (header, (entries, by_op_id, seal)) =
+        let (header, (entries, by_op_id, seals, landmarked)) =
             (Header::deserialize(&line).map_err(not_a_header)?, Default::default());
         let mut journal = Self {
             header,
@@ -49,10 +51,11 @@ impl Journal {
             bytes: first.into(),
             lines: 1,
             by_op_id,
-            seal,
+            seals,
+            landmarked,
             has_seals: line.get("seal").is_some(),
         };
-        journal.seal = journal.check_seal(line).map_err(|cause| corrupt(1, cause))?;
+        journal.seals.push(journal.check_seal(line).map_err(|cause| corrupt(1, cause))?);
         journal.read(&bytes[first.len()..])?;
         Ok(journal)
     }
@@ -97,9 +100,22 @@ impl Journal {
         &self.bytes
     }
 
+    /// One for the header, and for each record. Each vouches for all before it.
+    pub fn seals(&self) -> &[String] {
+        &self.seals
+    }
+
+    fn seal(&self) -> &str {
+        self.seals.last().map_or("", String::as_str)
+    }
+
+    pub fn has_landmark(&self, node_id: &str) -> bool {
+        self.landmarked.contains(node_id)
+    }
+
     /// The records, as the lines that come next.
     pub fn lines_for(&self, records: &[Record]) -> String {
-        let mut seal = self.seal.clone();
+        let mut seal = self.seal().to_owned();
         records.iter().map(|record| line(record, &mut seal)).collect()
     }
 
@@ -134,10 +150,11 @@ impl Journal {
         if let Record::Op(event) = &record {
             self.check_link(event)?;
         }
-        self.seal = self.check_seal(line)?;
+        self.seals.push(self.check_seal(line)?);
         self.has_seals |= is_sealed;
         let (review, reverted) = match record {
             Record::Op(event) => {
+                self.landmarked.extend(event.bearings.iter().flat_map(|it| it.landmarks.keys().cloned()));
                 self.by_op_id.insert(event.op_id.clone(), self.entries.len());
                 self.entries.push(Entry { event: *event, reviews: Vec::new(), is_doubted: false });
                 return Ok(false);
@@ -168,7 +185,7 @@ impl Journal {
     }
 
     fn check_seal(&self, line: Value) -> Result<String, &'static str> {
-        let (given, seal) = (line.get("seal").cloned(), chain::seal(&self.seal, line));
+        let (given, seal) = (line.get("seal").cloned(), chain::seal(self.seal(), line));
         match given.is_none_or(|given| given == seal) {
             true => Ok(seal),
             false => Err("does not match its seal, so it or a line before it was altered, added or removed"),
@@ -198,6 +215,7 @@ impl Event {
             prev_hash: last.map(|last| last.hash.clone()),
             author: Some(author.into()),
             rules: Some(Rules::Drafting),
+            bearings: None,
             batch_remaining: None,
             seal: None,
         };

@@ -3,6 +3,7 @@
 //! Only `tools`, `recorder`, `desk`, `document` and `handles` talk to the host. Below them, a `session` replays
 //! a `journal` of `op`s into a `redline`, which lies over an unchanging `docx`.
 
+mod carry;
 mod desk;
 mod document;
 mod docx;
@@ -13,6 +14,8 @@ mod folding;
 pub mod fuzzing;
 mod handles;
 mod journal;
+mod journal_file;
+mod ledger;
 mod op;
 mod outline;
 mod page;
@@ -21,6 +24,7 @@ mod redline;
 mod refusal;
 mod replay;
 mod review;
+mod saving;
 mod search;
 mod session;
 mod tools;

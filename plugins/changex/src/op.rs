@@ -158,6 +158,22 @@ impl Op {
         }
     }
 
+    pub fn node_ids_mut(&mut self) -> Vec<&mut String> {
+        match self {
+            Self::MoveParagraph { node_id, to: Destination::Beside { beside } } => vec![node_id, &mut beside.node_id],
+            Self::InsertParagraph { to: Destination::Beside { beside }, .. } | Self::InsertRow { beside, .. } => vec![&mut beside.node_id],
+            Self::Replace { node_id, .. }
+            | Self::Delete { node_id, .. }
+            | Self::Insert { node_id, .. }
+            | Self::Restyle { node_id, .. }
+            | Self::DeleteParagraph { node_id, .. }
+            | Self::DeleteRow { node_id }
+            | Self::Comment { node_id, .. }
+            | Self::Format { node_id, .. } => vec![node_id],
+            _ => Vec::new(),
+        }
+    }
+
     /// Where it puts a paragraph or a row.
     pub fn beside(&self) -> Option<&Beside> {
         match self {
@@ -195,14 +211,14 @@ impl Op {
         }
     }
 
-    pub fn set_occurrence(&mut self, picked: usize) {
+    pub fn set_occurrence(&mut self, picked: Option<usize>) {
         if let Self::Replace { occurrence, .. }
         | Self::Delete { occurrence, .. }
         | Self::Insert { occurrence, .. }
         | Self::Format { occurrence, .. }
         | Self::Comment { occurrence, .. } = self
         {
-            *occurrence = Some(picked);
+            *occurrence = picked;
         }
     }
 }

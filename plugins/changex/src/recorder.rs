@@ -1,17 +1,20 @@
 //! Turns the ops of one call into journal events: all of them, or none.
 
+use std::collections::HashSet;
+
 use bulkhead_sdk::{call, system};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Fault;
-use crate::desk::{self, Access, Open};
+use crate::carry::Bearings;
+use crate::desk::{self, Access, Noticed, Open};
 use crate::document::{Check, now};
 use crate::journal::{Event, Provenance, ProvenanceSource, Record, Target, sha256};
 use crate::op::{Op, Side};
 use crate::redline::{Broken, Revision, Updated};
-use crate::refusal::Refusal;
-use crate::session::{DEFAULT_AUTHOR, Session};
+use crate::refusal::{Code, Refusal};
+use crate::session::{Session, author_of};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Turn {
@@ -23,7 +26,9 @@ pub struct Turn {
 
 pub struct Recorder<'a> {
     session: &'a mut Session,
-    author: &'a str,
+    author: String,
+    has_stale_ids: bool,
+    landmarked: HashSet<String>,
     provenance: Provenance,
     events: Vec<Event>,
     /// As they were before the first op that could break one.
@@ -62,7 +67,7 @@ pub fn record<T>(
     handle: &str,
     turn: Turn,
     action: impl FnOnce(&mut Recorder) -> Result<T, Refusal>,
-) -> Result<Outcome<T>, Fault> {
+) -> Result<Noticed<Outcome<T>>, Fault> {
     desk::with(handle, Access::Write(Check::Tail), |Open { handle, document, in_progress }| {
         let (origin, opener) = (call::origin(), &handle.opener);
         let provenance = Provenance {
@@ -77,8 +82,8 @@ pub fn record<T>(
             prompt_sha256: turn.prompt.filter(|text| !text.is_empty()).map(|text| sha256(text.as_bytes())),
             ..Provenance::default()
         };
-        let author = opener.author.as_deref().or(opener.agent.as_deref()).unwrap_or(DEFAULT_AUTHOR);
-        let mut recorder = Recorder { session: &mut document.session, author, provenance, events: Vec::new(), broken_before: None };
+        let mut recorder = Recorder { has_stale_ids: handle.has_stale_ids, ..Recorder::new(&mut document.session) };
+        (recorder.author, recorder.provenance) = (opener.name().into(), provenance);
         let result = action(&mut recorder).map(|result| recorder.outcome(result)).map_err(Fault::from);
         let count = recorder.events.len();
         let batched = recorder.events.into_iter().zip((0..count).rev()).map(|(event, remaining)| {
@@ -93,7 +98,27 @@ pub fn record<T>(
     })
 }
 
-impl Recorder<'_> {
+impl<'a> Recorder<'a> {
+    pub fn new(session: &'a mut Session) -> Self {
+        let (author, provenance, landmarked, events) = Default::default();
+        Self { session, author, has_stale_ids: false, landmarked, provenance, events, broken_before: None }
+    }
+
+    /// Records an event of an earlier journal again, with its op fitted to this source.
+    pub fn repeat(&mut self, op: &Op, earlier: &Event) -> Result<Recorded, Refusal> {
+        self.author = author_of(earlier, None).into();
+        self.provenance = Provenance { ts: Some(earlier.ts.clone()), ..earlier.provenance.clone() };
+        self.add_as(op, earlier.op_id.clone(), earlier.provenance.rationale.clone())
+    }
+
+    pub fn count(&self) -> usize {
+        self.events.len()
+    }
+
+    pub fn into_events(self) -> Vec<Event> {
+        self.events
+    }
+
     /// With the ops so far applied.
     pub fn session(&self) -> &Session {
         self.session
@@ -112,6 +137,14 @@ impl Recorder<'_> {
     }
 
     pub fn add(&mut self, op: &Op, rationale: Option<String>) -> Result<Recorded, Refusal> {
+        if self.has_stale_ids && op.target().is_none() {
+            let detail = "the source has changed, and ids may have shifted. Find the place again before an edit that quotes no text";
+            return Err(Code::SourceChanged.because(detail));
+        }
+        self.add_as(op, system::random_uuid().to_string(), rationale)
+    }
+
+    fn add_as(&mut self, op: &Op, op_id: String, rationale: Option<String>) -> Result<Recorded, Refusal> {
         let revision = self.session.journal.entries.len() + self.events.len();
         let redline = &self.session.redline;
         redline.check(op)?;
@@ -119,7 +152,10 @@ impl Recorder<'_> {
             self.broken_before.get_or_insert_with(|| redline.broken_references());
         }
         let (belongings, orphans) = (redline.belongings(op), redline.orphans_note(op));
+        let is_known = |node_id: &str| self.session.journal.has_landmark(node_id) || self.landmarked.contains(node_id);
+        let bearings = Bearings::take(op, redline, is_known);
         self.session.stage(op, revision)?;
+        self.landmarked.extend(bearings.landmarks.keys().cloned());
         let redline = &self.session.redline;
         let anchor = op.beside().filter(|beside| beside.side == Side::After);
         let placement = anchor.and_then(|anchor| redline.placement_note(&anchor.node_id, revision));
@@ -134,7 +170,7 @@ impl Recorder<'_> {
         };
         let provenance = Provenance { rationale, ..self.provenance.clone() }.settled();
         let last = self.events.last().or(self.session.journal.entries.last().map(|entry| &entry.event));
-        let event = Event::after(last, system::random_uuid().to_string(), op, target, provenance, self.author);
+        let event = Event { bearings: Some(bearings), ..Event::after(last, op_id, op, target, provenance, &self.author) };
         let (op_id, seq, provenance_source) = (event.op_id.clone(), event.seq, event.provenance.provenance_source);
         self.events.push(event);
         Ok(Recorded { op_id, seq, node_id, provenance_source, also_removed, note, revision })

@@ -206,7 +206,7 @@ impl Redline {
         let is_there = |selection: Selection| paragraph.points(&selection) == place.points;
         if !paragraph.select(needle, occurrence).is_ok_and(is_there) {
             let gone = || Code::BeforeMismatch.because(format!("the {} that it was made for is gone", quoted(needle)));
-            op.set_occurrence(paragraph.occurrence_of(needle, is_there).ok_or_else(gone)?);
+            op.set_occurrence(Some(paragraph.occurrence_of(needle, is_there).ok_or_else(gone)?));
         }
         Ok(op)
     }

@@ -24,8 +24,8 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn new(docx: Docx, journal: Journal, offset_at: fn(Timestamp) -> Offset) -> Self {
-        let (redline, outcomes) = Replayer::new(&Rc::new(docx), &journal, None).replay(journal.active());
+    pub fn new(docx: Rc<Docx>, journal: Journal, offset_at: fn(Timestamp) -> Offset) -> Self {
+        let (redline, outcomes) = Replayer::new(&docx, &journal, None).replay(journal.active());
         Self { journal, redline, outcomes, offset_at }
     }
 

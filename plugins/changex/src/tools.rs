@@ -4,6 +4,7 @@ mod comments;
 mod editing;
 mod reading;
 mod revisions;
+mod saving;
 
 use bulkhead_sdk::Tool;
 use bulkhead_sdk::text::quoted;
@@ -11,14 +12,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Fault;
-use crate::desk::{self, Access, Open};
-use crate::document::{Check, journal_path, now};
+use crate::desk::{self, Access, Noticed, Open};
+use crate::document::{Check, Document, Options, now};
 use crate::handles::Opener;
-use crate::journal::{Record, Review, file_name};
+use crate::journal::{Event, Record, Review, file_name};
+use crate::journal_file;
+use crate::page::Page;
 use crate::redline::{Edition, check_characters};
 use crate::refusal::{Code, Refusal};
 use crate::review::Report;
-use crate::session::Session;
 
 /// Word's own limit for an author's name.
 const MAX_NAME_LENGTH: usize = 255;
@@ -42,7 +44,7 @@ pub fn all() -> Vec<Tool> {
         Tool::new("accept", |change| review(change, true))
             .idempotent()
             .description("Brings back a change that reject withdrew. It stays a tracked change in the saved document."),
-        Tool::new("save_tracked", save_tracked).destructive().idempotent(),
+        Tool::new("save_tracked", saving::save_tracked).destructive().idempotent(),
         Tool::new("get_changes", get_changes).read_only().idempotent(),
         Tool::new("render_review", render_review).read_only().idempotent(),
         Tool::new("close_document", close_document),
@@ -60,6 +62,10 @@ struct OpenTracked {
     agent_context: Option<AgentContext>,
     /// The name that Word shows on the revisions. The default is the model.
     author: Option<String>,
+    /// Where the journal goes, for a document in a folder that cannot be written.
+    journal_folder: Option<String>,
+    /// True goes on with a journal that has lost its last changes. Ask the user first.
+    accept_loss: Option<bool>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -93,37 +99,45 @@ struct Summary {
     paragraphs: usize,
     agent: Option<String>,
     vendor: Option<String>,
-    changex_path: String,
+    changex_path: Option<String>,
+    pending_revisions: usize,
 }
 
-fn open_tracked(arguments: OpenTracked) -> Result<Opened, Fault> {
+fn open_tracked(arguments: OpenTracked) -> Result<Noticed<Opened>, Fault> {
     let context = arguments.agent_context.unwrap_or_default();
     let opener = Opener {
         author: first_name("`author`", [arguments.author])?,
         agent: first_name("the model", [context.agent, context.model, context.model_id])?,
         vendor: first_name("the vendor", [context.vendor, context.provider])?,
     };
-    desk::open(&arguments.path, opener, |Open { handle, document, .. }| Opened {
+    let journal_folder = arguments.journal_folder.filter(|folder| !folder.is_empty());
+    let options = Options { journal_folder, accepts_loss: arguments.accept_loss == Some(true) };
+    desk::open(&arguments.path, opener, &options, |Open { handle, document, .. }| Opened {
         handle: handle.id.clone(),
         summary: Summary {
-            filename: file_name(&document.path).into(),
+            filename: file_name(document.path()).into(),
             paragraphs: document.session.redline.nodes().len(),
             agent: handle.opener.agent.clone(),
             vendor: handle.opener.vendor.clone(),
             changex_path: document.journal_path.clone(),
+            pending_revisions: document.session.redline.pending().count(),
         },
         baseline_sha256: document.baseline_sha256().into(),
         session_id: document.session_id().into(),
-        note: resumption_note(&document.session),
+        note: opening_note(document),
     })
 }
 
-fn resumption_note(session: &Session) -> Option<String> {
-    let count = session.active_count();
+fn opening_note(Document { session, journal_path, source, .. }: &Document) -> Option<String> {
+    let (count, docx) = (session.active_count(), &session.redline.docx);
     let resumed =
         (count > 0).then(|| format!("Resumed the journal. The text already has its {count} active change(s)."));
     let progress = session.check_complete().err().map(|refusal| refusal.detail).or(resumed);
-    session.journal.doubt().into_iter().chain(progress).reduce(|doubt, progress| format!("{doubt} {progress}"))
+    let protection = docx.protection().ok().flatten().map(|it| format!("The document is protected, and allows {}.", it.allows()));
+    let imported = docx.related("aFChunk").map(|_| "It holds imported content that cannot be read until Word has saved it.".into());
+    let unwritable = journal_path.is_none().then(|| format!("It can only be read: {}.", journal_file::unwritable(source.path()).detail));
+    let notes = [session.journal.doubt(), protection, imported, unwritable, progress];
+    notes.into_iter().flatten().reduce(|first, second| format!("{first} {second}"))
 }
 
 fn first_name<const N: usize>(what: &str, names: [Option<String>; N]) -> Result<Option<String>, Refusal> {
@@ -158,7 +172,7 @@ struct Reviewed {
     verified: bool,
 }
 
-fn review(Change { handle, op_id, .. }: Change, accept: bool) -> Result<Reviewed, Fault> {
+fn review(Change { handle, op_id, .. }: Change, accept: bool) -> Result<Noticed<Reviewed>, Fault> {
     desk::with(&handle, Access::Write(Check::Whole), |Open { document, .. }| {
         let revision = document.session.journal.find(&op_id)?;
         document.session.check_review(revision, accept)?;
@@ -180,37 +194,6 @@ fn review(Change { handle, op_id, .. }: Change, accept: bool) -> Result<Reviewed
     })
 }
 
-/// Writes a copy of the document in which every active change is a native Word revision. You can go on editing
-/// and save again.
-#[derive(Deserialize, JsonSchema)]
-#[schemars(deny_unknown_fields)]
-struct SaveTracked {
-    /// From open_tracked.
-    handle: String,
-    /// The .docx file to write, which replaces any file of that name. It cannot be the opened document.
-    out: String,
-    /// True writes a clean copy instead: everyone's revisions accepted, and no comments. The default is false.
-    clean: Option<bool>,
-}
-
-#[derive(Serialize)]
-struct Saved {
-    tracked_path: String,
-    changex_path: String,
-    ops: usize,
-    verified: bool,
-}
-
-fn save_tracked(SaveTracked { handle, out, clean }: SaveTracked) -> Result<Saved, Fault> {
-    let edition = if clean == Some(true) { Edition::Clean } else { Edition::Redline };
-    desk::with(&handle, Access::Read(Check::Whole), |Open { handle, document, in_progress }| {
-        let tracked_path = document.save(&out, handle.opener.author.as_deref(), edition)?;
-        *in_progress = false;
-        let (changex_path, ops) = (document.journal_path.clone(), document.session.active_count());
-        Ok(Saved { tracked_path, changex_path, ops, verified: document.session.journal.doubt().is_none() })
-    })
-}
-
 /// Ends a handle and releases its document. Nothing is lost: the changes stay in the journal, saved or not, and
 /// open_tracked resumes them.
 #[derive(Deserialize, JsonSchema)]
@@ -223,38 +206,47 @@ struct CloseDocument {
 #[derive(Serialize)]
 struct Closed {
     closed: String,
-    changex_path: String,
+    changex_path: Option<String>,
 }
 
 fn close_document(CloseDocument { handle }: CloseDocument) -> Result<Closed, Fault> {
     let path = desk::close(&handle)?.path;
-    Ok(Closed { changex_path: journal_path(&path), closed: path })
+    Ok(Closed { changex_path: journal_file::find(&path).unwrap_or_default(), closed: path })
 }
 
-/// Returns the journal's active changes, each with its op_id and its record of who made it, when and why.
+/// Returns the journal's active changes a page at a time, each with its op_id and its record of who made it, when and why.
 #[derive(Deserialize, JsonSchema)]
 #[schemars(deny_unknown_fields)]
 struct GetChanges {
     /// From open_tracked.
     handle: String,
+    /// The next_cursor of the page before.
+    cursor: Option<String>,
+    /// Changes on a page, from 1 to 500. The default is 100.
+    limit: Option<i64>,
 }
 
 #[derive(Serialize)]
 struct Changes {
     session_id: String,
     events: Vec<Record>,
+    /// On all pages.
     count: usize,
     verified: bool,
+    #[serde(flatten)]
+    page: Page,
 }
 
-fn get_changes(GetChanges { handle }: GetChanges) -> Result<Changes, Fault> {
+fn get_changes(GetChanges { handle, cursor, limit }: GetChanges) -> Result<Noticed<Changes>, Fault> {
     desk::with(&handle, Access::Read(Check::Whole), |Open { document, .. }| {
-        let active = document.session.journal.active();
-        let events: Vec<_> = active.map(|(_, entry)| Record::Op(Box::new(entry.event.clone()))).collect();
+        let active: Vec<_> = document.session.journal.active().map(|(_, entry)| &entry.event).collect();
+        let page = Page::new(cursor.as_deref(), limit.unwrap_or(100), active.len());
+        let listed = |event: &&Event| Record::Op(Box::new((*event).clone()));
         Ok(Changes {
             session_id: document.session_id().into(),
-            count: events.len(),
-            events,
+            count: active.len(),
+            events: active[page.range.clone()].iter().map(listed).collect(),
+            page,
             verified: document.session.journal.doubt().is_none(),
         })
     })
@@ -277,14 +269,14 @@ struct Rendered {
     report: String,
 }
 
-fn render_review(RenderReview { handle, fmt }: RenderReview) -> Result<Rendered, Fault> {
+fn render_review(RenderReview { handle, fmt }: RenderReview) -> Result<Noticed<Rendered>, Fault> {
     desk::with(&handle, Access::Read(Check::Whole), |Open { handle, document, .. }| {
         let format = fmt.as_deref().unwrap_or("html").to_ascii_lowercase();
         if !matches!(format.as_str(), "html" | "markdown") {
             return Err(Code::BadFormat.because(format!("{} is not html or markdown", quoted(&format))).into());
         }
         let (session, author) = (&document.session, handle.opener.author.as_deref());
-        let report = Report::new(session, file_name(&document.path), author);
+        let report = Report::new(session, file_name(document.path()), author);
         let report =
             if format == "html" { report.html(session.save(author, Edition::Redline)?)? } else { report.markdown() };
         Ok(Rendered { format, report })

@@ -26,6 +26,11 @@ pub fn remaining() -> Duration {
     Duration::from_millis(host::remaining_milliseconds())
 }
 
+/// How far the user's clock is ahead of UTC at a time.
+pub fn utc_offset(time: jiff::Timestamp) -> jiff::tz::Offset {
+    jiff::tz::Offset::from_seconds(host::utc_offset(time.as_second())).unwrap_or(jiff::tz::Offset::UTC)
+}
+
 /// The time that work may take, so that the call can still say how it went: [`remaining`], less
 /// `time_to_answer`. Under a tight limit, only a quarter is kept back.
 pub fn time_for_work(time_to_answer: Duration) -> Duration {

@@ -80,6 +80,21 @@ impl Dir {
     }
 
     /// Adds to an existing file, and returns once the bytes are on disk.
+    /// Like [`create`](Self::create), for a file that only its owner can open.
+    pub fn create_private(self, path: &str, data: &[u8]) -> Result<(), Error> {
+        host::write_private(self.0, path, data, &Condition::Absent).map(drop)
+    }
+
+    /// Like [`write`](Self::write), for a file that only its owner can open.
+    pub fn write_private(self, path: &str, data: &[u8]) -> Result<(), Error> {
+        host::write_private(self.0, path, data, &Condition::Any).map(drop)
+    }
+
+    /// Takes all rights to a file from others than its owner.
+    pub fn make_private(self, path: &str) -> Result<(), Error> {
+        host::make_private(self.0, path)
+    }
+
     pub fn append(self, path: &str, data: &[u8]) -> Result<(), Error> {
         host::append(self.0, path, data)
     }
@@ -134,8 +149,22 @@ impl File {
 
     /// Makes a new file that is as private as this one. Fails with `Conflict` if `path` exists.
     pub fn save_as(&self, dir: Dir, path: &str, data: &[u8]) -> Result<Self, Error> {
+        self.save_copy(dir, path, data, &Condition::Absent)
+    }
+
+    /// Like [`save_as`](Self::save_as), in the place of an earlier copy. Fails with `Conflict` if that has changed.
+    pub fn save_over(&self, dir: Dir, copy: &Self, data: &[u8]) -> Result<Self, Error> {
+        self.save_copy(dir, &copy.path, data, &Condition::Unchanged(copy.version()))
+    }
+
+    /// Like [`save_as`](Self::save_as), whatever is at `path`.
+    pub fn overwrite(&self, dir: Dir, path: &str, data: &[u8]) -> Result<Self, Error> {
+        self.save_copy(dir, path, data, &Condition::Any)
+    }
+
+    fn save_copy(&self, dir: Dir, path: &str, data: &[u8], condition: &Condition) -> Result<Self, Error> {
         let (path, like) = (dir.resolve(path)?, Source { slot: self.slot.clone(), path: self.path.clone() });
-        let version = host::write_if(dir.0, &path, data, &Condition::Absent, Some(&like))?;
+        let version = host::write_if(dir.0, &path, data, condition, Some(&like))?;
         Ok(Self::new(dir.0, path, version))
     }
 

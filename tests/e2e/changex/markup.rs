@@ -35,7 +35,7 @@ fn new_text_takes_the_format_of_what_it_replaces_or_follows() {
     session.replace(FIRST, "irty da", "ree da").ok();
     session.insert(FIRST, Some("net"), "to").ok();
     session.insert(FIRST, Some("Pay "), "in ").ok();
-    let saved = save_as(&session, "Pay {+in +}th[-irty da-]{+ree da+}ys net{+to+} now.");
+    let saved = save_as(&session, "Pay {+in +}th[-irty-]{+ree+} days net{+to+} now.");
     assert_eq!(inserted_properties(&saved), [vec![], vec!["w:b"], vec!["w:i"]]);
 }
 
@@ -89,7 +89,7 @@ fn other_authors_revisions_are_nested_and_split_but_stay_theirs() {
     session.insert(FIRST, Some("sixty"), "-one").ok();
     session.replace(FIRST, "king days", "k hours").ok();
     session.delete(FIRST, "in si").ok();
-    save_as(&session, "With[-in -](-ten-)(+[-si-]xty+){+-one+}(+ wor[-king-]+)[- days-]{+k hours+}.");
+    save_as(&session, "With[-in -](-ten-)(+[-si-]xty+){+-one+}(+ wor[-king-]+){+k+} [-days-]{+hours+}.");
 }
 
 #[test]

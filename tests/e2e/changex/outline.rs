@@ -92,7 +92,7 @@ fn text_has_tabs_and_line_breaks_but_no_field_codes_or_deletions() {
     let revisions = deleted(1, "Counsel", "gone") + &inserted(2, "Counsel", "new");
     let body =
         paragraph(&[stops, &run("a & <b>"), marks, &field("PAGE", "7"), &revisions, &content_control(&link("!"))]);
-    assert_eq!(Session::open(&Docx::new(body).bytes()).text(FIRST), "a & <b>\t\n\n-7new!");
+    assert_eq!(Session::open(&Docx::new(body).bytes()).text(FIRST), "a & <b>\t\n\n\n\n-7new!");
 }
 
 #[test]

@@ -139,22 +139,6 @@ fn an_altered_journal_is_refused_and_left_as_it_is() {
 }
 
 #[test]
-fn a_journal_of_other_source_bytes_is_not_adopted() {
-    let mut session = Session::of(&[FOX]);
-    session.replace(FIRST, "quick", "swift").ok();
-    let journal = session.journal();
-    fs::write(&session.source, Docx::of(&[FOX, "Added in Word"]).bytes()).unwrap();
-    assert!(session.try_open(&session.source).refusal("baseline_mismatch").contains("contract.changex"));
-    session.crash();
-    session.delete(FIRST, "lazy ").refusal("baseline_mismatch");
-    assert_eq!(session.journal(), journal);
-
-    fs::remove_file(session.journal_path()).unwrap();
-    session.reopen();
-    assert_eq!(session.ids().len(), 2);
-}
-
-#[test]
 fn two_servers_share_one_journal() {
     let session = Session::of(&[FOX, FOX]);
     let other = serve(&session.sandbox);

@@ -100,6 +100,10 @@ impl Session {
     }
 
     #[track_caller]
+    pub fn read(&self, node: &str) -> Value {
+        self.call("read_node", json!({"node_id": node})).ok()
+    }
+
     pub fn text(&self, node: &str) -> String {
         string(&self.call("read_node", json!({"node_id": node})).ok()["text"])
     }
@@ -170,7 +174,13 @@ impl Session {
 
     /// The active events.
     pub fn events(&self) -> Vec<Value> {
-        self.call("get_changes", json!({})).ok()["events"].as_array().unwrap().clone()
+        let (mut events, mut cursor) = (Vec::new(), json!("0"));
+        while !cursor.is_null() {
+            let page = self.call("get_changes", json!({"cursor": cursor, "limit": 500})).ok();
+            events.extend(page["events"].as_array().unwrap().clone());
+            cursor = page["next_cursor"].clone();
+        }
+        events
     }
 
     pub fn out(&self) -> PathBuf {
@@ -208,7 +218,7 @@ impl Session {
     #[track_caller]
     pub fn save_clean(&self) -> Vec<u8> {
         let out = self.sandbox.path("documents/clean.docx");
-        self.call("save_tracked", json!({"out": out, "clean": true})).ok();
+        self.call("save_tracked", json!({"out": out, "clean": true, "accept_pending": true})).ok();
         fs::read(out).unwrap()
     }
 
@@ -279,3 +289,13 @@ pub fn assert_shape(value: &Value, shape: &str) {
 
 pub const UUID: &str = "ffffffff-ffff-4fff-ffff-ffffffffffff";
 pub const TIMESTAMP: &str = "9999-99-99T99:99:99.999999Z";
+
+/// One part of a Word file, as text.
+pub fn part(file: &[u8], name: &str) -> String {
+    let entry = bulkhead_tests::docx::unzip(file).into_iter().find(|(known, _)| known == name);
+    String::from_utf8(entry.unwrap_or_else(|| panic!("there is no {name}")).1).unwrap()
+}
+
+pub fn body(file: &[u8]) -> String {
+    part(file, "word/document.xml")
+}

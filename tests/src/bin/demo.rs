@@ -60,7 +60,7 @@ fn main() -> Result<()> {
     let withdrawn = 5;
     call("reject", json!({"op_id": edits[withdrawn]["op_id"]}));
     println!("Rejected the change to \"{}\" again; the journal keeps both steps", EDITS[withdrawn].1);
-    let saved = call("save_tracked", json!({"out": redline}));
+    let saved = call("save_tracked", json!({"out": redline, "overwrite": true}));
     println!("Saved {} tracked changes; journal verified: {}\n", saved["ops"], saved["verified"]);
     fs::write(&review, text(&call("render_review", json!({"fmt": "html"}))["report"]))?;
 

@@ -53,6 +53,10 @@ impl Host for Context<'_> {
         self.call.budget.remaining().as_millis() as u64
     }
 
+    fn utc_offset(&mut self, time: i64) -> i32 {
+        jiff::tz::TimeZone::system().to_offset(jiff::Timestamp::from_second(time).unwrap_or_default()).seconds()
+    }
+
     fn remember(&mut self, key: String, value: Vec<u8>) -> Result<(), Error> {
         let mut memory = self.remembered.0.lock().unwrap();
         let others = memory.iter().filter(|(other, _)| **other != key);

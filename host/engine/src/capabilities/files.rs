@@ -136,7 +136,15 @@ impl Host for Files<'_> {
         condition: Condition,
         like: Option<Source>,
     ) -> Result<Version, Error> {
-        self.put(&slot, &path, &data, &condition, like)
+        self.put(&slot, &path, &data, &condition, like.map_or(Privacy::Usual, Privacy::Like))
+    }
+
+    fn write_private(&mut self, slot: String, path: String, data: Vec<u8>, condition: Condition) -> Result<Version, Error> {
+        self.put(&slot, &path, &data, &condition, Privacy::Owner)
+    }
+
+    fn make_private(&mut self, slot: String, path: String) -> Result<(), Error> {
+        self.edit(&slot, &path, 0, |keeper, target, found| keeper.make_private(target, found))
     }
 
     fn append(&mut self, slot: String, path: String, data: Vec<u8>) -> Result<(), Error> {
@@ -164,6 +172,8 @@ impl Host for Files<'_> {
         self.locks.take(&mut self.usage.locks, &path, target, wait_milliseconds).await
     }
 }
+
+use changes::Privacy;
 
 fn explain(path: &str, error: io::Error) -> Error {
     match error.kind() {

@@ -136,6 +136,15 @@ impl Keeper<'_> {
         Ok(())
     }
 
+    /// Nothing is kept, as undoing this could only open the file to others.
+    pub fn make_private(&mut self, target: &Target, found: &Found) -> Result<(), Refused> {
+        let (file, rights) = (found.file()?, Rights::of(&found.metadata));
+        if rights.for_owner_only() == rights {
+            return Ok(());
+        }
+        self.change(target, Action::Written, Vec::new(), || Ok(rights.for_owner_only().give_to(file)?))
+    }
+
     pub fn set_executable(&mut self, target: &Target, found: &Found, executable: bool) -> Result<(), Refused> {
         let (file, rights) = (found.file()?, Rights::of(&found.metadata));
         if rights.with_executable(executable) == rights {

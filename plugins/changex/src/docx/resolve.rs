@@ -3,6 +3,7 @@
 mod bookmarks;
 mod cells;
 
+use std::collections::HashSet;
 use std::mem::take;
 use std::ops::Range;
 
@@ -14,10 +15,11 @@ pub fn resolve(xml: &Xml, verdicts: &Verdicts) -> String {
     let struck = xml.root().subtree().filter(|element| live_name(*element).is_some());
     let mut stops: Vec<_> = struck.map(|element| element.span().start).chain(verdicts.0.keys().copied()).collect();
     let (bookmarks, widened) = (bookmarks::Plan::new(xml, verdicts), cells::widened(xml, verdicts));
-    stops.extend(bookmarks.stops().chain(widened.keys().copied()));
+    let instructions = stray_instructions(xml, verdicts);
+    stops.extend(bookmarks.stops().chain(widened.keys().chain(&instructions).copied()));
     stops.sort_unstable();
     let (text, namespace, out) = (xml.text(), xml.word_namespace(), String::new());
-    let mut resolver = Resolver { text, namespace, verdicts, stops, bookmarks, widened, out, deletions: 0, contents: 0 };
+    let mut resolver = Resolver { text, namespace, verdicts, stops, bookmarks, widened, instructions, out, deletions: 0, contents: 0 };
     resolver.out += &xml.text()[..xml.root().span().start];
     resolver.element(xml.root());
     resolver.out + &xml.text()[xml.root().span().end..]
@@ -31,6 +33,7 @@ struct Resolver<'a> {
     stops: Vec<usize>,
     bookmarks: bookmarks::Plan,
     widened: cells::Widened,
+    instructions: HashSet<usize>,
     out: String,
     /// How many deletions that stay pending are open.
     deletions: usize,
@@ -46,7 +49,7 @@ impl Resolver<'_> {
             self.out += element.source();
         } else if self.verdicts.removes(element) || self.removes_structure(element) {
             self.markers(element);
-        } else if self.verdicts.of(element).is_some() || self.bookmarks.drops(element) {
+        } else if self.verdicts.of(element).is_some() || self.bookmarks.drops(element) || self.instructions.contains(&span.start) {
             if matches!(element.tag(), Tag::Insertion | Tag::Deletion) {
                 self.children(element);
             }
@@ -179,6 +182,23 @@ impl Resolver<'_> {
         let markers = removed.subtree().filter(|it| is_marker(it) && self.verdicts.of(*it).is_none() && !self.bookmarks.drops(*it));
         self.out.extend(markers.map(Element::source));
     }
+}
+
+/// Where the instructions start whose fields go without them. Word leaves `\* MERGEFORMAT` out of a deletion at times.
+fn stray_instructions(xml: &Xml, verdicts: &Verdicts) -> HashSet<usize> {
+    let (mut fields_gone, mut strays) = (Vec::new(), HashSet::new());
+    for element in xml.root().subtree() {
+        match (element.tag(), fields_gone.last()) {
+            (Tag::FieldCharacter, _) => match element.attribute("fldCharType").as_deref() {
+                Some("begin") => fields_gone.push(verdicts.removes_around(element)),
+                Some("end") => _ = fields_gone.pop(),
+                _ => {}
+            },
+            (Tag::FieldInstruction, Some(true)) => _ = strays.insert(element.span().start),
+            _ => {}
+        }
+    }
+    strays
 }
 
 fn is_block(element: Element) -> bool {

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::chain;
+use crate::carry::{Bearings, Succession};
 use crate::op::Rules;
 
 const FORMAT_VERSION: &str = "0.1";
@@ -29,6 +30,9 @@ pub struct Header {
     op_schema_version: &'static str,
     pub doc: Baseline,
     pub session: SessionStart,
+    /// Our addition, for a journal that follows one on another version of the source.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub succession: Option<Succession>,
     /// Left empty: the ids follow from the source, and listing them would slow every opening.
     #[serde(skip_deserializing)]
     node_id_map: BTreeMap<String, String>,
@@ -70,6 +74,9 @@ pub struct Event {
     /// Our addition.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rules: Option<Rules>,
+    /// Our addition: how to find its place in another version of the source.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bearings: Option<Bearings>,
     /// Our addition: how many more events belong to this one's batch.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub batch_remaining: Option<usize>,
@@ -130,6 +137,7 @@ impl Header {
                 baseline_uri: Some(path.into()),
             },
             session: SessionStart { session_id, started_at: Some(started_at), capture_mode: Some("active".into()) },
+            succession: None,
             node_id_map: BTreeMap::new(),
             prev_hash: (),
         }

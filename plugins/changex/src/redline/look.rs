@@ -85,6 +85,8 @@ impl Lens {
         let mut later: Vec<_> = later.collect();
         later.truncate(later.iter().position(ends_sentence).map_or(later.len(), |last| last + 1));
         let sentence = earlier.take_while(|piece| !ends_sentence(piece)).chain(later);
+        let neighbours = previous.zip(next).map(<[_; 2]>::from).filter(|it| !it.iter().any(|it| self.is_special(paragraph, it)));
+        let sentence = sentence.filter(|piece| neighbours.is_none_or(|it| it.iter().any(|it| self.look_alike(it, piece))));
         self.usual(paragraph, sentence).unwrap_or_else(|| self.for_paragraph(paragraph))
     }
 

@@ -37,7 +37,7 @@ impl Redline {
     }
 
     /// The nodes that an op can take something from.
-    pub(super) fn affected(&self, op: &Op) -> Vec<usize> {
+    pub fn affected(&self, op: &Op) -> Vec<usize> {
         let node = op.node_id().and_then(|id| self.find(id).ok());
         let mut nodes = Vec::new();
         match (op, node) {

@@ -19,7 +19,6 @@ pub struct References {
     stale_since: Option<Revision>,
     /// By node and field: the number that its target had when someone last typed in it, and what they left there.
     typed: HashMap<(usize, ElementId), (Option<String>, String)>,
-    /// The document without any ops.
     source: OnceCell<Rc<Redline>>,
     updated: BTreeMap<(usize, ElementId), Updated>,
 }
@@ -104,6 +103,13 @@ impl Redline {
         }
     }
 
+    pub fn text_outside_references(&self, node: usize) -> String {
+        let paragraph = self.paragraph(node);
+        let fields = paragraph.fields(&self.docx, self.part(node));
+        let is_reference = |index: &usize| fields.iter().any(|it| it.bookmark().is_some() && it.result.contains(index));
+        (0..paragraph.items.len()).filter(|index| !is_reference(index)).map(|index| paragraph.items[index].shown()).collect()
+    }
+
     /// The references whose targets are gone.
     pub fn broken_references(&self) -> Vec<Broken> {
         let is_lost = |name: &str| self.bookmarked(name).is_none() && !name.to_lowercase().starts_with("_toc");
@@ -134,7 +140,8 @@ impl Redline {
         if is_gone(node) { heir() } else { Some(node) }
     }
 
-    pub(super) fn source(&self) -> &Self {
+    /// The document without any ops.
+    pub fn source(&self) -> &Self {
         self.references.source.get_or_init(|| Rc::new(Self::new(Rc::clone(&self.docx))))
     }
 

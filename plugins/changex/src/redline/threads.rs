@@ -91,6 +91,13 @@ impl Redline {
         Ok(threads.into_iter().map(thread).collect())
     }
 
+    /// Every comment, with its id.
+    pub fn comment_texts(&self) -> Vec<(String, String)> {
+        let sources = self.docx.comments().unwrap_or_default().iter().enumerate().map(|(index, it)| (CommentKey::Source(index), &it.text));
+        let new = self.discussion.new.iter().map(|(revision, it)| (CommentKey::New(*revision), &it.text));
+        sources.chain(new).map(|(key, text)| (self.comment_id(key), text.clone())).collect()
+    }
+
     pub fn comment_id(&self, key: CommentKey) -> String {
         match key {
             CommentKey::Source(index) => format!("c:{}", self.docx.comments().map_or("", |sources| &sources[index].id)),

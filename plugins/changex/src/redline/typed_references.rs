@@ -19,6 +19,11 @@ pub struct TypedReference {
 }
 
 impl Redline {
+    /// Whether a table of contents lists a heading that was changed, or lacks a new one.
+    pub fn has_stale_contents(&self) -> bool {
+        self.docx.ties().has_contents && self.touched.values().any(|node| self.heading_level(*node).is_some())
+    }
+
     pub fn stale_typed_references(&self) -> Vec<TypedReference> {
         let is_restructured = self.has_verdicts || !self.layout.homes.is_empty() || self.edited.values().any(|it| it[0].removed || it[0].new_style.is_some());
         if !is_restructured || self.docx.lists().is_empty() {

@@ -197,7 +197,10 @@ impl<'a> Page<'a> {
                 Tag::ParagraphProperties | Tag::RunProperties => {}
                 Tag::Insertion | Tag::Deletion => self.revised(child, |page| page.inline(child)),
                 Tag::Run => self.run(child),
-                Tag::Other if child.local_name() == "t" => self.out += &escape(child.characters()),
+                Tag::MathText => self.out += &escape(child.characters()),
+                Tag::Other if child.local_name() == "oMath" && !child.subtree().any(|it| it.tag().is_annotation()) => {
+                    self.out += &escape(drawn_text(child, &Verdicts::default()).unwrap_or_default());
+                }
                 _ => {
                     self.marker(child);
                     self.inline(child);
@@ -240,6 +243,7 @@ impl<'a> Page<'a> {
                 .is_some_and(|it| !matches!(it.attribute("val").as_deref(), Some("0" | "false" | "off" | "none")))
         };
         let is_at = |place| properties.and_then(|it| it.value("vertAlign")).is_some_and(|it| it == place);
+        let text = if is_on("vanish") && !text.is_empty() { format!("<span class=\"label\">[hidden:</span> {text}<span class=\"label\">]</span>") } else { text };
         let commented = !self.open_comments.is_empty();
         let tags = [
             ("mark", commented),

@@ -2,6 +2,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Fault;
+use crate::desk::Noticed;
 use crate::desk::{self, Access, Open};
 use crate::document::Check;
 use crate::edit::{counted_from_one, pin, with_plain_newlines};
@@ -31,7 +32,7 @@ pub struct Threads {
     page: Page,
 }
 
-pub fn get_comments(GetComments { handle, cursor, limit }: GetComments) -> Result<Threads, Fault> {
+pub fn get_comments(GetComments { handle, cursor, limit }: GetComments) -> Result<Noticed<Threads>, Fault> {
     desk::with(&handle, Access::Read(Check::Tail), |Open { handle, document, .. }| {
         let session = &document.session;
         let mut threads = session.redline.threads(&session.attributions(handle.opener.author.as_deref()))?;
@@ -77,7 +78,7 @@ pub struct Commented {
     resolution: Option<Recorded>,
 }
 
-pub fn comment(request: Comment) -> Result<Outcome<Commented>, Fault> {
+pub fn comment(request: Comment) -> Result<Noticed<Outcome<Commented>>, Fault> {
     let Comment { handle, text, node_id, anchor, occurrence, op_id, comment_id, resolved, turn } = request;
     let given = |value: Option<String>| value.filter(|value| !value.trim().is_empty());
     let text = given(text).map(|text| with_plain_newlines(&text));

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::comments::{Commented, comment_on_change};
 use crate::Fault;
+use crate::desk::Noticed;
 use crate::edit::Edit;
 use crate::op::Op;
 use crate::recorder::{Outcome, Recorded, Recorder, Turn, record};
@@ -49,7 +50,7 @@ pub struct Edited {
     comment: Option<Commented>,
 }
 
-pub fn edit(EditOne { handle, edit, turn }: EditOne) -> Result<Outcome<Edited>, Fault> {
+pub fn edit(EditOne { handle, edit, turn }: EditOne) -> Result<Noticed<Outcome<Edited>>, Fault> {
     record(&handle, turn, |recorder| make(recorder, edit))
 }
 
@@ -72,7 +73,7 @@ pub struct Batch {
     results: Vec<Edited>,
 }
 
-pub fn edit_batch(EditBatch { handle, edits, turn }: EditBatch) -> Result<Outcome<Batch>, Fault> {
+pub fn edit_batch(EditBatch { handle, edits, turn }: EditBatch) -> Result<Noticed<Outcome<Batch>>, Fault> {
     record(&handle, turn, |recorder| {
         let count = edits.len();
         if !(1..=MAX_BATCH).contains(&count) {

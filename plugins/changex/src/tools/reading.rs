@@ -2,7 +2,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Fault;
-use crate::desk::{self, Access};
+use crate::desk::{self, Access, Noticed};
 use crate::document::Check;
 use crate::outline::{Outline, Setting};
 use crate::page::MAX_PAGE;
@@ -13,7 +13,7 @@ use crate::search::{Found, Search};
 /// A range ends with the paragraph that takes it past this many characters.
 const MAX_RANGE_LENGTH: usize = 100_000;
 
-pub fn read<T>(handle: &str, action: impl FnOnce(&Redline) -> Result<T, Refusal>) -> Result<T, Fault> {
+pub fn read<T>(handle: &str, action: impl FnOnce(&Redline) -> Result<T, Refusal>) -> Result<Noticed<T>, Fault> {
     desk::with(handle, Access::Read(Check::Tail), |open| Ok(action(&open.document.session.redline)?))
 }
 
@@ -32,7 +32,7 @@ pub struct GetOutline {
     headings_only: Option<bool>,
 }
 
-pub fn get_outline(GetOutline { handle, cursor, limit, headings_only }: GetOutline) -> Result<Outline, Fault> {
+pub fn get_outline(GetOutline { handle, cursor, limit, headings_only }: GetOutline) -> Result<Noticed<Outline>, Fault> {
     read(&handle, |redline| {
         Ok(Outline::page(redline, cursor.as_deref(), limit.unwrap_or(100), headings_only == Some(true)))
     })
@@ -71,7 +71,7 @@ pub struct NodeText {
     particulars: Particulars,
 }
 
-pub fn read_node(ReadNode { handle, node_id, through }: ReadNode) -> Result<Reading, Fault> {
+pub fn read_node(ReadNode { handle, node_id, through }: ReadNode) -> Result<Noticed<Reading>, Fault> {
     read(&handle, |redline| match through.filter(|last| !last.is_empty()) {
         Some(last) => range(redline, redline.find(&node_id)?, redline.find(&last)?),
         None if node_id == "root" => Ok(Reading::One(Box::new(NodeText {
@@ -87,7 +87,7 @@ pub fn read_node(ReadNode { handle, node_id, through }: ReadNode) -> Result<Read
     })
 }
 
-pub fn find_text(search: Search) -> Result<Found, Fault> {
+pub fn find_text(search: Search) -> Result<Noticed<Found>, Fault> {
     desk::with(&search.handle, Access::Read(Check::Tail), |open| {
         let session = &open.document.session;
         Ok(search.run(&session.redline, &session.redline.threads(&session.attributions(None))?)?)

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::reading::read;
 use crate::Fault;
+use crate::desk::Noticed;
 use crate::docx::{Pending, PendingKind, Tag, Verdict};
 use crate::op::Op;
 use crate::outline::{Setting, preview};
@@ -66,7 +67,7 @@ struct Whereabouts {
     setting: Setting,
 }
 
-pub fn get_revisions(GetRevisions { handle, author, cursor, limit }: GetRevisions) -> Result<Revisions, Fault> {
+pub fn get_revisions(GetRevisions { handle, author, cursor, limit }: GetRevisions) -> Result<Noticed<Revisions>, Fault> {
     read(&handle, |redline| {
         let is_wanted =
             |pending: &Pending| author.as_ref().is_none_or(|author| author.is_empty() || *author == pending.author);
@@ -107,7 +108,7 @@ pub struct Resolved {
     remaining: usize,
 }
 
-pub fn resolve_revisions(request: ResolveRevisions) -> Result<Outcome<Resolved>, Fault> {
+pub fn resolve_revisions(request: ResolveRevisions) -> Result<Noticed<Outcome<Resolved>>, Fault> {
     let ResolveRevisions { handle, action, revision_ids, author, all, rationale, turn } = request;
     record(&handle, turn, |recorder| {
         let (ids, author) = (revision_ids.filter(|ids| !ids.is_empty()), author.filter(|author| !author.is_empty()));
@@ -142,7 +143,7 @@ fn all_by(redline: &Redline, author: Option<&str>) -> Result<Vec<String>, Refusa
     }))
 }
 
-pub fn authors(redline: &Redline) -> BTreeMap<String, usize> {
+fn authors(redline: &Redline) -> BTreeMap<String, usize> {
     let mut authors = BTreeMap::new();
     redline.pending().for_each(|(_, pending)| *authors.entry(pending.author.clone()).or_default() += 1);
     authors

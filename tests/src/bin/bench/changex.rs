@@ -158,7 +158,9 @@ impl Server {
     }
 
     fn save(&self, handle: &Value) -> f64 {
-        self.call("save_tracked", json!({"handle": handle, "out": self.sandbox.path("documents/out.docx")})).1
+        let out = self.sandbox.path("documents/out.docx");
+        _ = std::fs::remove_file(&out);
+        self.call("save_tracked", json!({"handle": handle, "out": out})).1
     }
 
     fn call(&self, tool: &str, arguments: Value) -> (Value, f64) {

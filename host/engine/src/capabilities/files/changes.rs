@@ -26,6 +26,13 @@ struct Wanted<'a> {
     condition: &'a Condition,
 }
 
+/// Who may open a file that is written.
+pub enum Privacy {
+    Usual,
+    Like(Source),
+    Owner,
+}
+
 impl Files<'_> {
     pub(super) fn put(
         &mut self,
@@ -33,8 +40,13 @@ impl Files<'_> {
         path: &str,
         data: &[u8],
         condition: &Condition,
-        like: Option<Source>,
+        privacy: Privacy,
     ) -> Result<Version, Error> {
+        let (like, is_private) = match privacy {
+            Privacy::Usual => (None, false),
+            Privacy::Like(source) => (Some(source), false),
+            Privacy::Owner => (None, true),
+        };
         let source = like.map(|Source { slot, path }| {
             self.locate_to_read(&slot, &path, Intent::File)?.find().map_err(|error| explain(&path, error))
         });
@@ -53,7 +65,11 @@ impl Files<'_> {
                 if let Some((model, rights)) = model {
                     let usual = Rights::of(&file.metadata()?);
                     folder::copy_attributes(model, file);
-                    if is_kept { rights } else { usual.as_private_as(rights) }.give_to(file)?;
+                    let own = if is_kept { rights } else { usual };
+                    source.as_ref().map_or(own, |source| own.as_private_as(Rights::of(&source.metadata))).give_to(file)?;
+                }
+                if is_private {
+                    Rights::of(&file.metadata()?).for_owner_only().give_to(file)?;
                 }
                 file.write_all(data)
             })
@@ -141,6 +157,9 @@ impl Files<'_> {
             }
             Refused::NoCopy(_) => Error::new(ErrorKind::Failed, left),
             Refused::Unrecorded(error) => error,
+            Refused::Fault(Fault::Io(error)) if matches!(error.kind(), io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem) => {
+                Error::new(ErrorKind::Forbidden, format!("cannot write {path}: {error}. Use a folder that can be written"))
+            }
             Refused::Fault(Fault::Io(error)) => explain(path, error),
             Refused::Fault(Fault::Changed) => Error::new(ErrorKind::Conflict, format!("{left}; try again")),
             Refused::Fault(unsynced) => Error::new(ErrorKind::Failed, format!("{path}: {unsynced}")),

@@ -4,6 +4,7 @@ use std::fs::{File, TryLockError};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use bulkhead_sys::folder;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::explain;
@@ -34,7 +35,7 @@ impl Locks {
         target: Target,
         wait_milliseconds: u64,
     ) -> Result<(), Error> {
-        if held.iter().any(|(held, ..)| held.path() == target.path()) {
+        if held.iter().any(|(held, file, _)| held.path() == target.path() && is_current(file, &target)) {
             return Ok(());
         }
         if held.len() == MAX_LOCKS {
@@ -44,11 +45,12 @@ impl Locks {
             let message = format!("a plugin's calls can hold at most {MAX_LOCKS_OF_PLUGIN} locks together; try again");
             Error::new(ErrorKind::LimitExceeded, message)
         })?;
-        let file = target.open_to_lock().map_err(|error| explain(path, error))?;
+        let mut file = target.open_to_lock().map_err(|error| explain(path, error))?;
         let start = Instant::now();
         loop {
             match file.try_lock() {
-                Ok(()) => break,
+                Ok(()) if is_current(&file, &target) => break,
+                Ok(()) => file = target.open_to_lock().map_err(|error| explain(path, error))?,
                 Err(TryLockError::Error(error)) => return Err(explain(path, error)),
                 Err(TryLockError::WouldBlock) if start.elapsed() >= Duration::from_millis(wait_milliseconds) => {
                     return Err(Error::new(
@@ -62,4 +64,9 @@ impl Locks {
         held.push((target, file, permit));
         Ok(())
     }
+}
+
+/// A lock on a file that has been replaced since keeps nobody out.
+fn is_current(locked: &File, target: &Target) -> bool {
+    target.open_to_lock().is_ok_and(|now| folder::is_same_file(&now, locked))
 }

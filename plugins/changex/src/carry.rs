@@ -1,0 +1,112 @@
+//! Carries a journal's pending changes over to a new version of its source.
+
+mod bearings;
+mod fitting;
+mod landmark;
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub use bearings::Bearings;
+use fitting::{Fitter, Trace};
+
+use crate::docx::Docx;
+use crate::journal::{self, Entry, Header, Journal, Record};
+use crate::recorder::Recorder;
+use crate::refusal::Refusal;
+use crate::session::Session;
+
+/// What became of the changes of the journal before this one.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Succession {
+    /// Where that is kept, unless it was empty.
+    pub earlier_journal: Option<String>,
+    /// Whether the file stems from a copy that was saved from it.
+    pub new_round: bool,
+    pub carried_over: usize,
+    pub already_in_file: usize,
+    pub left_behind: Vec<LeftBehind>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct LeftBehind {
+    op_id: String,
+    /// As the earlier journal has it.
+    op: Value,
+    reason: String,
+}
+
+impl Succession {
+    /// A journal that was taken up again, because its version of the source came back, has all that it had.
+    pub fn of(journal: &Journal) -> Self {
+        let resumed = || Self { carried_over: journal.active().count(), ..Self::default() };
+        journal.header.succession.clone().unwrap_or_else(resumed)
+    }
+
+    pub fn in_words(&self) -> String {
+        format!(
+            "{} change(s) were carried over to the new text, {} are in it already, and {} no longer fit. Ids may have \
+             shifted: read the text again, and then repeat the call",
+            self.carried_over,
+            self.already_in_file,
+            self.left_behind.len()
+        )
+    }
+}
+
+/// `saves` has the number of events that there were at each save.
+pub fn carry_over(old: &Journal, earlier_journal: Option<String>, saves: &[usize], docx: &Rc<Docx>, header: impl Fn() -> Header) -> Result<Journal, Refusal> {
+    let start = |header: Header| Journal::parse(journal::line(&header, &mut String::new()).as_bytes());
+    let mut session = Session::new(Rc::clone(docx), start(header())?, |_| jiff::tz::Offset::UTC);
+    let mut fitter = Fitter::new(old, docx);
+    let traces: HashMap<_, _> = old.active().map(|(index, entry)| (index, fitter.trace(entry))).collect();
+    let sent = sent_before(&traces, saves);
+    let mut report = Succession { earlier_journal, new_round: sent > 0, ..Succession::default() };
+    if !report.new_round {
+        report.left_behind.extend(old.header.succession.iter().flat_map(|it| it.left_behind.clone()));
+    }
+    let last_on_node: HashMap<_, _> = old.active().map(|(index, entry)| (&entry.event.target.node_id, index)).collect();
+    let mut recorder = Recorder::new(&mut session);
+    for (index, entry) in old.active() {
+        let is_overtaken = last_on_node[&entry.event.target.node_id] > index && last_on_node[&entry.event.target.node_id] < sent;
+        if traces[&index] != Trace::None || index < sent && (is_overtaken || !fitter.can_trace(entry)) {
+            report.already_in_file += 1;
+        } else if index < sent {
+            report.left_behind.push(LeftBehind::new(entry, "it was in the saved copy, and this file lacks it, so someone rejected or changed it".into()));
+        } else {
+            let known = recorder.count();
+            let reason = fitter.carry(entry, &mut recorder).err();
+            report.carried_over += recorder.count() - known;
+            report.left_behind.extend(reason.map(|reason| LeftBehind::new(entry, reason)));
+        }
+    }
+    let records: Vec<_> = recorder.into_events().into_iter().map(|event| Record::Op(Box::new(event))).collect();
+    let mut header = header();
+    header.succession = Some(report);
+    let mut journal = start(header)?;
+    journal.read(journal.lines_for(&records).as_bytes())?;
+    Ok(journal)
+}
+
+/// How many events were in the saved copy that the file stems from. One of our revisions in it shows that it does, and
+/// so does the wording of most of them. A few words alone may have been typed by hand.
+fn sent_before(traces: &HashMap<usize, Trace>, saves: &[usize]) -> usize {
+    let last_with = |wanted: fn(Trace) -> bool| traces.iter().filter(|(_, it)| wanted(**it)).map(|(index, _)| *index).max();
+    let save_with = |index: usize| saves.iter().copied().filter(|length| *length > index).min();
+    let by_revision = last_with(|it| it == Trace::Revision).map(|index| save_with(index).unwrap_or(index + 1));
+    let is_mostly_there = |length: &usize| {
+        let saved = || traces.iter().filter(|(index, _)| *index < length);
+        2 * saved().filter(|(_, it)| **it != Trace::None).count() > saved().count()
+    };
+    let by_wording = last_with(|it| it != Trace::None).and_then(save_with).filter(is_mostly_there);
+    by_revision.max(by_wording).unwrap_or(0)
+}
+
+impl LeftBehind {
+    fn new(entry: &Entry, reason: String) -> Self {
+        Self { op_id: entry.event.op_id.clone(), op: entry.event.op.clone(), reason }
+    }
+}

@@ -1,0 +1,135 @@
+//! Knows a paragraph again in another version of its document. Ids cannot: most count paragraphs from the top.
+
+use std::collections::{HashMap, HashSet};
+
+use serde::{Deserialize, Serialize};
+
+use crate::journal::sha256;
+use crate::redline::Redline;
+
+/// How many characters of a paragraph, and of each neighbour, are kept.
+const OWN_LENGTH: usize = 240;
+const NEIGHBOUR_LENGTH: usize = 80;
+/// How many empty paragraphs may lie between neighbours.
+const REACH: usize = 8;
+/// The share of words that two versions of a paragraph have in common at least.
+const ALIKE: f32 = 0.5;
+/// A text of this many characters is unlikely to turn up twice by chance.
+pub const DISTINCTIVE: usize = 20;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Landmark {
+    /// Word's own id, which it keeps across saves.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    paragraph_id: Option<String>,
+    digest: String,
+    start: String,
+    /// The starts of the nearest paragraphs with text.
+    previous: String,
+    next: String,
+}
+
+/// The landmarks of all of a document's paragraphs, by node.
+pub struct Survey {
+    landmarks: Vec<Landmark>,
+    by_digest: HashMap<String, Vec<usize>>,
+}
+
+impl Landmark {
+    /// A paragraph of the source is described as the source has it, and a new one as it is now.
+    pub fn of(redline: &Redline, node: usize) -> Self {
+        let count = redline.docx.nodes.len();
+        let text = |node| if node < count { redline.source() } else { redline }.paragraph(node).shown();
+        let element = (node < count).then(|| redline.docx.copies_of(node).next()).flatten();
+        let neighbour = |step: isize| {
+            let nodes = (1..=REACH as isize).map_while(|distance| node.checked_add_signed(step * distance).filter(|it| *it < count && node < count));
+            start(&nodes.map(text).find(|text| !text.trim().is_empty()).unwrap_or_default(), NEIGHBOUR_LENGTH)
+        };
+        let own = text(node);
+        Self {
+            paragraph_id: element.and_then(|it| it.attribute("paraId")).map(Into::into),
+            digest: digest(&own),
+            start: start(&own, OWN_LENGTH),
+            previous: neighbour(-1),
+            next: neighbour(1),
+        }
+    }
+}
+
+impl Survey {
+    pub fn of(redline: &Redline) -> Self {
+        let landmarks: Vec<_> = (0..redline.docx.nodes.len()).map(|node| Landmark::of(redline, node)).collect();
+        let mut by_digest = HashMap::<_, Vec<_>>::new();
+        landmarks.iter().enumerate().for_each(|(node, it)| by_digest.entry(it.digest.clone()).or_default().push(node));
+        Self { landmarks, by_digest }
+    }
+
+    pub fn is_unchanged(&self, node: usize, wanted: &Landmark) -> bool {
+        self.landmarks[node].digest == wanted.digest
+    }
+
+    pub fn is_gone(&self, wanted: &Landmark) -> bool {
+        self.is_closed_up(wanted) && !self.by_digest.contains_key(&wanted.digest)
+    }
+
+    /// Whether its neighbours now follow each other.
+    fn is_closed_up(&self, wanted: &Landmark) -> bool {
+        let is = |found: &Landmark, text: &str| !text.is_empty() && start(&found.start, NEIGHBOUR_LENGTH) == text;
+        let closes = |it: &Landmark| is(it, &wanted.next) && it.previous == wanted.previous || is(it, &wanted.previous) && it.next == wanted.next;
+        self.landmarks.iter().any(|it| it.digest != wanted.digest && closes(it))
+    }
+
+    /// Absent unless one paragraph is clearly the one.
+    pub fn find(&self, wanted: &Landmark) -> Option<usize> {
+        let same = self.by_digest.get(&wanted.digest).map_or(&[][..], Vec::as_slice);
+        let is_in_place = |node: &&usize| (&self.landmarks[**node].previous, &self.landmarks[**node].next) == (&wanted.previous, &wanted.next);
+        if let [node] = same.iter().filter(is_in_place).collect::<Vec<_>>()[..] {
+            return Some(*node);
+        }
+        let own_words = words(&wanted.start);
+        let score = |(node, found): (usize, &Landmark)| {
+            let is_named = found.paragraph_id.is_some() && found.paragraph_id == wanted.paragraph_id;
+            let own = if found.digest == wanted.digest { 1.0 } else { 0.9 * likeness(&own_words, &words(&found.start)) };
+            if !is_named && own < 0.9 * ALIKE {
+                return None;
+            }
+            let beside = [(&found.previous, &wanted.previous), (&found.next, &wanted.next)];
+            let beside = beside.map(|(found, wanted)| likeness(&words(found), &words(wanted)));
+            let support: f32 = beside.iter().filter(|it| **it >= ALIKE).sum();
+            (is_named || support > 0.0).then_some((2.0 * own + support + if is_named { 4.0 } else { 0.0 }, node))
+        };
+        let mut scores: Vec<_> = self.landmarks.iter().enumerate().filter_map(score).collect();
+        scores.sort_by(|a, b| b.0.total_cmp(&a.0));
+        // It was then deleted or moved, and a look-alike must not be taken for it.
+        let is_closed_up = self.is_closed_up(wanted);
+        let is_named = |node: usize| wanted.paragraph_id.is_some() && self.landmarks[node].paragraph_id == wanted.paragraph_id;
+        match (&scores[..], same) {
+            ([(_, node), ..], _) if is_closed_up && !is_named(*node) => None,
+            ([(best, _), (second, _), ..], _) if best - second < 0.15 => None,
+            ([(_, node), ..], _) => Some(*node),
+            ([], [node]) if !is_closed_up && wanted.start.chars().count() >= DISTINCTIVE => Some(*node),
+            _ => None,
+        }
+    }
+}
+
+pub fn digest(text: &str) -> String {
+    sha256(text.as_bytes())[..16].into()
+}
+
+fn start(text: &str, length: usize) -> String {
+    text.chars().take(length).collect()
+}
+
+/// Scripts without spaces count by character.
+fn words(text: &str) -> HashSet<&str> {
+    let stretches = text.split_inclusive(|it: char| it.is_whitespace() || it > '\u{2E7F}');
+    stretches.map(str::trim).filter(|word| !word.is_empty()).collect()
+}
+
+fn likeness(one: &HashSet<&str>, other: &HashSet<&str>) -> f32 {
+    match one.len() + other.len() {
+        0 => 1.0,
+        total => 2.0 * one.intersection(other).count() as f32 / total as f32,
+    }
+}
