@@ -40,10 +40,9 @@ pub struct LeftBehind {
 }
 
 impl Succession {
-    /// A journal that was taken up again, because its version of the source came back, has all that it had.
+    /// Counts anew, as the journal may have been taken up again when its version of the source came back.
     pub fn of(journal: &Journal) -> Self {
-        let resumed = || Self { carried_over: journal.active().count(), ..Self::default() };
-        journal.header.succession.clone().unwrap_or_else(resumed)
+        Self { carried_over: journal.active().count(), ..journal.header.succession.clone().unwrap_or_default() }
     }
 
     pub fn in_words(&self) -> String {
@@ -58,7 +57,13 @@ impl Succession {
 }
 
 /// `saves` has the number of events that there were at each save.
-pub fn carry_over(old: &Journal, earlier_journal: Option<String>, saves: &[usize], docx: &Rc<Docx>, header: impl Fn() -> Header) -> Result<Journal, Refusal> {
+pub fn carry_over(
+    old: &Journal,
+    earlier_journal: Option<String>,
+    saves: &[usize],
+    docx: &Rc<Docx>,
+    header: impl Fn() -> Header,
+) -> Result<Journal, Refusal> {
     let start = |header: Header| Journal::parse(journal::line(&header, &mut String::new()).as_bytes());
     let mut session = Session::new(Rc::clone(docx), start(header())?, |_| jiff::tz::Offset::UTC);
     let mut fitter = Fitter::new(old, docx);
@@ -71,11 +76,15 @@ pub fn carry_over(old: &Journal, earlier_journal: Option<String>, saves: &[usize
     let last_on_node: HashMap<_, _> = old.active().map(|(index, entry)| (&entry.event.target.node_id, index)).collect();
     let mut recorder = Recorder::new(&mut session);
     for (index, entry) in old.active() {
-        let is_overtaken = last_on_node[&entry.event.target.node_id] > index && last_on_node[&entry.event.target.node_id] < sent;
+        let is_overtaken =
+            last_on_node[&entry.event.target.node_id] > index && last_on_node[&entry.event.target.node_id] < sent;
         if traces[&index] != Trace::None || index < sent && (is_overtaken || !fitter.can_trace(entry)) {
             report.already_in_file += 1;
         } else if index < sent {
-            report.left_behind.push(LeftBehind::new(entry, "it was in the saved copy, and this file lacks it, so someone rejected or changed it".into()));
+            report.left_behind.push(LeftBehind::new(
+                entry,
+                "it was in the saved copy, and this file lacks it, so someone rejected or changed it".into(),
+            ));
         } else {
             let known = recorder.count();
             let reason = fitter.carry(entry, &mut recorder).err();
@@ -94,7 +103,8 @@ pub fn carry_over(old: &Journal, earlier_journal: Option<String>, saves: &[usize
 /// How many events were in the saved copy that the file stems from. One of our revisions in it shows that it does, and
 /// so does the wording of most of them. A few words alone may have been typed by hand.
 fn sent_before(traces: &HashMap<usize, Trace>, saves: &[usize]) -> usize {
-    let last_with = |wanted: fn(Trace) -> bool| traces.iter().filter(|(_, it)| wanted(**it)).map(|(index, _)| *index).max();
+    let last_with =
+        |wanted: fn(Trace) -> bool| traces.iter().filter(|(_, it)| wanted(**it)).map(|(index, _)| *index).max();
     let save_with = |index: usize| saves.iter().copied().filter(|length| *length > index).min();
     let by_revision = last_with(|it| it == Trace::Revision).map(|index| save_with(index).unwrap_or(index + 1));
     let is_mostly_there = |length: &usize| {

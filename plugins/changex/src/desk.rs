@@ -8,8 +8,8 @@ use serde::Serialize;
 use crate::Fault;
 use crate::carry::Succession;
 use crate::document::{self, Check, Document, Options};
-use crate::journal_file;
 use crate::handles::{Handle, Opener};
+use crate::journal_file;
 use crate::refusal::{Code, More};
 
 const MAX_DOCUMENTS: usize = 32;
@@ -47,12 +47,18 @@ pub struct Noticed<T> {
     journal_loss: Option<String>,
 }
 
-pub fn open<T>(path: &str, opener: Opener, options: &Options, action: impl FnOnce(&Open) -> T) -> Result<Noticed<T>, Fault> {
+pub fn open<T>(
+    path: &str,
+    opener: Opener,
+    options: &Options,
+    action: impl FnOnce(&Open) -> T,
+) -> Result<Noticed<T>, Fault> {
     let path = document::resolve_source(path)?;
     let document = Document::open(&path, options)?;
     let holder = DESK.with_borrow(|desk| {
         let is_same = |other: &Document| {
-            other.journal_path == document.journal_path && other.session.journal.seals()[0] == document.session.journal.seals()[0]
+            other.journal_path == document.journal_path
+                && other.session.journal.seals()[0] == document.session.journal.seals()[0]
         };
         let holds = |open: &&Open| open.handle.path == path && is_same(&open.document) && document.loss.is_none();
         desk.iter().filter(holds).find(|open| open.in_progress).map(|open| open.handle.id.clone())
@@ -67,7 +73,6 @@ pub fn open<T>(path: &str, opener: Opener, options: &Options, action: impl FnOnc
     let source_changed = has_news.then(|| Succession::of(&document.session.journal));
     let mut open = Open { handle: Handle::issue(&document, opener)?, document, in_progress: true };
     let result = action(&open);
-    open.document.has_new_source = false;
     let journal_loss = open.document.loss.take();
     put_back(open);
     Ok(Noticed { result, source_changed, journal_loss })
@@ -75,7 +80,11 @@ pub fn open<T>(path: &str, opener: Opener, options: &Options, action: impl FnOnc
 
 /// Runs `action` on the handle's document, as the files on disk now have it. The first call that finds a new version
 /// of the source tells of it, and goes ahead only if it is a read.
-pub fn with<T>(id: &str, access: Access, action: impl FnOnce(&mut Open) -> Result<T, Fault>) -> Result<Noticed<T>, Fault> {
+pub fn with<T>(
+    id: &str,
+    access: Access,
+    action: impl FnOnce(&mut Open) -> Result<T, Fault>,
+) -> Result<Noticed<T>, Fault> {
     let (handle, cached) = take(id)?;
     let journal_path = match &cached {
         Some(open) => open.document.journal_path.clone(),
@@ -85,32 +94,36 @@ pub fn with<T>(id: &str, access: Access, action: impl FnOnce(&mut Open) -> Resul
     if let (Access::Write(_), Some(journal_path)) = (access, &journal_path) {
         journal_file::lock(journal_path)?;
     }
+    let may_write = !matches!(access, Access::Read(_));
     let check = match access {
         Access::Read(check) | Access::Write(check) => check,
         Access::Save => Check::Whole,
     };
     let mut open = match cached {
-        Some(mut open) => match open.document.catch_up(check)? {
+        Some(mut open) => match open.document.catch_up(check, may_write)? {
             true => open,
-            false => restore(handle, journal_path)?,
+            false => restore(handle, journal_path, may_write)?,
         },
-        None => restore(handle, journal_path)?,
+        None => restore(handle, journal_path, may_write)?,
     };
-    let result = notice(&mut open, access).and_then(|source_changed| Ok(Noticed { result: action(&mut open)?, source_changed, journal_loss: open.document.loss.take() }));
+    let result = notice(&mut open, access).and_then(|source_changed| {
+        Ok(Noticed { result: action(&mut open)?, source_changed, journal_loss: open.document.loss.take() })
+    });
     put_back(open);
     result
 }
 
 fn notice(Open { handle, document, .. }: &mut Open, access: Access) -> Result<Option<Succession>, Fault> {
     let is_read = matches!(access, Access::Read(_));
-    let is_new = std::mem::take(&mut document.has_new_source) || handle.baseline.as_ref().is_some_and(|known| known != document.baseline_sha256());
+    let is_new = handle.baseline.as_ref().map_or(document.has_new_source, |known| known != document.baseline_sha256());
     if is_new || is_read && handle.has_stale_ids {
         (handle.baseline, handle.has_stale_ids) = (Some(document.baseline_sha256().into()), !is_read);
         handle.keep()?;
     }
     match is_new.then(|| Succession::of(&document.session.journal)) {
         Some(succession) if !is_read => {
-            let detail = format!("{} has changed on disk, so this call did nothing. {}", handle.path, succession.in_words());
+            let detail =
+                format!("{} has changed on disk, so this call did nothing. {}", handle.path, succession.in_words());
             Err(Code::SourceChanged.because(detail).with(More::SourceChanged(succession)).into())
         }
         succession => Ok(succession),
@@ -135,8 +148,8 @@ fn take(id: &str) -> Result<(Handle, Option<Open>), Fault> {
     Ok((handle, cached))
 }
 
-fn restore(handle: Handle, journal_path: Option<String>) -> Result<Open, Fault> {
-    let document = Document::restore(&handle.path, journal_path, &handle.session_id)?;
+fn restore(handle: Handle, journal_path: Option<String>, may_write: bool) -> Result<Open, Fault> {
+    let document = Document::restore(&handle.path, journal_path, &handle.session_id, may_write)?;
     if document.session_id() != handle.session_id {
         let detail =
             format!("the journal of {} was started anew since this handle was given. Call open_tracked", handle.path);

@@ -8,10 +8,10 @@ use bulkhead_sdk::{ErrorKind, call, system};
 use crate::docx::{Docx, MAX_FILE_BYTES};
 use crate::journal::{self, Header, Journal, Record};
 use crate::journal_file::{self, MAX_JOURNAL_BYTES};
-use crate::ledger::{Mark, Saves};
+use crate::ledger::Mark;
 use crate::refusal::Code;
 use crate::session::Session;
-use crate::{Fault, carry};
+use crate::{Fault, succession};
 
 pub const DOCUMENTS: Dir = Dir("documents");
 /// Enough of the journal's end to hold the last hash, which vouches for all events before it.
@@ -28,6 +28,8 @@ pub struct Document {
     pub loss: Option<String>,
     /// Whether the file goes on past the last whole record.
     torn: bool,
+    /// The journal on disk, if ours is its successor and a call that may write has yet to put it there.
+    superseded: Option<Vec<u8>>,
 }
 
 /// How much of the journal on disk is compared with the one in memory.
@@ -52,7 +54,8 @@ impl Document {
         let header = first_line(&source, system::random_uuid().to_string());
         let journal_path = journal_file::provide(path, options.journal_folder.as_deref(), &header)?;
         let bytes = journal_path.as_ref().map(|path| journal_file::read_or_mend(path, &header)).transpose()?;
-        let document = Self::load(docx, source, journal_path, &bytes.unwrap_or(header.into()), options.accepts_loss)?;
+        let document =
+            Self::load(docx, source, journal_path, &bytes.unwrap_or(header.into()), true, options.accepts_loss)?;
         if options.journal_folder.is_some() {
             document.mark(0)?;
         }
@@ -60,19 +63,22 @@ impl Document {
     }
 
     /// Rebuilds a document that was open before. `session_id` is for one that has no journal.
-    pub fn restore(path: &str, journal_path: Option<String>, session_id: &str) -> Result<Self, Fault> {
+    pub fn restore(path: &str, journal_path: Option<String>, session_id: &str, may_write: bool) -> Result<Self, Fault> {
         let (docx, source) = read_source(path)?;
         let bytes = journal_path.as_deref().map(journal_file::read).transpose()?;
         let bytes = bytes.unwrap_or_else(|| first_line(&source, session_id.into()).into());
-        Self::load(docx, source, journal_path, &bytes, false)
+        Self::load(docx, source, journal_path, &bytes, may_write, false)
     }
 
     /// Takes in what others appended. Says false if the files are no longer those that we know.
-    pub fn catch_up(&mut self, check: Check) -> Result<bool, Fault> {
+    pub fn catch_up(&mut self, check: Check, may_write: bool) -> Result<bool, Fault> {
         if self.source.has_changed()? {
             return Ok(false);
         }
         let Some(journal_path) = &self.journal_path else { return Ok(true) };
+        if let Some(superseded) = &self.superseded {
+            return Ok(!may_write && journal_file::read(journal_path)? == *superseded);
+        }
         let known = self.session.journal.bytes();
         let from = match check {
             Check::Tail => known.len().saturating_sub(TAIL_BYTES),
@@ -127,28 +133,39 @@ impl Document {
         self.session.redline.docx.memory() + 4 * self.session.journal.bytes().len()
     }
 
-    fn load(docx: Docx, source: File, journal_path: Option<String>, bytes: &[u8], accepts_loss: bool) -> Result<Self, Fault> {
-        let name = journal_path.clone().unwrap_or_default();
-        let mut journal = Journal::parse(bytes).map_err(|refusal| refusal.about(&name))?;
-        let has_new_source = journal.header.doc.baseline_sha256 != source.sha256();
-        let mark = Mark::of(source.path())?;
-        let mut torn = bytes.len() > journal.bytes().len();
+    fn load(
+        docx: Docx,
+        source: File,
+        journal_path: Option<String>,
+        bytes: &[u8],
+        may_write: bool,
+        accepts_loss: bool,
+    ) -> Result<Self, Fault> {
+        let (name, docx) = (journal_path.clone().unwrap_or_default(), Rc::new(docx));
+        let parse = |bytes: &[u8]| {
+            let journal = Journal::parse(bytes).map_err(|refusal| refusal.about(&name))?;
+            Ok::<_, Fault>((bytes.len() > journal.bytes().len(), journal))
+        };
+        let is_stale = |journal: &Journal| journal.header.doc.baseline_sha256 != source.sha256();
+        let ((mut torn, mut journal), mut mark) = (parse(bytes)?, Mark::of(source.path())?);
+        let has_new_source = is_stale(&journal);
         if has_new_source || mark.as_ref().is_some_and(|mark| mark.missing_from(&journal) > 0) {
             // Another server may have been at work since the journal was read.
             journal_file::lock(&name)?;
-            let bytes = journal_file::read(&name)?;
-            journal = Journal::parse(&bytes).map_err(|refusal| refusal.about(&name))?;
-            torn = bytes.len() > journal.bytes().len();
+            ((torn, journal), mark) = (parse(&journal_file::read(&name)?)?, Mark::of(source.path())?);
         }
-        let loss = mark.map(|mark| check_whole(&mark, &journal, &name, torn, accepts_loss)).transpose()?.flatten();
-        let docx = Rc::new(docx);
-        let is_stale = journal.header.doc.baseline_sha256 != source.sha256();
-        if is_stale {
-            (journal, torn) = (succeed(&journal, &name, &docx, &source)?, false);
+        let loss = mark.map(|mark| mark.check(&journal, &name, torn, accepts_loss)).transpose()?.flatten();
+        let (needs_mark, mut superseded) = (is_stale(&journal) || loss.is_some(), None);
+        if is_stale(&journal) && may_write {
+            succession::replace(&journal, &name, &docx, &source)?;
+            (torn, journal) = parse(&journal_file::read(&name)?)?;
+        } else if is_stale(&journal) {
+            superseded = Some(journal.bytes().to_vec());
+            journal = succession::successor(&journal, &name, None, &docx, &source)?;
         }
         let session = Session::new(docx, journal, call::utc_offset);
-        let document = Self { source, journal_path, session, has_new_source, loss, torn };
-        if is_stale || document.loss.is_some() {
+        let document = Self { source, journal_path, session, has_new_source, loss, torn, superseded };
+        if needs_mark && may_write {
             document.mark(0)?;
         }
         Ok(document)
@@ -197,46 +214,4 @@ fn read_source(path: &str) -> Result<(Docx, File), Fault> {
     }
     let (bytes, source) = DOCUMENTS.open(path)?;
     Ok((Docx::open(bytes).map_err(|refusal| refusal.about(path))?, source))
-}
-
-/// Says what is lost. A torn end is all that is left of its record, but whole lines can come back, as from a stash.
-fn check_whole(mark: &Mark, journal: &Journal, name: &str, is_torn: bool, accepts_loss: bool) -> Result<Option<String>, Fault> {
-    let (missing, replaced) = (mark.missing_from(journal), mark.replaced_by(journal));
-    if missing == 0 {
-        return Ok((replaced > 0).then(|| format!("The journal is not the one that was last written here, whose {replaced} record(s) are not in it.")));
-    }
-    let lost = format!("{name} has lost the last {missing} record(s) that were written to it");
-    if accepts_loss || is_torn && mark.is_only_latest(missing) {
-        return Ok(Some(format!("{lost}.")));
-    }
-    Err(Fault::from(Code::JournalTruncated.because(format!(
-        "{lost}, as after git stash or a restore. Bring the newer journal back. To go on without those changes, call \
-         open_tracked with `accept_loss`: true"
-    ))))
-}
-
-/// Sets a journal aside, and puts one for the source's new version in its place.
-fn succeed(old: &Journal, path: &str, docx: &Rc<Docx>, source: &File) -> Result<Journal, Fault> {
-    let session_id = &old.header.session.session_id;
-    let mut saves = Saves::of(source.path(), session_id)?;
-    let kept = (!old.entries.is_empty()).then(|| journal_file::set_aside(path, old, source.path())).transpose()?;
-    // The source is back as it was, and nothing has been done since that its own journal lacks.
-    let holds_all = |earlier: &Journal| {
-        earlier.header.session.session_id == *session_id && old.entries.iter().all(|it| !it.was_reviewed() && earlier.find(&it.event.op_id).is_ok())
-    };
-    let journal = match journal_file::kept_for(path, source.sha256()).filter(holds_all) {
-        Some(earlier) => earlier,
-        None => {
-            let header = || Header::new(source.path(), source.sha256(), session_id.clone(), now());
-            carry::carry_over(old, kept, &saves.lengths, docx, header)?
-        }
-    };
-    DOCUMENTS.write_private(path, journal.bytes()).map_err(|error| journal_file::explain(error, source.path()))?;
-    journal_file::lock(path)?;
-    saves.lengths.clear();
-    if journal.header.succession.as_ref().is_some_and(|it| it.new_round) {
-        saves.end_round();
-    }
-    saves.keep(source.path())?;
-    Ok(journal)
 }

@@ -25,21 +25,21 @@ use std::collections::{HashMap, HashSet};
 
 pub use comments::Comment;
 pub use controls::{Control, ControlKind};
-pub use glyphs::{drawn_text, plain_text};
-pub use protection::Protection;
-pub use stores::Binding;
-pub use symbols::SymbolFont;
-pub use ties::{Ties, named_bookmarks};
-pub use verdicts::{Verdict, Verdicts, mark_of};
 pub use draft::{Draft, Patch};
+pub use glyphs::{drawn_text, plain_text};
 pub use nodes::{Location, Node};
 pub use numbering::{Counters, Lists, Number};
 pub use package::MAX_FILE_BYTES;
 use package::Package;
+pub use protection::Protection;
 pub use resolve::{MOVED_BOOKMARK, bookmarked_paragraph, other_side_of_move, resolve};
 pub use revisions::{Pending, PendingKind};
+pub use stores::Binding;
 pub use styles::{Style, Styles};
+pub use symbols::SymbolFont;
 pub use tag::{COMPATIBILITY, Tag};
+pub use ties::{Ties, named_bookmarks};
+pub use verdicts::{Verdict, Verdicts, mark_of};
 pub use xml::{Element, ElementId, Xml, can_hold};
 
 use crate::refusal::{Code, Refusal};
@@ -247,7 +247,8 @@ impl Docx {
 
     /// Roughly the bytes that this holds.
     pub fn memory(&self) -> usize {
-        let parts: usize = self.parts.iter().chain(self.definitions.get().into_iter().flatten()).map(|part| part.xml.memory()).sum();
+        let parts: usize =
+            self.parts.iter().chain(self.definitions.get().into_iter().flatten()).map(|part| part.xml.memory()).sum();
         let definitions = self.styles.memory() + self.numbering.as_ref().map_or(0, Xml::memory);
         self.package.memory() + parts + definitions + 2 * size_of_val(self.nodes.as_slice())
     }

@@ -42,7 +42,15 @@ impl Opener {
 impl Handle {
     pub fn issue(document: &Document, opener: Opener) -> Result<Self, Error> {
         let id = hex::encode(system::random_bytes::<16>());
-        let handle = Self { id, path: document.path().into(), session_id: document.session_id().into(), opener, baseline: Some(document.baseline_sha256().into()), has_stale_ids: false, has_no_journal: document.journal_path.is_none() };
+        let handle = Self {
+            id,
+            path: document.path().into(),
+            session_id: document.session_id().into(),
+            opener,
+            baseline: Some(document.baseline_sha256().into()),
+            has_stale_ids: false,
+            has_no_journal: document.journal_path.is_none(),
+        };
         store::update::<Vec<Self>, Error>(KEY, |known| {
             Ok(Some([handle.clone()].into_iter().chain(known.into_iter().flatten()).take(KEPT).collect()))
         })?;
@@ -51,7 +59,13 @@ impl Handle {
 
     pub fn keep(&self) -> Result<(), Error> {
         store::update::<Vec<Self>, Error>(KEY, |known| {
-            Ok(Some(known.into_iter().flatten().map(|handle| if handle.id == self.id { self.clone() } else { handle }).collect()))
+            Ok(Some(
+                known
+                    .into_iter()
+                    .flatten()
+                    .map(|handle| if handle.id == self.id { self.clone() } else { handle })
+                    .collect(),
+            ))
         })?;
         Ok(())
     }

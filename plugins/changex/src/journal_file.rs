@@ -43,7 +43,8 @@ pub fn provide(source: &str, folder: Option<&str>, header: &str) -> Result<Optio
         return Ok(Some(path));
     }
     // Another folder may be another client's, so it is taken only if there is no choice.
-    let (mut around, mut others): (Vec<_>, Vec<_>) = DOCUMENTS.roots()?.into_iter().partition(|root| is_within(source, root));
+    let (mut around, mut others): (Vec<_>, Vec<_>) =
+        DOCUMENTS.roots()?.into_iter().partition(|root| is_within(source, root));
     around.sort_by_key(|root| usize::MAX - root.len());
     others.truncate(usize::from(others.len() == 1));
     let elsewhere = around.iter().chain(&others).map(|root| in_folder(source, root));
@@ -132,12 +133,19 @@ pub fn stem(path: &str) -> &str {
 }
 
 fn create(path: &str, header: &str) -> Result<(), Error> {
-    DOCUMENTS.create_private(path, header.as_bytes()).or_else(|error| if error.kind == ErrorKind::Conflict { Ok(()) } else { Err(error) })
+    DOCUMENTS
+        .create_private(path, header.as_bytes())
+        .or_else(|error| if error.kind == ErrorKind::Conflict { Ok(()) } else { Err(error) })
 }
 
 /// Sources of one name in several folders each get their own.
 fn in_folder(source: &str, folder: &str) -> String {
-    format!("{}/{}.at-{}.changex", folder.trim_end_matches('/'), stem(file_name(source)), &sha256(source.as_bytes())[..8])
+    format!(
+        "{}/{}.at-{}.changex",
+        folder.trim_end_matches('/'),
+        stem(file_name(source)),
+        &sha256(source.as_bytes())[..8]
+    )
 }
 
 fn kept_paths(path: &str, baseline: &str) -> impl Iterator<Item = String> {

@@ -5,6 +5,7 @@ use bulkhead_sdk::{Error, store};
 use serde::{Deserialize, Serialize};
 
 use crate::journal::{Journal, sha256};
+use crate::refusal::{Code, Refusal};
 
 const KEPT_SAVES: usize = 64;
 
@@ -36,7 +37,10 @@ impl Mark {
     pub fn set(source: &str, journal_path: &str, journal: &Journal, latest: usize) -> Result<(), Error> {
         let seals = journal.seals();
         let (first_seal, last_seal) = (seals[0].clone(), seals[seals.len() - 1].clone());
-        store::set(&key("mark", source), &Self { journal_path: journal_path.into(), first_seal, records: seals.len(), last_seal, latest })
+        store::set(
+            &key("mark", source),
+            &Self { journal_path: journal_path.into(), first_seal, records: seals.len(), last_seal, latest },
+        )
     }
 
     /// How many acknowledged records this journal lacks, at least.
@@ -48,13 +52,32 @@ impl Mark {
         }
     }
 
-    pub fn is_only_latest(&self, missing: usize) -> bool {
-        missing <= self.latest
-    }
-
-    /// How many records there were in another journal, which this one has taken the place of.
-    pub fn replaced_by(&self, journal: &Journal) -> usize {
-        if journal.seals()[0] == self.first_seal || journal.header.succession.is_some() { 0 } else { self.records - 1 }
+    /// Says what is lost. A torn end is all that is left of its record, but whole lines can come back, as from a stash.
+    pub fn check(
+        &self,
+        journal: &Journal,
+        name: &str,
+        is_torn: bool,
+        accepts_loss: bool,
+    ) -> Result<Option<String>, Refusal> {
+        let missing = self.missing_from(journal);
+        if missing == 0 {
+            let is_other =
+                journal.seals()[0] != self.first_seal && journal.header.succession.is_none() && self.records > 1;
+            let said = format!(
+                "{name} is not the journal that was last written here, which had {} record(s).",
+                self.records - 1
+            );
+            return Ok(is_other.then_some(said));
+        }
+        let lost = format!("{name} has lost the last {missing} record(s) that were written to it");
+        if accepts_loss || is_torn && missing <= self.latest {
+            return Ok(Some(format!("{lost}.")));
+        }
+        Err(Code::JournalTruncated.because(format!(
+            "{lost}, as after git stash or a restore. Bring the newer journal back. To go on without those changes, \
+             call open_tracked with `accept_loss`: true"
+        )))
     }
 }
 
@@ -80,6 +103,14 @@ impl Saves {
     /// The copies of a round that is over are its record, and no longer ours to replace.
     pub fn end_round(&mut self) {
         self.copies.clear();
+        self.lengths.clear();
+    }
+
+    /// Counts the saved events anew, among those that were carried over.
+    pub fn follow(&mut self, old: &Journal, new: &Journal) {
+        for length in &mut self.lengths {
+            *length = old.entries.iter().take(*length).filter(|entry| new.find(&entry.event.op_id).is_ok()).count();
+        }
     }
 
     pub fn keep(&self, source: &str) -> Result<(), Error> {

@@ -27,6 +27,7 @@ mod review;
 mod saving;
 mod search;
 mod session;
+mod succession;
 mod tools;
 
 use bulkhead_sdk::{Error, Failure, Plugin};

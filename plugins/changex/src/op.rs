@@ -161,7 +161,9 @@ impl Op {
     pub fn node_ids_mut(&mut self) -> Vec<&mut String> {
         match self {
             Self::MoveParagraph { node_id, to: Destination::Beside { beside } } => vec![node_id, &mut beside.node_id],
-            Self::InsertParagraph { to: Destination::Beside { beside }, .. } | Self::InsertRow { beside, .. } => vec![&mut beside.node_id],
+            Self::InsertParagraph { to: Destination::Beside { beside }, .. } | Self::InsertRow { beside, .. } => {
+                vec![&mut beside.node_id]
+            }
             Self::Replace { node_id, .. }
             | Self::Delete { node_id, .. }
             | Self::Insert { node_id, .. }

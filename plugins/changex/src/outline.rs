@@ -49,7 +49,14 @@ pub struct Setting {
 impl Setting {
     pub fn of(redline: &Redline, node: usize) -> Self {
         let (location, number) = (redline.location(node), redline.number(node).cloned());
-        Self { location, number, heading_level: redline.heading_level(node), column: redline.column(node), hidden: redline.hidden(node), joins_next: redline.joins_next(node) }
+        Self {
+            location,
+            number,
+            heading_level: redline.heading_level(node),
+            column: redline.column(node),
+            hidden: redline.hidden(node),
+            joins_next: redline.joins_next(node),
+        }
     }
 }
 

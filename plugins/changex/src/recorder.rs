@@ -132,8 +132,14 @@ impl<'a> Recorder<'a> {
 
     fn outcome<T>(&mut self, result: T) -> Outcome<T> {
         let updated_references = self.session.redline.take_updated_references();
-        let broken = |before: Vec<Broken>| self.session.redline.broken_references().into_iter().filter(|it| !before.contains(it)).collect();
-        Outcome { result, updated_references, broken_references: self.broken_before.take().map(broken).unwrap_or_default() }
+        let broken = |before: Vec<Broken>| {
+            self.session.redline.broken_references().into_iter().filter(|it| !before.contains(it)).collect()
+        };
+        Outcome {
+            result,
+            updated_references,
+            broken_references: self.broken_before.take().map(broken).unwrap_or_default(),
+        }
     }
 
     pub fn add(&mut self, op: &Op, rationale: Option<String>) -> Result<Recorded, Refusal> {
@@ -170,7 +176,8 @@ impl<'a> Recorder<'a> {
         };
         let provenance = Provenance { rationale, ..self.provenance.clone() }.settled();
         let last = self.events.last().or(self.session.journal.entries.last().map(|entry| &entry.event));
-        let event = Event { bearings: Some(bearings), ..Event::after(last, op_id, op, target, provenance, &self.author) };
+        let event =
+            Event { bearings: Some(bearings), ..Event::after(last, op_id, op, target, provenance, &self.author) };
         let (op_id, seq, provenance_source) = (event.op_id.clone(), event.seq, event.provenance.provenance_source);
         self.events.push(event);
         Ok(Recorded { op_id, seq, node_id, provenance_source, also_removed, note, revision })

@@ -36,17 +36,17 @@ use std::rc::Rc;
 
 use layout::Layout;
 use look::Lens;
-pub use particulars::{Particulars, Stretch};
-use references::References;
-pub use references::{Broken, Updated};
-pub use typed_references::TypedReference;
 pub use matching::match_starts;
 use matching::{Point, Selection};
 pub use paragraph::Paragraph;
+pub use particulars::{Particulars, Stretch};
+use references::References;
+pub use references::{Broken, Updated};
 pub use rows::continues_merge;
 pub use save::{Attribution, Edition, Saved};
 use threads::Discussion;
 pub use threads::{CommentKey, Remark, Thread};
+pub use typed_references::TypedReference;
 
 use bulkhead_sdk::text::quoted;
 

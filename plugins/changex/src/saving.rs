@@ -29,18 +29,26 @@ impl Document {
             return Err(Code::InvalidArgument.because(detail).with(More::FreeName(free_name(&path)?)).into());
         }
         self.session.check_complete()?;
-        let (bytes, mut saves) = (self.session.save(author, edition)?.bytes, Saves::of(self.path(), self.session_id())?);
+        let (bytes, mut saves) =
+            (self.session.save(author, edition)?.bytes, Saves::of(self.path(), self.session_id())?);
         let earlier = saves.copy_at(&path).filter(|_| DOCUMENTS.stat(&path).is_ok_and(|entry| entry.is_some()));
         let written = match earlier {
             Some(copy) => self.source.save_over(DOCUMENTS, copy, &bytes),
             None => self.source.save_as(DOCUMENTS, &path, &bytes),
         };
         let (copy, replaced) = match written {
-            Err(error) if error.kind == ErrorKind::Conflict && overwrites => (self.source.overwrite(DOCUMENTS, &path, &bytes)?, true),
+            Err(error) if error.kind == ErrorKind::Conflict && overwrites => {
+                (self.source.overwrite(DOCUMENTS, &path, &bytes)?, true)
+            }
             Err(error) if error.kind == ErrorKind::Conflict => {
-                let cause = if earlier.is_some() { "has changed since it was saved from here" } else { "exists, and was not saved from this journal" };
+                let cause = if earlier.is_some() {
+                    "has changed since it was saved from here"
+                } else {
+                    "exists, and was not saved from this journal"
+                };
                 let free = free_name(&path)?;
-                let detail = format!("{path} {cause}. Save as {free}, or pass `overwrite`: true if the user wants it replaced");
+                let detail =
+                    format!("{path} {cause}. Save as {free}, or pass `overwrite`: true if the user wants it replaced");
                 return Err(Code::FileExists.because(detail).with(More::FreeName(free)).into());
             }
             written => (written?, false),
@@ -53,13 +61,15 @@ impl Document {
     /// How many revisions a clean copy accepts that nobody on our side made or decided. Fails unless that is allowed.
     pub fn check_decided(&self, own_name: &str, is_allowed: bool) -> Result<usize, Refusal> {
         let (redline, journal) = (&self.session.redline, &self.session.journal);
-        let is_ours = |name: &str| name == own_name || journal.entries.iter().any(|it| author_of(&it.event, None) == name);
+        let is_ours =
+            |name: &str| name == own_name || journal.entries.iter().any(|it| author_of(&it.event, None) == name);
         let theirs: Vec<_> = redline.pending().filter(|(_, pending)| !is_ours(&pending.author)).collect();
         if theirs.is_empty() || is_allowed {
             return Ok(theirs.len());
         }
         let listed = theirs.iter().take(LISTED_REVISIONS).map(|(id, pending)| {
-            let [deleted, inserted] = [Tag::Deletion, Tag::Insertion].map(|tag| preview(&pending.text(tag, &redline.docx.part(pending.part).xml)).0);
+            let [deleted, inserted] = [Tag::Deletion, Tag::Insertion]
+                .map(|tag| preview(&pending.text(tag, &redline.docx.part(pending.part).xml)).0);
             Undecided { revision_id: id.clone(), author: pending.author.clone(), kind: pending.kind, deleted, inserted }
         });
         let detail = format!(

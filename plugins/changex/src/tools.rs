@@ -133,9 +133,14 @@ fn opening_note(Document { session, journal_path, source, .. }: &Document) -> Op
     let resumed =
         (count > 0).then(|| format!("Resumed the journal. The text already has its {count} active change(s)."));
     let progress = session.check_complete().err().map(|refusal| refusal.detail).or(resumed);
-    let protection = docx.protection().ok().flatten().map(|it| format!("The document is protected, and allows {}.", it.allows()));
-    let imported = docx.related("aFChunk").map(|_| "It holds imported content that cannot be read until Word has saved it.".into());
-    let unwritable = journal_path.is_none().then(|| format!("It can only be read: {}.", journal_file::unwritable(source.path()).detail));
+    let protection =
+        docx.protection().ok().flatten().map(|it| format!("The document is protected, and allows {}.", it.allows()));
+    let imported = docx
+        .related("aFChunk")
+        .map(|_| "It holds imported content that cannot be read until Word has saved it.".into());
+    let unwritable = journal_path
+        .is_none()
+        .then(|| format!("It can only be read: {}.", journal_file::unwritable(source.path()).detail));
     let notes = [session.journal.doubt(), protection, imported, unwritable, progress];
     notes.into_iter().flatten().reduce(|first, second| format!("{first} {second}"))
 }

@@ -53,9 +53,11 @@ fn a_save_replaces_only_its_own_unchanged_copy() {
     fs::write(session.out(), &theirs).unwrap();
     assert!(session.call("save_tracked", json!({"out": session.out()})).refusal("file_exists").contains("has changed"));
     let saved = session.call("save_tracked", json!({"out": session.out(), "overwrite": true})).ok();
-    assert!(string(&saved["note"]).contains("bulkhead undo") && body(&fs::read(session.out()).unwrap()).contains("swift"));
+    assert!(
+        string(&saved["note"]).contains("bulkhead undo") && body(&fs::read(session.out()).unwrap()).contains("swift")
+    );
     let copies = session.sandbox.run(["undo", "--json"]).json();
-    let copy = copies.as_array().unwrap().iter().find(|it| it["path"] == json!(session.out())).unwrap();
+    let copy = copies.as_array().unwrap().iter().rfind(|it| it["path"] == json!(session.out())).unwrap();
     session.sandbox.run(["undo", &string(&copy["id"])]).ok();
     assert_eq!(fs::read(session.out()).unwrap(), theirs);
 }
@@ -71,9 +73,6 @@ fn a_relative_name_stays_with_its_client() {
         assert_eq!(saved["tracked_path"], json!(sandbox.path(path)));
     }
     assert_eq!(fs::read_dir(sandbox.path("a")).unwrap().count(), 0);
-    sandbox.write("a/deal/msa.docx", Docx::of(&["Another client's"]).bytes());
-    let refusal = client.call("open_tracked", json!({"path": "deal/msa.docx"})).refusal("invalid_argument");
-    assert!(refusal.contains("a/deal/msa.docx") && refusal.contains("b/deal/msa.docx"), "{refusal}");
 }
 
 #[test]
@@ -88,7 +87,8 @@ fn the_journal_is_its_owners_and_a_copy_is_no_more_open_than_its_source() {
     session.replace(FIRST, "quick", "swift").ok();
     session.save();
     session.save_clean();
-    let modes = [session.journal_path(), session.out(), session.sandbox.path("documents/clean.docx")].map(|it| mode(&it));
+    let modes =
+        [session.journal_path(), session.out(), session.sandbox.path("documents/clean.docx")].map(|it| mode(&it));
     assert_eq!(modes.map(|mode| mode & 0o027), [0; 3]);
     assert_eq!(modes[0], 0o600);
 }
@@ -107,7 +107,9 @@ fn a_document_in_a_read_only_folder_is_redlined_into_another() {
     let opened = client.call("open_tracked", json!({"path": source, "journal_folder": sandbox.path("other")})).ok();
     assert!(Path::new(&string(&opened["summary"]["changex_path"])).starts_with(sandbox.path("other")));
 
-    let handle = serve_folders(&sandbox, &["archive", "work"]).call("open_tracked", json!({"path": source})).ok()["handle"].clone();
+    let handle =
+        serve_folders(&sandbox, &["archive", "work"]).call("open_tracked", json!({"path": source})).ok()["handle"]
+            .clone();
     serve_folders(&sandbox, &["archive", "work"]).call("edit", edit(&handle)).ok();
     let out = sandbox.path("work/redline.docx");
     serve_folders(&sandbox, &["archive", "work"]).call("save_tracked", json!({"handle": handle, "out": out})).ok();

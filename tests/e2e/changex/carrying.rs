@@ -31,13 +31,24 @@ fn counts(news: &Value) -> [u64; 3] {
 fn edits_follow_their_words_and_those_that_cannot_are_listed() {
     for restarts in [false, true] {
         let mut session = Session::of(&[FEE, CAP, LAW]);
-        let first = session.edit("replace_text", FIRST, json!({"before": "14", "after": "45", "occurrence": 2, "comment": "Too short"})).ok();
+        let first = session
+            .edit(
+                "replace_text",
+                FIRST,
+                json!({"before": "14", "after": "45", "occurrence": 2, "comment": "Too short"}),
+            )
+            .ok();
         let unfit = session.replace(SECOND, "one year", "two years").ok();
         let added = session.add("after", SECOND, "Nothing limits liability for fraud or for death.");
         session.replace(&added, "death", "injury").ok();
         let doomed = session.remove("p:00000003").ok();
         let journal = session.journal();
-        let changed = ["Terms", &FEE.replace("The C", "From 14 May the C"), &CAP.replace("one year", "six months"), &LAW.replace("Wales", "Scotland")];
+        let changed = [
+            "Terms",
+            &FEE.replace("The C", "From 14 May the C"),
+            &CAP.replace("one year", "six months"),
+            &LAW.replace("Wales", "Scotland"),
+        ];
         save_in_word(&mut session, Docx::of(&changed).bytes());
         if restarts {
             session.crash();
@@ -66,7 +77,10 @@ fn an_edit_never_lands_on_a_look_alike() {
     session.replace("p:x4", "10", "12").ok();
     session.replace("p:x6", "10", "13").ok();
     session.replace(FIRST, "each", "every").ok();
-    save_in_word(&mut session, Docx::new(table(&[&["Setup", "10"], rows[0], rows[1]]) + &plain(LAW) + &plain(FEE)).bytes());
+    save_in_word(
+        &mut session,
+        Docx::new(table(&[&["Setup", "10"], rows[0], rows[1]]) + &plain(LAW) + &plain(FEE)).bytes(),
+    );
     assert_eq!(counts(&news(&session)), [1, 0, 2]);
     assert_eq!(session.lines(), ["Setup", "10", "Hosting", "10", "Support", "12", LAW, FEE]);
 }
@@ -100,7 +114,12 @@ fn a_file_that_holds_our_edits_starts_a_new_round() {
         session.reopen();
         let news = &session.opened["source_changed"];
         assert_eq!((&news["new_round"], counts(news)), (&json!(true), [1, 2, 1]));
-        let expected = [&FEE.replace("each", "each undisputed"), CAP, "Nothing limits liability for fraud.", &LAW.replace("Wales", "Ireland")];
+        let expected = [
+            &FEE.replace("each", "each undisputed"),
+            CAP,
+            "Nothing limits liability for fraud.",
+            &LAW.replace("Wales", "Ireland"),
+        ];
         assert_eq!(session.lines(), expected);
         session.call("save_tracked", json!({"out": session.out()})).refusal("file_exists");
     }
@@ -109,7 +128,8 @@ fn a_file_that_holds_our_edits_starts_a_new_round() {
 #[test]
 fn one_edit_typed_by_hand_does_not_end_the_round() {
     let mut session = Session::of(&[FEE, CAP, LAW]);
-    for (node, before, after) in [(FIRST, "each", "every"), (SECOND, "one", "any"), ("p:00000003", "Wales", "Ireland")] {
+    for (node, before, after) in [(FIRST, "each", "every"), (SECOND, "one", "any"), ("p:00000003", "Wales", "Ireland")]
+    {
         session.replace(node, before, after).ok();
     }
     session.save();
@@ -137,7 +157,12 @@ fn a_source_that_comes_back_has_its_journal_again() {
 
 #[test]
 fn two_servers_lose_no_edit_while_the_source_is_saved_again_and_again() {
-    let text = |round: usize| (0..20).map(|it| format!("Clause {it} says that word{it} is binding.")).chain([format!("Draft {round}")]).collect::<Vec<_>>();
+    let text = |round: usize| {
+        (0..20)
+            .map(|it| format!("Clause {it} says that word{it} is binding."))
+            .chain([format!("Draft {round}")])
+            .collect::<Vec<_>>()
+    };
     let file = |round| Docx::of(&text(round).iter().map(String::as_str).collect::<Vec<_>>()).bytes();
     let mut session = Session::open(&file(0));
     let (sandbox, source) = (&session.sandbox, &session.source);
@@ -149,7 +174,7 @@ fn two_servers_lose_no_edit_while_the_source_is_saved_again_and_again() {
                 for clause in (server..20).step_by(2) {
                     let node = format!("p:{:08X}", clause + 1);
                     let edit = json!({"handle": handle, "op": "replace_text", "node_id": node, "before": "binding", "after": "void"});
-                    while let outcome = client.call("edit", edit.clone()) && outcome.is_error() {
+                    while let outcome = client.call("edit", edit.clone()) && outcome.is_error {
                         outcome.refusal("source_changed");
                     }
                     fs::rename(sandbox.write(&format!("documents/{server}.tmp"), file(clause + 1)), source).unwrap();

@@ -17,8 +17,21 @@ fn marked(depth: u32, id: u32, text: &str) -> String {
 /// 1.2 and 1.3(a) are cited by a complex field and a simple one, and 1.3 by hand.
 fn contract() -> Session {
     let simple = format!(r#"<w:fldSimple w:instr=" REF mark2 \w \h ">{}</w:fldSimple>"#, run("1.3(a)"));
-    let citing = [&run("Clause "), &*field(r"REF mark1 \r \h", "1.2"), &run(" and clause "), &simple, &run(" survive, as does clause 1.3.")];
-    let clauses = [item(1, 0, "Terms"), item(1, 1, "Fees"), marked(1, 1, "Cap"), item(1, 1, "Term:"), marked(2, 2, "breach"), paragraph(&citing)];
+    let citing = [
+        &run("Clause "),
+        &*field(r"REF mark1 \r \h", "1.2"),
+        &run(" and clause "),
+        &simple,
+        &run(" survive, as does clause 1.3."),
+    ];
+    let clauses = [
+        item(1, 0, "Terms"),
+        item(1, 1, "Fees"),
+        marked(1, 1, "Cap"),
+        item(1, 1, "Term:"),
+        marked(2, 2, "breach"),
+        paragraph(&citing),
+    ];
     Session::open(&Docx::new(clauses.concat()).clauses().bytes())
 }
 
@@ -82,7 +95,10 @@ fn a_reference_that_loses_its_target_is_reported_and_leads_nowhere() {
 
     let theirs = contract();
     let struck = body(&theirs.original).replace(&run("Cap"), &deleted(7, "Other", "Cap"));
-    let struck = struck.replace(r#"</w:pPr><w:bookmarkStart w:id="1""#, r#"<w:rPr><w:del w:id="8" w:author="Other"/></w:rPr></w:pPr><w:bookmarkStart w:id="1""#);
+    let struck = struck.replace(
+        r#"</w:pPr><w:bookmarkStart w:id="1""#,
+        r#"<w:rPr><w:del w:id="8" w:author="Other"/></w:rPr></w:pPr><w:bookmarkStart w:id="1""#,
+    );
     let mut entries = unzip(&theirs.original);
     entries.iter_mut().find(|(name, _)| name == "word/document.xml").unwrap().1 = struck.into();
     assert_eq!(targets(&Package::read(&Session::open(&zip(&entries)).save_clean())), ["lost", "breach"]);
@@ -96,7 +112,11 @@ fn references_to_a_moved_clause_hold_whether_the_move_is_accepted_or_not() {
     session.relocate("p:00000005", "after", SECOND).ok();
     assert_eq!(session.text(CITING), citing("1.1", "1.2(a)"));
     let saved = Package::read(&session.save());
-    for file in [saved.resolved(AUTHOR, Verdict::Accept), saved.resolved(AUTHOR, Verdict::Reject), Package::read(&session.save_clean())] {
+    for file in [
+        saved.resolved(AUTHOR, Verdict::Accept),
+        saved.resolved(AUTHOR, Verdict::Reject),
+        Package::read(&session.save_clean()),
+    ] {
         assert_eq!(targets(&file), ["Cap", "breach"]);
     }
     for (action, expected) in [("accept", citing("1.1", "1.2(a)")), ("reject", citing("1.2", "1.3(a)"))] {
@@ -110,12 +130,33 @@ fn references_to_a_moved_clause_hold_whether_the_move_is_accepted_or_not() {
 
 #[test]
 fn a_new_clause_goes_after_the_sub_clauses_of_the_one_before() {
-    let clauses = [item(1, 0, "Terms"), item(1, 1, "It shall:"), item(1, 2, "host;"), item(1, 2, "support,"), plain("at its cost."), item(1, 1, "Law"), plain("Signed")];
+    let clauses = [
+        item(1, 0, "Terms"),
+        item(1, 1, "It shall:"),
+        item(1, 2, "host;"),
+        item(1, 2, "support,"),
+        plain("at its cost."),
+        item(1, 1, "Law"),
+        plain("Signed"),
+    ];
     let session = Session::open(&Docx::new(clauses.concat()).clauses().bytes());
-    assert!(string(&session.edit("insert_paragraph", SECOND, json!({"text": "Audit"})).ok()["note"]).contains("p:00000005"));
+    assert!(
+        string(&session.edit("insert_paragraph", SECOND, json!({"text": "Audit"})).ok()["note"]).contains("p:00000005")
+    );
     session.add("after", "p:00000004", "train,");
     session.add("after", FIRST, "General");
-    let expected = ["1. Terms", "1.1 It shall:", "(a) host;", "(b) support,", "(c) train,", "at its cost.", "1.2 Audit", "1.3 Law", "2. General", "Signed"];
+    let expected = [
+        "1. Terms",
+        "1.1 It shall:",
+        "(a) host;",
+        "(b) support,",
+        "(c) train,",
+        "at its cost.",
+        "1.2 Audit",
+        "1.3 Law",
+        "2. General",
+        "Signed",
+    ];
     assert_eq!(session.lines(), expected);
     assert!(string(&session.remove(SECOND).ok()["note"]).contains("sub-clauses"));
     session.add("after", SECOND, "It must:");

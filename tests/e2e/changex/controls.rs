@@ -29,11 +29,15 @@ fn with_store(document: Docx) -> Session {
 fn a_bound_value_changes_in_its_store_and_its_twins() {
     let party = |content: &str| bound("party", "<w:text/>", content);
     let inline = sentence(&party(&run("Example Retail")));
-    let session = with_store(Docx::new(inline.repeat(2) + &party(&plain("Example Retail")) + &plain("End")).header(&inline));
+    let session =
+        with_store(Docx::new(inline.repeat(2) + &party(&plain("Example Retail")) + &plain("End")).header(&inline));
     let renamed = session.replace(FIRST, "Retail", "Stores & Co").ok();
     for file in [session.save(), session.save_clean()] {
         assert!(part(&file, STORE).contains("<w:party>Example Stores &amp; Co</w:party>"));
-        assert_eq!(Package::read(&file).texts(Branch::Choice).iter().filter(|it| it.contains("Example Stores & Co")).count(), 4);
+        assert_eq!(
+            Package::read(&file).texts(Branch::Choice).iter().filter(|it| it.contains("Example Stores & Co")).count(),
+            4
+        );
     }
     let theirs = session.hand_over("Other");
     theirs.call("resolve_revisions", json!({"action": "reject", "all": true})).ok();
@@ -53,7 +57,9 @@ fn a_bound_value_changes_in_its_store_and_its_twins() {
 fn a_filled_placeholder_is_a_value() {
     let grey = formatted(r#"<w:rStyle w:val="PlaceholderText"/>"#, "Click to enter a date");
     let date = |pattern: &str| {
-        let kind = format!(r#"<w:showingPlcHdr/><w:date><w:dateFormat w:val="{pattern}"/><w:storeMappedDataAs w:val="dateTime"/></w:date>"#);
+        let kind = format!(
+            r#"<w:showingPlcHdr/><w:date><w:dateFormat w:val="{pattern}"/><w:storeMappedDataAs w:val="dateTime"/></w:date>"#
+        );
         paragraph(&[&bound("start", &kind, &grey)])
     };
     let session = with_store(Docx::new(date("d MMMM yyyy") + &date("dd/MM/yy")));
@@ -78,13 +84,21 @@ fn check_boxes_and_lists_change_state_and_take_only_their_choices() {
     session.replace(FIRST, "See ☐,", "See ☒,").ok();
     session.replace(SECOND, "Gold", "Silver").ok();
     let saved = session.save();
-    assert!(body(&saved).contains(r#"<w14:checked w14:val="1"/>"#) && part(&saved, STORE).contains("<w:tier>s</w:tier>"));
+    assert!(
+        body(&saved).contains(r#"<w14:checked w14:val="1"/>"#) && part(&saved, STORE).contains("<w:tier>s</w:tier>")
+    );
 }
 
 #[test]
 fn a_locked_control_is_refused() {
-    let locked = |lock: &str, content: &str| control(&format!(r#"<w:alias w:val="Cap"/><w:lock w:val="{lock}"/>"#), content);
-    let blocks = [sentence(&locked("sdtContentLocked", &run("one million"))), sentence(&locked("sdtLocked", &run("two"))), locked("contentLocked", &plain(FOX).repeat(2)), plain("End")];
+    let locked =
+        |lock: &str, content: &str| control(&format!(r#"<w:alias w:val="Cap"/><w:lock w:val="{lock}"/>"#), content);
+    let blocks = [
+        sentence(&locked("sdtContentLocked", &run("one million"))),
+        sentence(&locked("sdtLocked", &run("two"))),
+        locked("contentLocked", &plain(FOX).repeat(2)),
+        plain("End"),
+    ];
     let session = Session::open(&Docx::new(blocks.concat()).bytes());
     let refused = [
         session.replace(FIRST, "one", "ten"),
@@ -101,7 +115,10 @@ fn a_locked_control_is_refused() {
     session.replace(SECOND, "two", "three").ok();
     session.add("after", "p:x2", "Outside");
     let saved = session.save_intact();
-    assert_eq!(saved.all("w:sdt").iter().map(|it| it.descendants().any(|it| it.name == "w:ins")).collect::<Vec<_>>(), [false, true, false]);
+    assert_eq!(
+        saved.all("w:sdt").iter().map(|it| it.descendants().any(|it| it.name == "w:ins")).collect::<Vec<_>>(),
+        [false, true, false]
+    );
 }
 
 #[test]
@@ -122,11 +139,17 @@ fn a_one_paragraph_control_never_gets_a_second() {
 
 #[test]
 fn a_control_moves_with_its_paragraph() {
-    let session = Session::open(&Docx::new(sentence(&control(r#"<w:id w:val="7"/><w:text/>"#, &run("this"))) + &plain("Two") + &plain("End")).bytes());
+    let session = Session::open(
+        &Docx::new(sentence(&control(r#"<w:id w:val="7"/><w:text/>"#, &run("this"))) + &plain("Two") + &plain("End"))
+            .bytes(),
+    );
     session.relocate(FIRST, "after", SECOND).ok();
     assert_eq!(body(&session.save()).matches(r#"<w:id w:val="7"/>"#).count(), 1);
     for accepted in [session.accepted(), Package::read(&session.save_clean())] {
-        assert_eq!(accepted.all("w:p").iter().map(|it| it.child("w:sdt").is_some()).collect::<Vec<_>>(), [false, true, false]);
+        assert_eq!(
+            accepted.all("w:p").iter().map(|it| it.child("w:sdt").is_some()).collect::<Vec<_>>(),
+            [false, true, false]
+        );
     }
     assert_eq!(session.hand_over("Other").revisions().len(), 1);
 }

@@ -26,15 +26,27 @@ fn new_runs(saved: &Package) -> Vec<String> {
 #[test]
 fn a_replacement_marks_only_what_differs_and_each_word_keeps_its_look() {
     let session = open(&[&bold("Payment."), &run(" The Customer pays within 14 days"), &run(TAIL)]);
-    session.replace(FIRST, "Payment. The Customer pays within 14 days", "Payment terms. A Buyer pays within 45 days").ok();
-    assert_eq!(session.redlines()[0], format!("Payment{{+ terms+}}. [-The Customer-]{{+A Buyer+}} pays within [-14-]{{+45+}} days{TAIL}"));
+    session
+        .replace(FIRST, "Payment. The Customer pays within 14 days", "Payment terms. A Buyer pays within 45 days")
+        .ok();
+    assert_eq!(
+        session.redlines()[0],
+        format!("Payment{{+ terms+}}. [-The Customer-]{{+A Buyer+}} pays within [-14-]{{+45+}} days{TAIL}")
+    );
     assert_eq!(new_runs(&session.save_intact()), [" terms <w:b>", "A Buyer", "45"]);
 }
 
 #[test]
 fn new_words_take_the_look_of_their_sentence() {
     let raised = formatted(r#"<w:vertAlign w:val="superscript"/>"#, "2");
-    let session = open(&[&run("The area of 5 m"), &raised, &run(" is shown at "), &link("the site"), &run(" of the "), &bold("Supplier")]);
+    let session = open(&[
+        &run("The area of 5 m"),
+        &raised,
+        &run(" is shown at "),
+        &link("the site"),
+        &run(" of the "),
+        &bold("Supplier"),
+    ]);
     session.insert(FIRST, Some("m2"), " net").ok();
     session.insert(FIRST, Some("site"), " today").ok();
     session.replace(FIRST, "Supplier", "Supplier and others").ok();
@@ -45,10 +57,15 @@ fn new_words_take_the_look_of_their_sentence() {
 
 #[test]
 fn a_row_under_the_header_is_a_body_row() {
-    let shaded = |text: &str| format!(r#"<w:tcPr><w:shd w:val="clear" w:fill="D9D9D9"/></w:tcPr>{}"#, paragraph(&[&bold(text)]));
+    let shaded =
+        |text: &str| format!(r#"<w:tcPr><w:shd w:val="clear" w:fill="D9D9D9"/></w:tcPr>{}"#, paragraph(&[&bold(text)]));
     let rows: [&[&str]; 2] = [&["Item"], &["Hosting"]];
     for (rows, mark) in [(&rows[..], ""), (&rows[..], "<w:tblHeader/>"), (&rows[..1], "<w:tblHeader/>")] {
-        let table = table(rows).replace(&plain("Item"), &shaded("Item")).replacen("<w:tr>", &format!("<w:tr><w:trPr>{mark}</w:trPr>"), 1);
+        let table = table(rows).replace(&plain("Item"), &shaded("Item")).replacen(
+            "<w:tr>",
+            &format!("<w:tr><w:trPr>{mark}</w:trPr>"),
+            1,
+        );
         let session = Session::open(&Docx::new(table + &plain("End")).bytes());
         session.edit("insert_row", "p:x1", json!({"cells": ["Set-up"]})).ok();
         let saved = session.save_intact();
@@ -59,7 +76,9 @@ fn a_row_under_the_header_is_a_body_row() {
 
 #[test]
 fn an_offer_that_its_author_takes_back_leaves_no_trace() {
-    let first = Session::open(&Docx::new(plain(&format!("Pay in 14 days{TAIL}")) + &table(&[&["Fee"]]) + &plain("End")).bytes());
+    let first = Session::open(
+        &Docx::new(plain(&format!("Pay in 14 days{TAIL}")) + &table(&[&["Fee"]]) + &plain("End")).bytes(),
+    );
     first.replace(FIRST, "14", "30").ok();
     first.add("before", FIRST, "We waive 30 percent.");
     first.edit("insert_row", "p:x1", json!({"cells": ["Rebate of 30"]})).ok();
@@ -72,9 +91,17 @@ fn an_offer_that_its_author_takes_back_leaves_no_trace() {
             session.relocate(&session.find("Pay in"), "before", &session.find("End")).ok();
         }
         let saved = session.save();
-        assert_eq!([">30<", "waive", "Rebate"].map(|it| body(&saved).contains(it)), [keeps_offer; 3], "{}", body(&saved));
+        assert_eq!(
+            [">30<", "waive", "Rebate"].map(|it| body(&saved).contains(it)),
+            [keeps_offer; 3],
+            "{}",
+            body(&saved)
+        );
         if !moves && !keeps_offer {
-            assert_eq!(Package::read(&saved).redlines(AUTHOR), [&format!("Pay in [-14-]{{+60+}} days{TAIL}"), "Fee", "End"]);
+            assert_eq!(
+                Package::read(&saved).redlines(AUTHOR),
+                [&format!("Pay in [-14-]{{+60+}} days{TAIL}"), "Fee", "End"]
+            );
             assert_eq!(Package::read(&saved).damage(&Package::read(&first.original), AUTHOR), None);
         }
     }
@@ -82,9 +109,13 @@ fn an_offer_that_its_author_takes_back_leaves_no_trace() {
 
 #[test]
 fn deleting_the_second_half_of_a_joined_paragraph_joins_no_more() {
-    let joined = format!(r#"<w:p><w:pPr><w:rPr><w:del w:id="1" w:author="Other"/></w:rPr></w:pPr>{}</w:p>"#, run("First half, "));
+    let joined = format!(
+        r#"<w:p><w:pPr><w:rPr><w:del w:id="1" w:author="Other"/></w:rPr></w:pPr>{}</w:p>"#,
+        run("First half, ")
+    );
     for moves in [false, true] {
-        let session = Session::open(&Docx::new(joined.clone() + &plain("second half.") + &plain("Law.") + &plain("End")).bytes());
+        let session =
+            Session::open(&Docx::new(joined.clone() + &plain("second half.") + &plain("Law.") + &plain("End")).bytes());
         assert_eq!(session.read(FIRST)["joins_next"], true);
         if moves { session.relocate(SECOND, "after", "p:00000003") } else { session.remove(SECOND) }.ok();
         session.save_intact();
@@ -94,12 +125,16 @@ fn deleting_the_second_half_of_a_joined_paragraph_joins_no_more() {
 
 #[test]
 fn a_moved_mark_lies_inside_its_range() {
-    for (node, position, target) in [(FIRST, "after", SECOND), (FIRST, "after", "p:00000003"), ("p:00000003", "before", FIRST)] {
+    for (node, position, target) in
+        [(FIRST, "after", SECOND), (FIRST, "after", "p:00000003"), ("p:00000003", "before", FIRST)]
+    {
         let session = Session::of(&["One", "Two", "Three"]);
         session.relocate(node, position, target).ok();
         let (saved, xml) = (session.save_intact(), body(&session.save()));
         for side in ["w:moveFrom", "w:moveTo"] {
-            let marked = |it: &&super::oracle::Element| it.child("w:pPr").and_then(|it| it.child("w:rPr")?.child(side)).is_some();
+            let marked = |it: &&super::oracle::Element| {
+                it.child("w:pPr").and_then(|it| it.child("w:rPr")?.child(side)).is_some()
+            };
             let end = saved.all("w:p").into_iter().find(marked).unwrap().source.end;
             let [start_at, end_at] = ["Start", "End"].map(|edge| xml.find(&format!("<{side}Range{edge}")).unwrap());
             assert!(start_at < end && end <= end_at, "{xml}");
@@ -123,8 +158,11 @@ fn dates_are_local_with_utc_beside_them() {
     let [utc, local] = [utc, utc + jiff::SignedDuration::from_mins(345)].map(|time| format!("{time:.0}"));
     let saved = session.save();
     assert!(body(&saved).contains(&format!(r#"w:date="{local}" w16du:dateUtc="{utc}""#)));
-    assert!(Package::read(&saved).stories["word/document.xml"].attributes["mc:Ignorable"].contains("w16du"));
-    assert!(part(&saved, "word/comments.xml").contains(&local) && part(&saved, "word/commentsExtensible.xml").contains(&utc));
+    assert!(Package::read(&saved).all("w:document")[0].attributes["mc:Ignorable"].contains("w16du"));
+    assert!(
+        part(&saved, "word/comments.xml").contains(&local)
+            && part(&saved, "word/commentsExtensible.xml").contains(&utc)
+    );
 }
 
 #[test]

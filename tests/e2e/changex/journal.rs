@@ -66,8 +66,7 @@ fn each_edit_is_an_event_in_upstreams_form() {
     assert_chain(&records);
     assert!(session.journal().ends_with("}\n") && !session.journal().contains(['\u{85}', '\u{2028}', '\u{2029}']));
 
-    let changes =
-        json!({"session_id": session.opened["session_id"], "events": records[1..], "count": 5, "verified": true, "next_cursor": null, "total": 5});
+    let changes = json!({"session_id": session.opened["session_id"], "events": records[1..], "count": 5, "verified": true, "next_cursor": null, "total": 5});
     assert_eq!(session.call("get_changes", json!({})).ok(), changes);
 }
 

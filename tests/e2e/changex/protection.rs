@@ -30,7 +30,7 @@ fn enforced_protection_allows_what_word_allows() {
             session.call("resolve_revisions", json!({"action": "accept", "all": true})),
             session.call("save_tracked", json!({"out": "clean.docx", "clean": true, "accept_pending": true})),
         ];
-        let allowed = outcomes.map(|outcome| !outcome.is_error() || outcome.refusal("protected").is_empty());
+        let allowed = outcomes.map(|outcome| !outcome.is_error || outcome.refusal("protected").is_empty());
         assert_eq!(allowed, expected, "{edit}");
         assert!(part(&session.save(), "word/settings.xml").contains("documentProtection"));
     }

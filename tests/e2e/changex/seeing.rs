@@ -15,7 +15,10 @@ fn text_that_is_not_on_the_page_is_marked_however_it_is_hidden() {
         <w:style w:type="paragraph" w:styleId="Note"><w:name w:val="Note"/><w:rPr><w:vanish/></w:rPr></w:style>"#;
     let ways = ["<w:vanish/>", r#"<w:rStyle w:val="Secret"/>"#, r#"<w:color w:val="FFFFFF"/>"#, r#"<w:sz w:val="2"/>"#];
     let hiding = ways.map(|way| paragraph(&[&run("Fees rise. "), &formatted(way, "rise")])).concat();
-    let shown = paragraph(&[&formatted(r#"<w:rStyle w:val="Secret"/><w:vanish w:val="0"/>"#, "Seen "), &formatted("<w:strike/>", "struck")]);
+    let shown = paragraph(&[
+        &formatted(r#"<w:rStyle w:val="Secret"/><w:vanish w:val="0"/>"#, "Seen "),
+        &formatted("<w:strike/>", "struck"),
+    ]);
     let session = Session::open(&Docx::new(hiding + &styled("Note", "All of it") + &shown).styles(styles).bytes());
     let nodes = session.nodes();
     for node in &nodes[..4] {
@@ -32,7 +35,8 @@ fn text_that_is_not_on_the_page_is_marked_however_it_is_hidden() {
     }
     session.add("after", "p:00000005", "Seen too");
     let next = session.hand_over("Reader");
-    let hidden: Vec<_> = next.nodes().iter().map(|node| node["hidden"][0]["text"].as_str().unwrap_or("").to_owned()).collect();
+    let hidden: Vec<_> =
+        next.nodes().iter().map(|node| node["hidden"][0]["text"].as_str().unwrap_or("").to_owned()).collect();
     assert_eq!(hidden, ["rise", "rise", "rise", "rise", "All of it", "", ""]);
 }
 
@@ -44,11 +48,26 @@ fn symbols_equations_ruby_and_form_fields_read_as_they_are_drawn() {
         math("a+b"),
         math("2")
     );
-    let ruby = format!("<w:r><w:ruby><w:rt>{}</w:rt><w:rubyBase>{}</w:rubyBase></w:ruby></w:r>", run("こう"), run("甲"));
-    let check_box = field("FORMCHECKBOX", "").replace(r#""begin"/>"#, r#""begin"><w:ffData><w:checkBox><w:checked/></w:checkBox></w:ffData></w:fldChar>"#);
-    let (at_most, micro) = (r#"<w:r><w:sym w:font="Symbol" w:char="F0A3"/></w:r>"#, formatted(r#"<w:rFonts w:ascii="Symbol"/>"#, "m"));
+    let ruby =
+        format!("<w:r><w:ruby><w:rt>{}</w:rt><w:rubyBase>{}</w:rubyBase></w:ruby></w:r>", run("こう"), run("甲"));
+    let check_box = field("FORMCHECKBOX", "")
+        .replace(r#""begin"/>"#, r#""begin"><w:ffData><w:checkBox><w:checked/></w:checkBox></w:ffData></w:fldChar>"#);
+    let (at_most, micro) =
+        (r#"<w:r><w:sym w:font="Symbol" w:char="F0A3"/></w:r>"#, formatted(r#"<w:rFonts w:ascii="Symbol"/>"#, "m"));
     let page = r#"<w:r><w:br w:type="page"/></w:r>"#;
-    let session = open(&[&run("A dose "), at_most, &run(" 50 "), &micro, &run("g or "), &equation, page, &ruby, &run(" agrees "), &check_box, &run(" to all of this.")]);
+    let session = open(&[
+        &run("A dose "),
+        at_most,
+        &run(" 50 "),
+        &micro,
+        &run("g or "),
+        &equation,
+        page,
+        &ruby,
+        &run(" agrees "),
+        &check_box,
+        &run(" to all of this."),
+    ]);
     assert_eq!(session.text(FIRST), "A dose ≤ 50 μg or (a+b)/2\n甲(こう) agrees ☒ to all of this.");
     assert!(session.replace(FIRST, "a+b", "a").refusal("unsupported_edit").contains("equation"));
     assert!(session.replace(FIRST, "☒", "☐").refusal("unsupported_edit").contains("form field"));
@@ -61,7 +80,8 @@ fn symbols_equations_ruby_and_form_fields_read_as_they_are_drawn() {
 
 #[test]
 fn notes_fields_and_pictures_are_named_beside_the_text() {
-    let picture = r#"<w:r><w:drawing><wp:inline><wp:docPr id="1" name="" descr="A seal"/></wp:inline></w:drawing></w:r>"#;
+    let picture =
+        r#"<w:r><w:drawing><wp:inline><wp:docPr id="1" name="" descr="A seal"/></wp:inline></w:drawing></w:r>"#;
     let content = paragraph(&[&run("Due"), FOOTNOTE_REFERENCE, &run(" on "), &field("DATE", "1 May"), picture]);
     let session = Session::open(&Docx::new(content).footnote(&plain("Net of tax")).bytes());
     let read = session.read(FIRST);
@@ -75,12 +95,19 @@ fn notes_fields_and_pictures_are_named_beside_the_text() {
 #[test]
 fn revisions_say_what_they_change() {
     let by = r#"w:id="9" w:author="Other""#;
-    let hidden = paragraph(&[&formatted(&format!("<w:vanish/><w:rPrChange {by}><w:rPr><w:b/></w:rPr></w:rPrChange>"), "shall not")]);
-    let old = format!(r#"<w:pPrChange {by}><w:pPr><w:numPr><w:ilvl w:val="0"/><w:numId w:val="1"/></w:numPr></w:pPr></w:pPrChange></w:pPr>"#);
+    let hidden = paragraph(&[&formatted(
+        &format!("<w:vanish/><w:rPrChange {by}><w:rPr><w:b/></w:rPr></w:rPrChange>"),
+        "shall not",
+    )]);
+    let old = format!(
+        r#"<w:pPrChange {by}><w:pPr><w:numPr><w:ilvl w:val="0"/><w:numId w:val="1"/></w:numPr></w:pPr></w:pPrChange></w:pPr>"#
+    );
     let cells = ["Licences", "1", "500"];
     let row = cells.iter().fold(table(&[&cells]), |row, text| row.replace(&run(text), &inserted(1, "Other", text)));
     let row = row.replace("<w:tr>", &format!("<w:tr><w:trPr><w:ins {by}/></w:trPr>"));
-    let session = Session::open(&Docx::new(hidden + &item(1, 1, "Demoted").replace("</w:pPr>", &old) + &row + &plain("End")).clauses().bytes());
+    let session = Session::open(
+        &Docx::new(hidden + &item(1, 1, "Demoted").replace("</w:pPr>", &old) + &row + &plain("End")).clauses().bytes(),
+    );
     let revisions = session.revisions();
     assert_eq!(revisions[0]["changes"], json!(["bold: on → off", "hidden: off → on"]));
     assert_eq!(revisions[1]["changes"], json!(["list level: 1 → 2"]));

@@ -139,7 +139,13 @@ impl Host for Files<'_> {
         self.put(&slot, &path, &data, &condition, like.map_or(Privacy::Usual, Privacy::Like))
     }
 
-    fn write_private(&mut self, slot: String, path: String, data: Vec<u8>, condition: Condition) -> Result<Version, Error> {
+    fn write_private(
+        &mut self,
+        slot: String,
+        path: String,
+        data: Vec<u8>,
+        condition: Condition,
+    ) -> Result<Version, Error> {
         self.put(&slot, &path, &data, &condition, Privacy::Owner)
     }
 

@@ -33,15 +33,19 @@ impl Bearings {
         let landmark = |id: &str| Some((id.into(), Landmark::of(redline, redline.find_even_deleted(id).ok()?)));
         let around = op.target().and_then(|(needle, occurrence)| {
             let paragraph = redline.paragraph(redline.find(op.node_id()?).ok()?);
-            let (text, range) = (paragraph.shown(), paragraph.range_in_text(&paragraph.select(needle, occurrence).ok()?));
-            let lead = &text[text.floor_char_boundary(range.start.saturating_sub(CONTEXT))..text.floor_char_boundary(range.start)];
+            let (text, range) =
+                (paragraph.shown(), paragraph.range_in_text(&paragraph.select(needle, occurrence).ok()?));
+            let lead = &text
+                [text.floor_char_boundary(range.start.saturating_sub(CONTEXT))..text.floor_char_boundary(range.start)];
             Some((lead.into(), text.get(range.end..)?.chars().take(CONTEXT).collect()))
         });
         let subjects = match op {
             Op::DeleteParagraph { .. } | Op::DeleteRow { .. } => vec![doomed_digest(op, redline)],
-            Op::Reply { comment_id, .. } | Op::ResolveThread { comment_id, .. } => {
-                comment_digests(redline).into_iter().filter(|(id, _)| id == comment_id).map(|(_, digest)| digest).collect()
-            }
+            Op::Reply { comment_id, .. } | Op::ResolveThread { comment_id, .. } => comment_digests(redline)
+                .into_iter()
+                .filter(|(id, _)| id == comment_id)
+                .map(|(_, digest)| digest)
+                .collect(),
             Op::ResolveRevisions { revision_ids, .. } => {
                 let digests: HashMap<_, _> = revision_digests(redline).into_iter().collect();
                 revision_ids.iter().map(|id| digests.get(id).cloned().unwrap_or_default()).collect()

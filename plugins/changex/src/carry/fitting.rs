@@ -44,7 +44,10 @@ impl<'a> Fitter<'a> {
         let all = old.entries.iter().filter_map(|entry| entry.event.bearings.as_ref()).flat_map(|it| &it.landmarks);
         let mut revised = HashSet::new();
         for pending in docx.revisions().iter().filter(|pending| pending.part < docx.parts.len()) {
-            let nodes = pending.elements.iter().filter_map(|id| docx.node_at(pending.part, docx.parts[pending.part].xml.get(*id)));
+            let nodes = pending
+                .elements
+                .iter()
+                .filter_map(|id| docx.node_at(pending.part, docx.parts[pending.part].xml.get(*id)));
             revised.extend(nodes.map(|node| (node, pending.author.clone())));
         }
         Self {
@@ -60,7 +63,15 @@ impl<'a> Fitter<'a> {
 
     /// Whether the lack of a trace means that the event's change is not there.
     pub fn can_trace(&self, entry: &Entry) -> bool {
-        !matches!(entry.op(), Ok(Op::Format { .. } | Op::MoveParagraph { .. } | Op::ResolveThread { .. } | Op::ResolveRevisions { .. } | Op::Comment { .. } | Op::Reply { .. }))
+        !matches!(
+            entry.op(),
+            Ok(Op::Format { .. }
+                | Op::MoveParagraph { .. }
+                | Op::ResolveThread { .. }
+                | Op::ResolveRevisions { .. }
+                | Op::Comment { .. }
+                | Op::Reply { .. })
+        )
     }
 
     pub fn trace(&mut self, entry: &Entry) -> Trace {
@@ -74,13 +85,20 @@ impl<'a> Fitter<'a> {
         };
         let found = match &op {
             Op::Replace { .. } | Op::Delete { .. } | Op::Insert { .. } => {
-                let node = node.or_else(|| self.only_with(&made(&op, entry, usize::MAX)).filter(|_| landmark.is_none()));
+                let node =
+                    node.or_else(|| self.only_with(&made(&op, entry, usize::MAX)).filter(|_| landmark.is_none()));
                 node.filter(|node| !is_unchanged && holds_wording(&self.texts[*node], &op, entry))
             }
             Op::InsertParagraph { value, .. } => self.sequence(std::slice::from_ref(&value.text), author),
             Op::InsertRow { cells, .. } => self.sequence(cells, author),
-            Op::DeleteParagraph { value, .. } if !is_unchanged && !value.text.is_empty() && is_deleted_by_us(&value.text) => return Trace::Revision,
-            Op::DeleteParagraph { .. } | Op::DeleteRow { .. } if landmark.is_some_and(|it| self.survey.is_gone(it)) => return Trace::Wording,
+            Op::DeleteParagraph { value, .. }
+                if !is_unchanged && !value.text.is_empty() && is_deleted_by_us(&value.text) =>
+            {
+                return Trace::Revision;
+            }
+            Op::DeleteParagraph { .. } | Op::DeleteRow { .. } if landmark.is_some_and(|it| self.survey.is_gone(it)) => {
+                return Trace::Wording;
+            }
             Op::Restyle { style, .. } => node.filter(|node| self.source.style_name(*node) == style),
             Op::Comment { text, .. } | Op::Reply { text, .. } => {
                 let comments = self.source.docx.comments().unwrap_or_default();
@@ -111,7 +129,8 @@ impl<'a> Fitter<'a> {
         let redline = &recorder.session_at(op.node_id().unwrap_or_default()).redline;
         let mut shortfall = Ok(());
         match &mut op {
-            Op::InsertParagraph { to: Destination::Index { .. }, .. } | Op::MoveParagraph { to: Destination::Index { .. }, .. } => {
+            Op::InsertParagraph { to: Destination::Index { .. }, .. }
+            | Op::MoveParagraph { to: Destination::Index { .. }, .. } => {
                 return Err("it names its place by counting paragraphs".into());
             }
             Op::Comment { change, .. } => *change = change.and_then(|seq| self.seqs.get(&seq).copied()),
@@ -124,7 +143,10 @@ impl<'a> Fitter<'a> {
                 let same = revision_digests(redline).into_iter().filter(|(_, digest)| wanted.contains(digest));
                 *revision_ids = same.map(|(id, _)| id).collect();
                 if revision_ids.len() < count {
-                    shortfall = Err(format!("{} of its {count} revision(s) are decided already, or have changed", count - revision_ids.len()));
+                    shortfall = Err(format!(
+                        "{} of its {count} revision(s) are decided already, or have changed",
+                        count - revision_ids.len()
+                    ));
                 }
                 if revision_ids.is_empty() {
                     return shortfall;
@@ -134,7 +156,9 @@ impl<'a> Fitter<'a> {
         }
         let is_same_text = match (&op, bearings.subjects.first()) {
             (Op::DeleteParagraph { .. } | Op::DeleteRow { .. }, Some(digest)) => doomed_digest(&op, redline) == *digest,
-            (Op::DeleteParagraph { node_id, value }, None) => redline.find(node_id).is_ok_and(|node| redline.paragraph(node).text() == value.text),
+            (Op::DeleteParagraph { node_id, value }, None) => {
+                redline.find(node_id).is_ok_and(|node| redline.paragraph(node).text() == value.text)
+            }
             _ => true,
         };
         if !is_same_text {
@@ -165,10 +189,17 @@ impl<'a> Fitter<'a> {
         // Other programs record no landmarks, and nor did version 0.1. That leaves Word's own id, or the quote.
         let docx = &self.source.docx;
         let same_id = docx.node_by_id.get(old_id).copied();
-        let is_named = |node: &usize| docx.nodes[*node].position.is_some() && docx.copies_of(*node).any(|it| it.attribute("paraId").is_some());
-        let quote = if let Op::DeleteParagraph { value, .. } = op { Some(&*value.text) } else { op.target().map(|(needle, _)| needle) };
+        let is_named = |node: &usize| {
+            docx.nodes[*node].position.is_some() && docx.copies_of(*node).any(|it| it.attribute("paraId").is_some())
+        };
+        let quote = if let Op::DeleteParagraph { value, .. } = op {
+            Some(&*value.text)
+        } else {
+            op.target().map(|(needle, _)| needle)
+        };
         let quote = quote.filter(|_| op.node_id() == Some(old_id));
-        let by_quote = || self.only_with(quote?).filter(|node| Some(*node) == same_id || quote.is_some_and(|it| it.contains(' ')));
+        let by_quote =
+            || self.only_with(quote?).filter(|node| Some(*node) == same_id || quote.is_some_and(|it| it.contains(' ')));
         let node = same_id.filter(is_named).or_else(|| self.found.get(old_id).copied().flatten()).or_else(by_quote);
         self.found.insert(old_id.into(), node);
         node
@@ -183,7 +214,8 @@ impl<'a> Fitter<'a> {
     fn sequence(&self, texts: &[String], author: &str) -> Option<usize> {
         let is_distinctive = texts.iter().map(|text| text.chars().count()).sum::<usize>() >= DISTINCTIVE;
         let is_ours = |node: &usize| self.revised.contains(&(*node, author.into()));
-        let mut starts = (0..self.texts.len()).filter(|node| !texts.is_empty() && self.texts[*node..].starts_with(texts));
+        let mut starts =
+            (0..self.texts.len()).filter(|node| !texts.is_empty() && self.texts[*node..].starts_with(texts));
         starts.find(|node| is_distinctive || is_ours(node))
     }
 }
@@ -211,15 +243,21 @@ fn occurrence_in(text: &str, needle: &str, around: Option<&(String, String)>) ->
     let Some((lead, trail)) = around else { return (match_starts(text, needle).count() == 1).then_some(1) };
     let score = |start: usize| {
         let (before, after) = (&text[..start], &text[start + needle.len()..]);
-        let led: String = before.chars().rev().zip(lead.chars().rev()).take_while(|(a, b)| a == b).map(|it| it.0).collect();
+        let led: String =
+            before.chars().rev().zip(lead.chars().rev()).take_while(|(a, b)| a == b).map(|it| it.0).collect();
         let trailed: String = after.chars().zip(trail.chars()).take_while(|(a, b)| a == b).map(|it| it.0).collect();
-        let holds = |same: &str, old: &str, new: &str| same.len() == old.len() && (!old.is_empty() || new.is_empty()) || same.trim().chars().count() >= 4;
+        let holds = |same: &str, old: &str, new: &str| {
+            same.len() == old.len() && (!old.is_empty() || new.is_empty()) || same.trim().chars().count() >= 4
+        };
         // The same characters inside a longer word or figure are not the quote.
         let joins = |edge: Option<char>, same: &str| same.is_empty() && edge.is_some_and(char::is_alphanumeric);
-        let is_inside_word = joins(before.chars().next_back(), &led) && needle.starts_with(char::is_alphanumeric) || joins(after.chars().next(), &trailed) && needle.ends_with(char::is_alphanumeric);
-        (!is_inside_word && (holds(&led, lead, before) || holds(&trailed, trail, after))).then_some(led.len() + trailed.len())
+        let is_inside_word = joins(before.chars().next_back(), &led) && needle.starts_with(char::is_alphanumeric)
+            || joins(after.chars().next(), &trailed) && needle.ends_with(char::is_alphanumeric);
+        (!is_inside_word && (holds(&led, lead, before) || holds(&trailed, trail, after)))
+            .then_some(led.len() + trailed.len())
     };
-    let mut scores: Vec<_> = (1..).zip(match_starts(text, needle)).filter_map(|(number, start)| Some((score(start)?, number))).collect();
+    let mut scores: Vec<_> =
+        (1..).zip(match_starts(text, needle)).filter_map(|(number, start)| Some((score(start)?, number))).collect();
     scores.sort_unstable();
     let (best, number) = scores.pop()?;
     scores.last().is_none_or(|(second, _)| *second < best).then_some(number)

@@ -42,7 +42,9 @@ impl Landmark {
         let text = |node| if node < count { redline.source() } else { redline }.paragraph(node).shown();
         let element = (node < count).then(|| redline.docx.copies_of(node).next()).flatten();
         let neighbour = |step: isize| {
-            let nodes = (1..=REACH as isize).map_while(|distance| node.checked_add_signed(step * distance).filter(|it| *it < count && node < count));
+            let nodes = (1..=REACH as isize).map_while(|distance| {
+                node.checked_add_signed(step * distance).filter(|it| *it < count && node < count)
+            });
             start(&nodes.map(text).find(|text| !text.trim().is_empty()).unwrap_or_default(), NEIGHBOUR_LENGTH)
         };
         let own = text(node);
@@ -75,21 +77,26 @@ impl Survey {
     /// Whether its neighbours now follow each other.
     fn is_closed_up(&self, wanted: &Landmark) -> bool {
         let is = |found: &Landmark, text: &str| !text.is_empty() && start(&found.start, NEIGHBOUR_LENGTH) == text;
-        let closes = |it: &Landmark| is(it, &wanted.next) && it.previous == wanted.previous || is(it, &wanted.previous) && it.next == wanted.next;
+        let closes = |it: &Landmark| {
+            is(it, &wanted.next) && it.previous == wanted.previous || is(it, &wanted.previous) && it.next == wanted.next
+        };
         self.landmarks.iter().any(|it| it.digest != wanted.digest && closes(it))
     }
 
     /// Absent unless one paragraph is clearly the one.
     pub fn find(&self, wanted: &Landmark) -> Option<usize> {
         let same = self.by_digest.get(&wanted.digest).map_or(&[][..], Vec::as_slice);
-        let is_in_place = |node: &&usize| (&self.landmarks[**node].previous, &self.landmarks[**node].next) == (&wanted.previous, &wanted.next);
+        let is_in_place = |node: &&usize| {
+            (&self.landmarks[**node].previous, &self.landmarks[**node].next) == (&wanted.previous, &wanted.next)
+        };
         if let [node] = same.iter().filter(is_in_place).collect::<Vec<_>>()[..] {
             return Some(*node);
         }
         let own_words = words(&wanted.start);
         let score = |(node, found): (usize, &Landmark)| {
             let is_named = found.paragraph_id.is_some() && found.paragraph_id == wanted.paragraph_id;
-            let own = if found.digest == wanted.digest { 1.0 } else { 0.9 * likeness(&own_words, &words(&found.start)) };
+            let own =
+                if found.digest == wanted.digest { 1.0 } else { 0.9 * likeness(&own_words, &words(&found.start)) };
             if !is_named && own < 0.9 * ALIKE {
                 return None;
             }
@@ -102,7 +109,8 @@ impl Survey {
         scores.sort_by(|a, b| b.0.total_cmp(&a.0));
         // It was then deleted or moved, and a look-alike must not be taken for it.
         let is_closed_up = self.is_closed_up(wanted);
-        let is_named = |node: usize| wanted.paragraph_id.is_some() && self.landmarks[node].paragraph_id == wanted.paragraph_id;
+        let is_named =
+            |node: usize| wanted.paragraph_id.is_some() && self.landmarks[node].paragraph_id == wanted.paragraph_id;
         match (&scores[..], same) {
             ([(_, node), ..], _) if is_closed_up && !is_named(*node) => None,
             ([(best, _), (second, _), ..], _) if best - second < 0.15 => None,

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{plain_text, Docx, Element, ElementId, Tag};
+use super::{Docx, Element, ElementId, Tag, plain_text};
 use crate::refusal::Refusal;
 
 /// Bytes of commented text that are kept.

@@ -69,7 +69,16 @@ impl<'a> Control<'a> {
 
     /// Whether a text is its placeholder still, or a paragraph of that.
     pub fn is_unfilled(self, text: &str) -> bool {
-        self.shows_placeholder() && !text.is_empty() && self.element.subtree().map(plain_text).collect::<String>().trim_start_matches('\n').split('\n').any(|line| line == text)
+        self.shows_placeholder()
+            && !text.is_empty()
+            && self
+                .element
+                .subtree()
+                .map(plain_text)
+                .collect::<String>()
+                .trim_start_matches('\n')
+                .split('\n')
+                .any(|line| line == text)
     }
 
     /// A repeating section is bound too, but to its items and not to a text.
@@ -81,7 +90,9 @@ impl<'a> Control<'a> {
     /// Whether more than its text must change when that does.
     pub fn has_state(self) -> bool {
         use ControlKind::*;
-        matches!(self.kind(), CheckBox | Date | DropDown | ComboBox) || self.shows_placeholder() || self.binding().is_some()
+        matches!(self.kind(), CheckBox | Date | DropDown | ComboBox)
+            || self.shows_placeholder()
+            || self.binding().is_some()
     }
 
     pub fn takes_paragraphs(self) -> bool {
@@ -102,7 +113,8 @@ impl<'a> Control<'a> {
     pub fn choices(self) -> Vec<(String, String)> {
         if let Some(check_box) = self.properties.named("checkbox") {
             let glyph = |state| char::from_u32(u32::from_str_radix(&check_box.value(state)?, 16).ok()?);
-            let states = [(glyph("uncheckedState").unwrap_or('☐'), false), (glyph("checkedState").unwrap_or('☒'), true)];
+            let states =
+                [(glyph("uncheckedState").unwrap_or('☐'), false), (glyph("checkedState").unwrap_or('☒'), true)];
             return states.map(|(glyph, state)| (glyph.into(), state.to_string())).into();
         }
         let list = self.properties.named("dropDownList").or(self.properties.named("comboBox"));
@@ -126,7 +138,9 @@ impl<'a> Control<'a> {
     /// What it shows while a twin shows `text`.
     pub fn text_beside(self, twin: Self, text: &str) -> String {
         match (twin.date_of(text), self.date_pattern()) {
-            (Some(date), Some(pattern)) if twin.date_pattern().as_ref() != Some(&pattern) => dates::written(date, &pattern),
+            (Some(date), Some(pattern)) if twin.date_pattern().as_ref() != Some(&pattern) => {
+                dates::written(date, &pattern)
+            }
             (Some(_), Some(_)) => text.into(),
             _ => {
                 let value = twin.value_of(text);
@@ -138,14 +152,22 @@ impl<'a> Control<'a> {
     /// Brings its properties into line with a new text.
     pub fn patches_for(self, text: &str) -> Vec<Patch> {
         let mut patches = Vec::new();
-        patches.extend(self.properties.named("showingPlcHdr").filter(|_| !text.is_empty()).map(|it| (it.span(), String::new())));
+        patches.extend(
+            self.properties.named("showingPlcHdr").filter(|_| !text.is_empty()).map(|it| (it.span(), String::new())),
+        );
         let mut set = |element: Element, attribute: &str, value: Option<String>| {
             let others = element.attributes().filter(|(name, _)| *name != attribute);
-            let all = others.map(|(name, value)| (name, value.into_owned())).chain(value.map(|value| (attribute, value)));
-            let written = all.map(|(name, value)| format!(r#" {}{name}="{}""#, element.prefix(), quick_xml::escape::escape(&value)));
+            let all =
+                others.map(|(name, value)| (name, value.into_owned())).chain(value.map(|value| (attribute, value)));
+            let written = all
+                .map(|(name, value)| format!(r#" {}{name}="{}""#, element.prefix(), quick_xml::escape::escape(&value)));
             let after_name = element.span().start + "<".len() + element.name().len();
-            let declared = element.head().split_ascii_whitespace().filter(|it| it.starts_with("xmlns")).map(|it| format!(" {it}"));
-            patches.push((after_name..after_name - element.name().len() + element.head().len(), declared.chain(written).collect()));
+            let declared =
+                element.head().split_ascii_whitespace().filter(|it| it.starts_with("xmlns")).map(|it| format!(" {it}"));
+            patches.push((
+                after_name..after_name - element.name().len() + element.head().len(),
+                declared.chain(written).collect(),
+            ));
         };
         for property in self.properties.children() {
             match property.local_name() {

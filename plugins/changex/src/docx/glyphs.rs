@@ -43,7 +43,9 @@ fn in_line(element: Element, verdicts: &Verdicts) -> String {
         text if text.chars().all(char::is_alphanumeric) => text,
         text => format!("({text})"),
     };
-    let script = |sign: &str, name| Some(grouped(name)).filter(|it| !it.is_empty()).map_or(String::new(), |it| sign.to_owned() + &it);
+    let script = |sign: &str, name| {
+        Some(grouped(name)).filter(|it| !it.is_empty()).map_or(String::new(), |it| sign.to_owned() + &it)
+    };
     let setting = |name, default: &str| {
         let properties = element.children().find(|it| it.local_name().ends_with("Pr"));
         properties.and_then(|properties| properties.value(name)).map_or(default.to_owned(), Into::into)

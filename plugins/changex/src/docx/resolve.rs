@@ -19,7 +19,8 @@ pub fn resolve(xml: &Xml, verdicts: &Verdicts) -> String {
     stops.extend(bookmarks.stops().chain(widened.keys().chain(&instructions).copied()));
     stops.sort_unstable();
     let (text, namespace, out) = (xml.text(), xml.word_namespace(), String::new());
-    let mut resolver = Resolver { text, namespace, verdicts, stops, bookmarks, widened, instructions, out, deletions: 0, contents: 0 };
+    let mut resolver =
+        Resolver { text, namespace, verdicts, stops, bookmarks, widened, instructions, out, deletions: 0, contents: 0 };
     resolver.out += &xml.text()[..xml.root().span().start];
     resolver.element(xml.root());
     resolver.out + &xml.text()[xml.root().span().end..]
@@ -49,7 +50,10 @@ impl Resolver<'_> {
             self.out += element.source();
         } else if self.verdicts.removes(element) || self.removes_structure(element) {
             self.markers(element);
-        } else if self.verdicts.of(element).is_some() || self.bookmarks.drops(element) || self.instructions.contains(&span.start) {
+        } else if self.verdicts.of(element).is_some()
+            || self.bookmarks.drops(element)
+            || self.instructions.contains(&span.start)
+        {
             if matches!(element.tag(), Tag::Insertion | Tag::Deletion) {
                 self.children(element);
             }
@@ -179,7 +183,9 @@ impl Resolver<'_> {
     fn markers(&mut self, removed: Element) {
         let is_marker =
             |it: &Element| ["bookmark", "commentRange", "perm"].iter().any(|kind| it.local_name().starts_with(kind));
-        let markers = removed.subtree().filter(|it| is_marker(it) && self.verdicts.of(*it).is_none() && !self.bookmarks.drops(*it));
+        let markers = removed
+            .subtree()
+            .filter(|it| is_marker(it) && self.verdicts.of(*it).is_none() && !self.bookmarks.drops(*it));
         self.out.extend(markers.map(Element::source));
     }
 }

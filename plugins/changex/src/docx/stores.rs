@@ -24,7 +24,8 @@ impl Binding {
     pub fn read(binding: Element) -> Option<Self> {
         let step = |step: &str| {
             let (name, position) = step.strip_suffix(']').and_then(|step| step.split_once('[')).unwrap_or((step, "1"));
-            let local = name.rsplit([':', '@']).next().filter(|it| !it.is_empty() && !it.contains(['(', '*', '[', '=']))?;
+            let local =
+                name.rsplit([':', '@']).next().filter(|it| !it.is_empty() && !it.contains(['(', '*', '[', '=']))?;
             Some((if name.starts_with('@') { format!("@{local}") } else { local.into() }, position.parse().ok()?))
         };
         let steps = binding.attribute("xpath")?.trim().trim_start_matches('/').split('/').map(step).collect();
@@ -34,7 +35,9 @@ impl Binding {
     /// Fails where Word would put the old value back.
     pub fn check(&self, docx: &Docx) -> Result<(), Refusal> {
         let refuse = |cause: &str| {
-            Code::UnsupportedEdit.because(format!("this content control is bound to {cause}, and Word would undo the edit. Change it in Word"))
+            Code::UnsupportedEdit.because(format!(
+                "this content control is bound to {cause}, and Word would undo the edit. Change it in Word"
+            ))
         };
         self.steps.as_ref().ok_or_else(|| refuse("an XPath query"))?;
         for name in self.parts(docx)? {
@@ -85,7 +88,9 @@ impl Binding {
         for name in &all {
             for properties in relationships(&docx.package, name)? {
                 let properties = docx.load(&properties.target).ok().flatten();
-                if properties.is_some_and(|it| it.root().attribute("itemID").is_some_and(|id| id.eq_ignore_ascii_case(&self.store))) {
+                if properties.is_some_and(|it| {
+                    it.root().attribute("itemID").is_some_and(|id| id.eq_ignore_ascii_case(&self.store))
+                }) {
                     return Ok(vec![name.clone()]);
                 }
             }

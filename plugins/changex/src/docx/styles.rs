@@ -25,7 +25,8 @@ pub struct Style {
 impl Styles {
     pub fn read(part: Option<Xml>) -> Self {
         let default = Style { id: None, name: "Normal".into(), element: None };
-        let mut styles = Self { part: None, defined: Vec::new(), by_id: HashMap::new(), default, for_characters: HashMap::new() };
+        let mut styles =
+            Self { part: None, defined: Vec::new(), by_id: HashMap::new(), default, for_characters: HashMap::new() };
         for element in part.iter().flat_map(|part| part.root().children()) {
             let for_paragraphs = element.attribute("type").is_none_or(|kind| kind == "paragraph");
             let Some(id) = element.attribute("styleId").filter(|_| element.tag() == Tag::Style) else { continue };

@@ -77,7 +77,8 @@ mod tests {
     #[test]
     fn changex_symbol_tables_line_up_with_the_font() {
         assert_eq!((SYMBOL_LOW.chars().count(), SYMBOL_HIGH.chars().count()), (0x7F - 0x20, 0xE0 - 0xA1));
-        let drawn = ['m', 'W', '\u{F0A3}', '\u{F0B3}', '\u{F0B1}', '\u{F0D4}', '5'].map(|it| SymbolFont::Symbol.drawn(it));
+        let drawn =
+            ['m', 'W', '\u{F0A3}', '\u{F0B3}', '\u{F0B1}', '\u{F0D4}', '5'].map(|it| SymbolFont::Symbol.drawn(it));
         assert_eq!(drawn, ['μ', 'Ω', '≤', '≥', '±', '™', '5']);
     }
 }

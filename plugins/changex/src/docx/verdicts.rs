@@ -68,8 +68,13 @@ impl Verdicts {
             "customXmlDelRangeStart" | "customXmlMoveFromRangeStart" => self.of(start) == Some(Verdict::Accept),
             _ => false,
         };
-        let is_wrapper = element.tag() == Tag::ContentControl || element.tag() == Tag::RunContainer && element.local_name() == "customXml";
-        is_wrapper && element.siblings(false).take_while(|it| it.content().is_empty() && it.tag() != Tag::Paragraph).any(discards)
+        let is_wrapper = element.tag() == Tag::ContentControl
+            || element.tag() == Tag::RunContainer && element.local_name() == "customXml";
+        is_wrapper
+            && element
+                .siblings(false)
+                .take_while(|it| it.content().is_empty() && it.tag() != Tag::Paragraph)
+                .any(discards)
     }
 
     pub fn removes_around(&self, element: Element) -> bool {

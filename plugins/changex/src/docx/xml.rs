@@ -128,7 +128,9 @@ impl<'a> Element<'a> {
         let mut attributes = Attributes::new(self.head(), self.name().len());
         attributes.with_checks(false);
         let plain = attributes.map_while(Result::ok).filter(|it| it.key.as_namespace_binding().is_none());
-        plain.filter_map(|it| Some((it.key.local_name().into_inner(), it.normalized_value(XmlVersion::Implicit1_0).ok()?)))
+        plain.filter_map(|it| {
+            Some((it.key.local_name().into_inner(), it.normalized_value(XmlVersion::Implicit1_0).ok()?))
+        })
     }
 
     /// Where the attribute's value stands in the part.

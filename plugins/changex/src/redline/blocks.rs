@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::ending::{is_final, neighbour};
-use super::layout::{Entry, Gap, NewRow};
 use super::item::{Change, Item};
+use super::layout::{Entry, Gap, NewRow};
 use super::paragraph::Paragraph;
 use super::structure::outside_controls;
 use super::{Attribution, Edition, Redline, Revision};
@@ -41,7 +41,13 @@ struct Spot {
 
 impl Redline {
     /// Sorted by their spans. Adds the new values of bound controls to `stored`.
-    pub(super) fn blocks(&self, part: usize, edition: Edition, by: &[Attribution], stored: &mut Vec<(Binding, String)>) -> Vec<Block<'_>> {
+    pub(super) fn blocks(
+        &self,
+        part: usize,
+        edition: Edition,
+        by: &[Attribution],
+        stored: &mut Vec<(Binding, String)>,
+    ) -> Vec<Block<'_>> {
         let xml = &self.docx.parts[part].xml;
         let (mut blocks, mut spots) = (self.control_blocks(part, edition, stored), BTreeMap::<ElementId, Spot>::new());
         let inserted = |Gap { offset, side, .. }, content| Block { span: offset..offset, side, content };
@@ -97,13 +103,23 @@ impl Redline {
         blocks
     }
 
-    fn in_old_place(&self, paragraph: &Paragraph, part: usize, element: ElementId, edition: Edition, by: &[Attribution]) -> Paragraph {
+    fn in_old_place(
+        &self,
+        paragraph: &Paragraph,
+        part: usize,
+        element: ElementId,
+        edition: Edition,
+        by: &[Attribution],
+    ) -> Paragraph {
         let xml = &self.docx.parts[part].xml;
         let mut old = match paragraph.moved.filter(|_| !paragraph.removed) {
             Some(revision) => {
                 let mut old = self.read(part, element).moved_away(revision, edition, xml);
                 // What its author took back must not be read at the old place either.
-                let pieces = paragraph.items.iter().filter_map(|item| if let Item::Piece(piece) = item { Some(piece) } else { None });
+                let pieces = paragraph
+                    .items
+                    .iter()
+                    .filter_map(|item| if let Item::Piece(piece) = item { Some(piece) } else { None });
                 for retracted in pieces.filter(|piece| piece.is_retracted(xml, &self.verdicts[part], by)) {
                     for item in &mut old.items {
                         match item {
@@ -162,7 +178,11 @@ impl Redline {
 
 impl<'a> Block<'a> {
     pub fn edge(at: usize, change: Change, starts: bool) -> Self {
-        Self { span: at..at, side: if starts { Side::Before } else { Side::After }, content: Content::ControlEdge(change, starts) }
+        Self {
+            span: at..at,
+            side: if starts { Side::Before } else { Side::After },
+            content: Content::ControlEdge(change, starts),
+        }
     }
 
     pub fn replacing(span: Range<usize>, content: Content<'a>) -> Self {

@@ -139,7 +139,10 @@ impl Paragraph {
 
     /// Both ends of each bookmark that has them in this paragraph.
     pub fn whole_bookmarks(&self, xml: &Xml) -> Vec<ElementId> {
-        let ends = self.items.iter().filter_map(|item| if let Item::Bookmark(id, _) = item { Some(xml.get(*id)) } else { None });
+        let ends = self
+            .items
+            .iter()
+            .filter_map(|item| if let Item::Bookmark(id, _) = item { Some(xml.get(*id)) } else { None });
         let mut ends: Vec<_> = ends.map(|end| (end.attribute("id"), end.id)).collect();
         ends.sort();
         ends.chunk_by(|a, b| a.0 == b.0).filter(|pair| pair.len() == 2).flatten().map(|(_, id)| *id).collect()

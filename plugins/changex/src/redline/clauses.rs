@@ -10,7 +10,13 @@ type Level = (u32, usize);
 
 impl Redline {
     /// Where a paragraph goes that is asked for beside `anchor`. `moving` is its node, if it has one yet.
-    pub(super) fn place_for(&self, new: &Paragraph, moving: Option<usize>, (anchor, side): (usize, Side), rules: Rules) -> (usize, Side) {
+    pub(super) fn place_for(
+        &self,
+        new: &Paragraph,
+        moving: Option<usize>,
+        (anchor, side): (usize, Side),
+        rules: Rules,
+    ) -> (usize, Side) {
         let xml = self.xml(anchor);
         let level = self.level_of(new.properties.map(|id| xml.get(id)), new.style(xml, &self.docx.styles));
         // What follows a deleted clause is left to the one that replaces it.
@@ -30,10 +36,13 @@ impl Redline {
         let (Op::DeleteParagraph { node_id, .. } | Op::MoveParagraph { node_id, .. }) = op else { return None };
         let node = self.find(node_id).ok()?;
         let (owned, _) = self.owned_by(node, self.level(node)?, None);
-        let items: Vec<_> = owned.into_iter().filter(|node| self.level(*node).is_some()).map(|node| self.node_id(node)).collect();
+        let items: Vec<_> =
+            owned.into_iter().filter(|node| self.level(*node).is_some()).map(|node| self.node_id(node)).collect();
         let (first, last) = (items.first()?, items.last()?);
         let range = if first == last { (*first).into() } else { format!("{first} to {last}") };
-        Some(format!("Its sub-clauses ({range}) stay, and now belong to the clause before them. Delete or move them too, or insert a clause in its place."))
+        Some(format!(
+            "Its sub-clauses ({range}) stay, and now belong to the clause before them. Delete or move them too, or insert a clause in its place."
+        ))
     }
 
     /// Says so if an op that was applied put its paragraph further on than it was asked to.
@@ -55,7 +64,12 @@ impl Redline {
         for node in self.following(clause).filter(|node| Some(*node) != moving) {
             let is_beside = self.container(node) == self.container(clause);
             let level = self.level(node).filter(|_| is_beside);
-            let is_deeper = level.is_some_and(|(other, deeper)| if other == list { deeper > depth } else { is_heading || owned > 0 || introduces() });
+            let is_deeper =
+                level.is_some_and(
+                    |(other, deeper)| {
+                        if other == list { deeper > depth } else { is_heading || owned > 0 || introduces() }
+                    },
+                );
             let is_new_heading = is_beside && !is_deeper && self.heading_level(node).is_some();
             let is_same_text = passed.first().is_none_or(|first| self.style_name(*first) == self.style_name(node));
             let is_body = is_heading && level.is_none() && is_same_text && owned == passed.len();
@@ -82,7 +96,9 @@ impl Redline {
         let (part, xml) = (self.part(node), self.xml(node));
         let span = self.container(node).map_or(0..usize::MAX, |id| xml.get(id).span());
         let later = self.nodes_from(self.host(node).unwrap_or(0)).skip_while(move |it| *it != node).skip(1);
-        let is_inside = move |it: &usize| self.part(*it) == part && self.host_element(*it).is_none_or(|host| span.contains(&host.span().start));
+        let is_inside = move |it: &usize| {
+            self.part(*it) == part && self.host_element(*it).is_none_or(|host| span.contains(&host.span().start))
+        };
         later.take_while(is_inside).filter(|it| !self.is_removed(*it))
     }
 

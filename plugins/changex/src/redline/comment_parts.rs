@@ -54,7 +54,8 @@ impl Redline {
         };
         let earlier = sources.iter().enumerate().filter_map(thread_of).collect();
         for part in (0..docx.parts.len()).filter(|_| !replies.is_empty()) {
-            draft.patch(&docx.part_name(part), |root| anchor_replies(root, &replies, &earlier, main.word_namespace()))?;
+            draft
+                .patch(&docx.part_name(part), |root| anchor_replies(root, &replies, &earlier, main.word_namespace()))?;
         }
 
         let new: Vec<_> =
@@ -143,8 +144,12 @@ fn write_utc_dates(draft: &mut Draft, dates: &[(u32, String)]) -> Result<(), Ref
         draft.append(&name, |root| {
             let declared = if root.prefix().trim_end_matches(':') == prefix { "" } else { &declaration };
             let entry = |(id, date): &(u32, String)| match root_name {
-                "commentsIds" => format!(r#"<w16cid:commentId{declared} w16cid:paraId="{id:08X}" w16cid:durableId="{id:08X}"/>"#),
-                _ => format!(r#"<w16cex:commentExtensible{declared} w16cex:durableId="{id:08X}" w16cex:dateUtc="{date}"/>"#),
+                "commentsIds" => {
+                    format!(r#"<w16cid:commentId{declared} w16cid:paraId="{id:08X}" w16cid:durableId="{id:08X}"/>"#)
+                }
+                _ => format!(
+                    r#"<w16cex:commentExtensible{declared} w16cex:durableId="{id:08X}" w16cex:dateUtc="{date}"/>"#
+                ),
             };
             dates.iter().map(entry).collect()
         })?;
@@ -195,7 +200,12 @@ fn removal(element: Element) -> Patch {
 
 /// Word anchors each reply to the same text as the first comment, and shows them in the order of their anchors.
 /// `earlier` has the thread of each reply that the file came with.
-fn anchor_replies(root: Element, replies: &HashMap<String, Vec<String>>, earlier: &HashMap<String, String>, namespace: &str) -> Vec<Patch> {
+fn anchor_replies(
+    root: Element,
+    replies: &HashMap<String, Vec<String>>,
+    earlier: &HashMap<String, String>,
+    namespace: &str,
+) -> Vec<Patch> {
     let declared = if root.prefix() == "w:" { String::new() } else { format!(r#" xmlns:w="{namespace}""#) };
     let tag = |name: &str, id: &str| format!(r#"<w:{name}{declared} w:id="{id}"/>"#);
     let markers = root.subtree().filter(|it| it.tag() == Tag::Annotation && it.local_name().starts_with("comment"));

@@ -57,7 +57,10 @@ impl Redline {
     pub fn is_control_value(&self, node: usize, text: &str) -> bool {
         let paragraph = self.paragraph(node);
         let is_value = |control: Control| control.has_state() || !control.takes_paragraphs();
-        paragraph.controls(self.xml(node)).into_iter().any(|(control, items)| is_value(control) && !text.is_empty() && paragraph.shown_in(items) == text)
+        paragraph
+            .controls(self.xml(node))
+            .into_iter()
+            .any(|(control, items)| is_value(control) && !text.is_empty() && paragraph.shown_in(items) == text)
     }
 
     /// Runs an edit to a paragraph, and repeats what it does to a bound control in that control's twins.
@@ -100,7 +103,12 @@ impl Redline {
     }
 
     /// What saving changes in a part's controls. Adds the new values of bound ones to `stored`.
-    pub(super) fn control_blocks(&self, part: usize, edition: Edition, stored: &mut Vec<(Binding, String)>) -> Vec<Block<'_>> {
+    pub(super) fn control_blocks(
+        &self,
+        part: usize,
+        edition: Edition,
+        stored: &mut Vec<(Binding, String)>,
+    ) -> Vec<Block<'_>> {
         let (xml, verdicts) = (&self.docx.parts[part].xml, &self.verdicts[part]);
         let edited = self.edited.iter().filter(|(node, _)| self.part(**node) == part).flat_map(|(_, copies)| copies);
         let edited: HashMap<_, _> = edited.filter_map(|paragraph| Some((paragraph.element?, paragraph))).collect();
@@ -108,18 +116,34 @@ impl Redline {
         for control in xml.root().subtree().filter_map(Control::of).filter(|control| control.has_state()) {
             let is_paragraph = |it: &Element| it.tag() == Tag::Paragraph;
             let around = control.element.ancestors().take_while(|it| it.tag() != Tag::TextBox).find(is_paragraph);
-            let elements = around.map_or_else(|| control.element.subtree().filter(is_paragraph).collect(), |it| vec![it]);
-            let is_settled = |it: Element| matches!(it.tag(), Tag::Insertion | Tag::Deletion) && (edition == Edition::Clean || verdicts.of(it).is_some());
+            let elements =
+                around.map_or_else(|| control.element.subtree().filter(is_paragraph).collect(), |it| vec![it]);
+            let is_settled = |it: Element| {
+                matches!(it.tag(), Tag::Insertion | Tag::Deletion)
+                    && (edition == Edition::Clean || verdicts.of(it).is_some())
+            };
             let is_resolved = control.element.subtree().any(is_settled);
-            if !is_resolved && !elements.iter().any(|it| edited.contains_key(&it.id)) || verdicts.removes_around(control.element) || verdicts.unwraps(control.element) {
+            if !is_resolved && !elements.iter().any(|it| edited.contains_key(&it.id))
+                || verdicts.removes_around(control.element)
+                || verdicts.unwraps(control.element)
+            {
                 continue;
             }
             let source: Vec<_> = elements.iter().map(|it| self.read(part, it.id)).collect();
-            let now: Vec<_> = elements.iter().zip(&source).map(|(it, source)| edited.get(&it.id).copied().unwrap_or(source)).collect();
+            let now: Vec<_> = elements
+                .iter()
+                .zip(&source)
+                .map(|(it, source)| edited.get(&it.id).copied().unwrap_or(source))
+                .collect();
             if now.iter().all(|paragraph| paragraph.removed || paragraph.tracks(control)) {
-                let deleted = now.iter().flat_map(|it| &it.items).find_map(|item| if let Item::Piece(piece) = item { piece.deleted } else { None });
+                let deleted = now
+                    .iter()
+                    .flat_map(|it| &it.items)
+                    .find_map(|item| if let Item::Piece(piece) = item { piece.deleted } else { None });
                 let is_own_deletion = around.is_none() && now.iter().all(|paragraph| !paragraph.enclosed);
-                blocks.extend(deleted.filter(|_| is_own_deletion).into_iter().flat_map(|revision| deletion_of(control, revision)));
+                blocks.extend(
+                    deleted.filter(|_| is_own_deletion).into_iter().flat_map(|revision| deletion_of(control, revision)),
+                );
                 continue;
             }
             let text = text_of(control, now, xml);

@@ -55,12 +55,22 @@ impl Paragraph {
                 (Item::Close(id), _) => {
                     let start = opened.pop().unwrap_or_default();
                     let result = start + 1..index;
-                    let instruction = instruction_of(xml.get(*id), docx, part).filter(|_| self.items[result.clone()].iter().any(|it| it.live().is_some()));
-                    fields.extend(instruction.map(|instruction| Field { id: *id, instruction, items: start..=index, result }));
+                    let instruction = instruction_of(xml.get(*id), docx, part)
+                        .filter(|_| self.items[result.clone()].iter().any(|it| it.live().is_some()));
+                    fields.extend(instruction.map(|instruction| Field {
+                        id: *id,
+                        instruction,
+                        items: start..=index,
+                        result,
+                    }));
                 }
                 (_, Some(&Piece { origin: Origin::Source(id), kind, .. })) => match (kind, complex.last_mut()) {
-                    (Kind::FieldBegin, _) => complex.push(Field { id, instruction: String::new(), items: index..=index, result: 0..0 }),
-                    (Kind::FieldInside, Some(field)) if xml.get(id).tag() == Tag::FieldInstruction => field.instruction += &xml.get(id).characters(),
+                    (Kind::FieldBegin, _) => {
+                        complex.push(Field { id, instruction: String::new(), items: index..=index, result: 0..0 })
+                    }
+                    (Kind::FieldInside, Some(field)) if xml.get(id).tag() == Tag::FieldInstruction => {
+                        field.instruction += &xml.get(id).characters()
+                    }
                     (Kind::FieldInside, Some(field)) => field.result.start = index + 1,
                     (Kind::FieldEnd, _) => fields.extend(complex.pop().map(|field| Field {
                         items: *field.items.start()..=index,
@@ -78,22 +88,27 @@ impl Paragraph {
     /// Gives a field a new result. One that is the source's again is no change at all.
     pub fn set_result(&mut self, field: &Field, text: &str, revision: Revision) {
         let Some(last) = self.items[field.result.clone()].iter().rposition(Item::is_visible) else { return };
-        let (at, format) = (field.result.start + last + 1, self.items[field.result.start + last].live().map(|it| it.format));
+        let (at, format) =
+            (field.result.start + last + 1, self.items[field.result.start + last].live().map(|it| it.format));
         let is_source = |piece: &Piece| matches!(piece.origin, Origin::Source(_)) && !piece.withdrawn;
         let result = self.items[field.result.clone()].iter();
         let source = result.filter_map(|item| if let Item::Piece(piece) = item { Some(piece) } else { None });
-        let is_restored = source.filter(|piece| is_source(piece)).map(|piece| piece.text.as_str()).collect::<String>() == text;
+        let is_restored =
+            source.filter(|piece| is_source(piece)).map(|piece| piece.text.as_str()).collect::<String>() == text;
         for item in &mut self.items[field.result.clone()] {
             match item {
                 Item::Piece(piece) if piece.text.is_empty() => {}
-                Item::Piece(piece) if is_source(piece) => piece.deleted = piece.deleted.or(Some(revision)).filter(|_| !is_restored),
+                Item::Piece(piece) if is_source(piece) => {
+                    piece.deleted = piece.deleted.or(Some(revision)).filter(|_| !is_restored)
+                }
                 Item::Piece(piece) => piece.withdrawn = true,
                 _ => {}
             }
         }
         let new = Piece { updates: Some(field.id), ..Piece::inserted(text, revision, format.unwrap_or_default()) };
         self.items.splice(at..at, (!is_restored).then_some(Item::Piece(new)));
-        self.items.retain(|item| !matches!(item, Item::Piece(Piece { origin: Origin::Inserted(_), withdrawn: true, .. })));
+        self.items
+            .retain(|item| !matches!(item, Item::Piece(Piece { origin: Origin::Inserted(_), withdrawn: true, .. })));
     }
 
     /// Changes a field's instruction, as a revision. Only a complex field can hold one.
@@ -103,10 +118,15 @@ impl Paragraph {
         if matches!(self.items[start], Item::Open(_)) {
             let old = Item::Instruction(field.instruction.clone(), Some(Change::Delete(revision)));
             self.items[end] = Item::FieldCharacter("end", None);
-            self.items.splice(start..=start, [Item::FieldCharacter("begin", None), old, new, Item::FieldCharacter("separate", None)]);
+            self.items.splice(
+                start..=start,
+                [Item::FieldCharacter("begin", None), old, new, Item::FieldCharacter("separate", None)],
+            );
             return;
         }
-        let is_old = |index: &usize| self.items[*index].live().is_some_and(|piece| piece.element_name(xml).ends_with("nstrText"));
+        let is_old = |index: &usize| {
+            self.items[*index].live().is_some_and(|piece| piece.element_name(xml).ends_with("nstrText"))
+        };
         let old: Vec<_> = (start..field.result.start).filter(is_old).collect();
         old.iter().for_each(|index| self.delete_item(*index, revision));
         self.items.insert(old.last().unwrap_or(&start) + 1, new);

@@ -4,13 +4,13 @@ use std::ops::Range;
 
 use bulkhead_sdk::text::quoted;
 
+use super::Redline;
 use super::ending::neighbour;
 use super::item::{Item, Kind};
 use super::look::Lens;
 use super::matching::{Selection, spread};
 use super::paragraph::Paragraph;
 use super::structure::outside_controls;
-use super::Redline;
 use crate::docx::{Control, ControlKind, Protection};
 use crate::op::{Beside, Destination, Op, Side};
 use crate::refusal::{Code, Refusal};
@@ -22,11 +22,19 @@ impl Redline {
         self.check_protection(op, node)?;
         let Some(node) = node else { return Ok(()) };
         match op {
-            Op::Replace { .. } | Op::Delete { .. } | Op::Insert { .. } | Op::Format { .. } | Op::Restyle { .. } => self.check_words(node, op),
-            Op::DeleteParagraph { .. } | Op::DeleteRow { .. } => self.affected(op).into_iter().try_for_each(|node| self.check_leaving(node, op)),
-            Op::MoveParagraph { to: Destination::Beside { beside }, .. } => self.check_leaving(node, op).and_then(|()| self.check_arriving(beside)),
+            Op::Replace { .. } | Op::Delete { .. } | Op::Insert { .. } | Op::Format { .. } | Op::Restyle { .. } => {
+                self.check_words(node, op)
+            }
+            Op::DeleteParagraph { .. } | Op::DeleteRow { .. } => {
+                self.affected(op).into_iter().try_for_each(|node| self.check_leaving(node, op))
+            }
+            Op::MoveParagraph { to: Destination::Beside { beside }, .. } => {
+                self.check_leaving(node, op).and_then(|()| self.check_arriving(beside))
+            }
             Op::InsertParagraph { to: Destination::Beside { beside }, .. } => self.check_arriving(beside),
-            Op::InsertRow { .. } => self.source_row(node).into_iter().flat_map(Control::around).try_for_each(check_unlocked),
+            Op::InsertRow { .. } => {
+                self.source_row(node).into_iter().flat_map(Control::around).try_for_each(check_unlocked)
+            }
             _ => Ok(()),
         }
     }
@@ -42,18 +50,27 @@ impl Redline {
             let paragraph = self.paragraph(node);
             let selection = op.target().and_then(|(needle, occurrence)| paragraph.select(needle, occurrence).ok());
             let indexes: Vec<_> = selection.iter().flat_map(|it| &it.0).map(|(index, _)| *index).collect();
-            let holds_all = |items: &Range<usize>| !indexes.is_empty() && indexes.iter().all(|index| items.contains(index));
+            let holds_all =
+                |items: &Range<usize>| !indexes.is_empty() && indexes.iter().all(|index| items.contains(index));
             let is_in_field = || {
-                let fields = paragraph.fields(&self.docx, self.part(node)).into_iter().filter(|it| it.name() == "FORMTEXT");
-                fields.map(|it| it.result).chain(paragraph.controls(self.xml(node)).into_iter().map(|(_, it)| it)).any(|it| holds_all(&it))
+                let fields =
+                    paragraph.fields(&self.docx, self.part(node)).into_iter().filter(|it| it.name() == "FORMTEXT");
+                fields
+                    .map(|it| it.result)
+                    .chain(paragraph.controls(self.xml(node)).into_iter().map(|(_, it)| it))
+                    .any(|it| holds_all(&it))
             };
             let sources = indexes.iter().filter_map(|index| paragraph.items[*index].live()?.format.holder);
             let mut elements: Vec<_> = sources.map(|id| self.xml(node).get(id)).collect();
             if elements.is_empty() {
-                let ends = self.host_element(node).map(|host| host.subtree().filter(|it| it.local_name() == "t").collect::<Vec<_>>());
-                elements = ends.filter(|it| !it.is_empty()).unwrap_or_else(|| self.host_element(node).into_iter().collect());
+                let ends = self
+                    .host_element(node)
+                    .map(|host| host.subtree().filter(|it| it.local_name() == "t").collect::<Vec<_>>());
+                elements =
+                    ends.filter(|it| !it.is_empty()).unwrap_or_else(|| self.host_element(node).into_iter().collect());
             }
-            protection == Protection::Forms && is_in_field() || !elements.is_empty() && elements.into_iter().all(|it| protection.exempts(it))
+            protection == Protection::Forms && is_in_field()
+                || !elements.is_empty() && elements.into_iter().all(|it| protection.exempts(it))
         };
         let is_allowed = match (op, protection) {
             (Op::ResolveRevisions { .. }, _) => false,
@@ -70,7 +87,10 @@ impl Redline {
     /// Tries the edit on a copy, and looks at what became of each control.
     fn check_words(&self, node: usize, op: &Op) -> Result<(), Refusal> {
         let (paragraph, lens) = (self.paragraph(node), self.lens(node));
-        let Ok(selection) = op.target().map(|(needle, occurrence)| paragraph.select(needle, occurrence)).transpose() else { return Ok(()) };
+        let Ok(selection) = op.target().map(|(needle, occurrence)| paragraph.select(needle, occurrence)).transpose()
+        else {
+            return Ok(());
+        };
         let controls = paragraph.controls(lens.xml());
         if controls.is_empty() && !selection.as_ref().is_some_and(|it| paragraph.has_drawn(it)) {
             return Ok(());
@@ -88,7 +108,10 @@ impl Redline {
                     Some(selection) => selection.0.iter().any(|(index, _)| items.contains(index)),
                     None => items.len() == paragraph.items.len() || matches!(op, Op::Format { .. }),
                 };
-                return controls.into_iter().filter(|(_, items)| is_touched(items)).try_for_each(|(it, _)| check_unlocked(it));
+                return controls
+                    .into_iter()
+                    .filter(|(_, items)| is_touched(items))
+                    .try_for_each(|(it, _)| check_unlocked(it));
             }
         }
         let mut is_in_control = false;
@@ -116,7 +139,10 @@ impl Redline {
                 Op::DeleteRow { .. } if goes_with_row => check_deletable(control)?,
                 Op::DeleteParagraph { .. } if control.has_state() => check_deletable(control)?,
                 Op::MoveParagraph { .. } if !control.takes_paragraphs() => {
-                    return Err(Code::UnsupportedEdit.because(format!("this paragraph is the value of {}. Move the paragraphs around it instead", name(control))));
+                    return Err(Code::UnsupportedEdit.because(format!(
+                        "this paragraph is the value of {}. Move the paragraphs around it instead",
+                        name(control)
+                    )));
                 }
                 _ => {}
             }
@@ -134,7 +160,10 @@ impl Redline {
                 check_unlocked(control)?;
             }
             if !control.takes_paragraphs() || control.element.id == outer.id {
-                let detail = format!("{} holds one paragraph, and a new one cannot be tracked right beside it. Add it beside another", name(control));
+                let detail = format!(
+                    "{} holds one paragraph, and a new one cannot be tracked right beside it. Add it beside another",
+                    name(control)
+                );
                 return Err(Code::UnsupportedEdit.because(detail));
             }
         }
@@ -149,14 +178,24 @@ fn check_drawn(paragraph: &Paragraph, selection: &Selection, op: &Op, lens: &Len
     let texts = || selected.iter().map(|index| (*index, isolated.items[*index].shown()));
     let cut_short = selection.0.iter().map(|(index, bytes)| (&paragraph.items[*index], bytes.len(), false));
     let changed = isolated.rewording(&selected, op.added_text(), lens).into_iter().flat_map(|it| {
-        let stretch = if it.old.is_empty() { spread(texts(), 0..it.old.start).0.pop().into_iter().collect() } else { spread(texts(), it.old.clone()).0 };
+        let stretch = if it.old.is_empty() {
+            spread(texts(), 0..it.old.start).0.pop().into_iter().collect()
+        } else {
+            spread(texts(), it.old.clone()).0
+        };
         stretch.into_iter().map(move |(index, bytes)| (index, bytes.len(), !it.old.is_empty()))
     });
-    for (item, length, goes) in cut_short.chain(changed.map(|(index, length, goes)| (&isolated.items[index], length, goes))) {
+    for (item, length, goes) in
+        cut_short.chain(changed.map(|(index, length, goes)| (&isolated.items[index], length, goes)))
+    {
         let is_field = item.live().is_some_and(|piece| piece.kind == Kind::FieldBegin);
         let is_cut = length < item.shown().len() && !matches!(item, Item::Piece(piece) if !piece.text.is_empty());
         if item.is_drawn() && (is_cut || is_field && goes) {
-            let what = if is_field { "a form field, which only Word can change" } else { "an equation or ruby text, which can only be deleted whole" };
+            let what = if is_field {
+                "a form field, which only Word can change"
+            } else {
+                "an equation or ruby text, which can only be deleted whole"
+            };
             return Err(Code::UnsupportedEdit.because(format!("{} is {what}", quoted(item.shown()))));
         }
     }
@@ -182,14 +221,20 @@ fn check_text(control: Control, old: &str, new: &str, op: &Op) -> Result<(), Ref
 
 fn check_unlocked(control: Control) -> Result<(), Refusal> {
     match control.locks_content() || control.kind() == ControlKind::Group {
-        true => Err(Code::Protected.because(format!("{} is locked against editing. Comment on it, or have it unlocked in Word", name(control)))),
+        true => Err(Code::Protected.because(format!(
+            "{} is locked against editing. Comment on it, or have it unlocked in Word",
+            name(control)
+        ))),
         false => Ok(()),
     }
 }
 
 fn check_deletable(control: Control) -> Result<(), Refusal> {
     match control.has_lock() {
-        true => Err(Code::Protected.because(format!("{} is locked, and would go with this. Edit around it, or have it unlocked in Word", name(control)))),
+        true => Err(Code::Protected.because(format!(
+            "{} is locked, and would go with this. Edit around it, or have it unlocked in Word",
+            name(control)
+        ))),
         false => Ok(()),
     }
 }

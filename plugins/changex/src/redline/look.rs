@@ -41,7 +41,9 @@ impl Lens {
                 || self.xml().root().named("background").is_some();
             !has_ground
         };
-        let is_hidden_row = |it: Element| it.tag() == Tag::Row && it.named("trPr").and_then(|it| it.named("hidden")).is_some_and(Element::is_on);
+        let is_hidden_row = |it: Element| {
+            it.tag() == Tag::Row && it.named("trPr").and_then(|it| it.named("hidden")).is_some_and(Element::is_on)
+        };
         !piece.format.is_ordinary
             && (property("vanish").is_some_and(Element::is_on)
                 || value("sz").and_then(|size| size.parse::<u32>().ok()).is_some_and(|size| size <= LARGEST_UNREADABLE)
@@ -75,7 +77,8 @@ impl Lens {
         let later = later.iter().filter(|it| it.is_visible()).filter_map(Item::live);
         let (previous, next) = (earlier.clone().next(), later.clone().next());
         if let Some(previous) = previous.filter(|previous| !self.is_in_symbol_font(previous)) {
-            let goes_on_word = previous.text.ends_with(char::is_alphanumeric) && text.starts_with(char::is_alphanumeric);
+            let goes_on_word =
+                previous.text.ends_with(char::is_alphanumeric) && text.starts_with(char::is_alphanumeric);
             let is_inside = next.is_some_and(|next| self.key(next.format) == self.key(previous.format));
             if is_inside || goes_on_word && !self.is_special(paragraph, previous) {
                 return previous.format;
@@ -85,8 +88,10 @@ impl Lens {
         let mut later: Vec<_> = later.collect();
         later.truncate(later.iter().position(ends_sentence).map_or(later.len(), |last| last + 1));
         let sentence = earlier.take_while(|piece| !ends_sentence(piece)).chain(later);
-        let neighbours = previous.zip(next).map(<[_; 2]>::from).filter(|it| !it.iter().any(|it| self.is_special(paragraph, it)));
-        let sentence = sentence.filter(|piece| neighbours.is_none_or(|it| it.iter().any(|it| self.look_alike(it, piece))));
+        let neighbours =
+            previous.zip(next).map(<[_; 2]>::from).filter(|it| !it.iter().any(|it| self.is_special(paragraph, it)));
+        let sentence =
+            sentence.filter(|piece| neighbours.is_none_or(|it| it.iter().any(|it| self.look_alike(it, piece))));
         self.usual(paragraph, sentence).unwrap_or_else(|| self.for_paragraph(paragraph))
     }
 

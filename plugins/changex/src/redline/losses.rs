@@ -45,15 +45,25 @@ impl Redline {
             (Op::DeleteRow { .. }, Some(node)) => match (self.new_row_of(node), self.source_row(node)) {
                 (Some(row), _) => self.layout.flatten(&[Entry::Row(row)], &mut nodes),
                 (_, Ok(row)) => {
-                    nodes.extend(self.sources_within(self.part(node), row.span()).filter(|it| self.element_in_place(*it).is_some()));
+                    nodes.extend(
+                        self.sources_within(self.part(node), row.span())
+                            .filter(|it| self.element_in_place(*it).is_some()),
+                    );
                     self.layout.flatten(&self.layout.within(self.part(node), row.span()), &mut nodes);
                 }
                 _ => {}
             },
             (Op::ResolveRevisions { revision_ids, .. }, _) => {
-                for pending in revision_ids.iter().filter_map(|id| self.docx.revision(id)).filter(|it| it.part < self.docx.parts.len()) {
+                for pending in revision_ids
+                    .iter()
+                    .filter_map(|id| self.docx.revision(id))
+                    .filter(|it| it.part < self.docx.parts.len())
+                {
                     for element in pending.elements.iter().map(|id| self.docx.parts[pending.part].xml.get(*id)) {
-                        let marked = element.parent().filter(|it| matches!(it.local_name(), "trPr" | "tcPr")).and_then(Element::parent);
+                        let marked = element
+                            .parent()
+                            .filter(|it| matches!(it.local_name(), "trPr" | "tcPr"))
+                            .and_then(Element::parent);
                         nodes.extend(self.sources_within(pending.part, marked.unwrap_or(element).span()));
                         nodes.extend(self.docx.node_of(pending.part, element));
                     }
@@ -74,7 +84,9 @@ impl Redline {
             let mut add = |key, said: Option<String>| things.extend(said.map(|said| ((part, key), said)));
             for item in paragraph.items.iter().filter(|_| !self.is_swept_away(node)) {
                 match (item, item.live().map(|piece| piece.origin)) {
-                    (Item::Equation { element, deleted: None, shown }, _) => add(Key::Element(*element), Some(format!("the equation {}", short(shown)))),
+                    (Item::Equation { element, deleted: None, shown }, _) => {
+                        add(Key::Element(*element), Some(format!("the equation {}", short(shown))))
+                    }
                     (Item::CommentEnd(revision), _) if !is_removed || paragraph.element.is_some() => {
                         add(Key::NewComment(*revision), Some(self.thread_in_words(CommentKey::New(*revision))));
                     }
@@ -82,17 +94,28 @@ impl Redline {
                         let anchors = xml.get(*id).subtree().filter(|it| it.local_name() == "commentReference");
                         anchors.for_each(|anchor| add(Key::Element(anchor.id), self.in_words(anchor)));
                     }
-                    (_, Some(Origin::Source(id))) if !item.is_visible() => add(Key::Element(id), self.in_words(xml.get(id))),
+                    (_, Some(Origin::Source(id))) if !item.is_visible() => {
+                        add(Key::Element(id), self.in_words(xml.get(id)))
+                    }
                     _ => {}
                 }
             }
             if !is_removed {
                 for field in paragraph.fields(&self.docx, part) {
-                    let kind = if field.name() == "HYPERLINK" { "link".into() } else { format!("{} field", field.name()) };
-                    add(Key::Element(field.id), Some(format!("the {kind} {}", short(&paragraph.shown_in(field.result)))));
+                    let kind =
+                        if field.name() == "HYPERLINK" { "link".into() } else { format!("{} field", field.name()) };
+                    add(
+                        Key::Element(field.id),
+                        Some(format!("the {kind} {}", short(&paragraph.shown_in(field.result)))),
+                    );
                 }
-                for (control, items) in paragraph.inline_controls(xml).into_iter().filter(|(it, _)| !paragraph.tracks(*it)) {
-                    add(Key::Element(control.element.id), Some(format!("the content control {}", short(&paragraph.shown_in(items)))));
+                for (control, items) in
+                    paragraph.inline_controls(xml).into_iter().filter(|(it, _)| !paragraph.tracks(*it))
+                {
+                    add(
+                        Key::Element(control.element.id),
+                        Some(format!("the content control {}", short(&paragraph.shown_in(items)))),
+                    );
                 }
             }
         }
@@ -107,20 +130,29 @@ impl Redline {
                 Some(format!("the {} {}", note.local_name(), text(note)))
             }
             "commentReference" => {
-                let index = self.docx.comments().ok()?.iter().position(|it| element.attribute("id").as_deref() == Some(&it.id))?;
+                let index = self
+                    .docx
+                    .comments()
+                    .ok()?
+                    .iter()
+                    .position(|it| element.attribute("id").as_deref() == Some(&it.id))?;
                 let key = CommentKey::Source(index);
                 (self.thread_of(key) == key).then(|| self.thread_in_words(key))
             }
             _ if element.subtree().any(|it| it.local_name() == "txbxContent") => {
                 Some(format!("the text box {}", text(element.subtree().find(|it| it.local_name() == "txbxContent")?)))
             }
-            _ => element.subtree().any(|it| matches!(it.local_name(), "drawing" | "pict" | "object")).then(|| "a picture or another object".into()),
+            _ => element
+                .subtree()
+                .any(|it| matches!(it.local_name(), "drawing" | "pict" | "object"))
+                .then(|| "a picture or another object".into()),
         }
     }
 
     fn thread_in_words(&self, first: CommentKey) -> String {
         let sources = self.docx.comments().unwrap_or_default();
-        let all = (0..sources.len()).map(CommentKey::Source).chain(self.discussion.new.keys().map(|it| CommentKey::New(*it)));
+        let all =
+            (0..sources.len()).map(CommentKey::Source).chain(self.discussion.new.keys().map(|it| CommentKey::New(*it)));
         let text = |key| match key {
             CommentKey::Source(index) => short(&sources[index].text),
             CommentKey::New(revision) => short(&self.discussion.new[&revision].text),

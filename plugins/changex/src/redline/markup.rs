@@ -212,7 +212,8 @@ impl<'a, 'ids> Writer<'a, 'ids> {
     /// Returns the id.
     fn revision_tag(&mut self, name: &str, revision: Revision, label: Option<&str>, end: &str) -> String {
         let by = &self.attributions[revision];
-        let (id, author, date) = (self.ids.allocate(), by.author.replace(|it| !docx::can_hold(it), ""), by.local_date());
+        let (id, author, date) =
+            (self.ids.allocate(), by.author.replace(|it| !docx::can_hold(it), ""), by.local_date());
         // Word's schema has no place for it on the start of a range.
         let utc = by.utc_date().filter(|_| !name.ends_with("RangeStart"));
         let end = utc.map(|utc| format!(r#" w16du:dateUtc="{utc}""#)).unwrap_or_default() + end;

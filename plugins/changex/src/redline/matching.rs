@@ -29,7 +29,9 @@ impl Paragraph {
         let text = self.text();
         pick(&text, needle, occurrence).map(|range| spread(self.stored(), range)).or_else(|refusal| {
             let shown = self.shown();
-            let skipped = occurrence.filter(|_| !needle.is_empty()).and_then(|it| it.checked_sub(1 + match_starts(&text, needle).count()));
+            let skipped = occurrence
+                .filter(|_| !needle.is_empty())
+                .and_then(|it| it.checked_sub(1 + match_starts(&text, needle).count()));
             let matches = match_starts(&shown, needle).map(|start| self.select_shown(start..start + needle.len()));
             skipped.and_then(|skipped| matches.filter(|it| self.has_drawn(it)).nth(skipped)).ok_or(refusal)
         })

@@ -55,11 +55,18 @@ impl Paragraph {
         let (change, xml) = (Change::MoveTo(revision), &docx.parts[part].xml);
         let (tracked, whole) = (Some(change), self.whole_bookmarks(xml));
         let instruction = |id| instruction_of(xml.get(id), docx, part);
-        let controls: Vec<_> = self.inline_controls(xml).into_iter().map(|(it, _)| it).filter(|it| !self.tracks(*it)).collect();
-        let is_control = |id| controls.iter().any(|it| [Some(it.element), it.element.named("sdtContent")].iter().flatten().any(|it| it.id == id));
+        let controls: Vec<_> =
+            self.inline_controls(xml).into_iter().map(|(it, _)| it).filter(|it| !self.tracks(*it)).collect();
+        let is_control = |id| {
+            controls
+                .iter()
+                .any(|it| [Some(it.element), it.element.named("sdtContent")].iter().flatten().any(|it| it.id == id))
+        };
         let items = self.items.iter().flat_map(|item| match item {
             Item::Piece(Piece { origin: Origin::Inserted(_), .. }) => vec![item.clone()],
-            Item::Piece(piece) if piece.withdrawn || piece.kind == Kind::Layout || is_comment_reference(piece, xml) => vec![],
+            Item::Piece(piece) if piece.withdrawn || piece.kind == Kind::Layout || is_comment_reference(piece, xml) => {
+                vec![]
+            }
             Item::Piece(piece) => vec![Item::Piece(Piece { moved: tracked, ..piece.clone() })],
             Item::Open(id) | Item::Close(id) if is_control(*id) => vec![item.clone()],
             Item::Open(id) => instruction(*id).map_or(vec![], |instruction| {
@@ -91,13 +98,17 @@ impl Redline {
     /// that as revisions. They then hold whether the move is accepted or rejected.
     pub(super) fn with_moved_bookmarks(&self, attributions: &[Attribution], edition: Edition) -> Cow<'_, Self> {
         let mut redline = Cow::Borrowed(self);
-        let move_of = |node: &usize| self.edited.get(node).and_then(|copies| copies[0].moved.filter(|_| !copies[0].removed));
+        let move_of =
+            |node: &usize| self.edited.get(node).and_then(|copies| copies[0].moved.filter(|_| !copies[0].removed));
         if !self.layout.homes.keys().any(|node| move_of(node).is_some()) {
             return redline;
         }
         let ties = self.docx.ties();
         for (number, name) in ties.referrers.values().flatten().collect::<BTreeSet<_>>().into_iter().enumerate() {
-            let Some((&(node, start), revision)) = ties.bookmarks.get(name).and_then(|it| Some((it, move_of(&it.0)?))) else { continue };
+            let Some((&(node, start), revision)) = ties.bookmarks.get(name).and_then(|it| Some((it, move_of(&it.0)?)))
+            else {
+                continue;
+            };
             let xml = self.xml(node);
             if edition == Edition::Clean && self.paragraph(node).whole_bookmarks(xml).contains(&start) {
                 continue;
@@ -105,12 +116,15 @@ impl Redline {
             let new_name = format!("{MOVED_BOOKMARK}{}_{number}", attributions[revision].token);
             let redline = redline.to_mut();
             redline.copies(node)[0].add_bookmark_like(xml.get(start), &new_name, Change::MoveTo(revision), xml);
-            for (&referrer, _) in ties.referrers.iter().filter(|(it, names)| names.contains(name) && !self.is_removed(**it)) {
+            for (&referrer, _) in
+                ties.referrers.iter().filter(|(it, names)| names.contains(name) && !self.is_removed(**it))
+            {
                 let (part, xml) = (self.part(referrer), self.xml(referrer));
                 for paragraph in redline.copies(referrer) {
                     let refers_to_it = |field: &Field| field.bookmark().is_some_and(|it| it.to_lowercase() == *name);
                     while let Some(field) = paragraph.fields(&self.docx, part).into_iter().find(refers_to_it) {
-                        let instruction = field.instruction.replacen(field.bookmark().unwrap_or_default(), &new_name, 1);
+                        let instruction =
+                            field.instruction.replacen(field.bookmark().unwrap_or_default(), &new_name, 1);
                         paragraph.set_instruction(&field, instruction, revision, xml);
                     }
                 }
@@ -127,7 +141,8 @@ impl Paragraph {
             let is_it = |it: Element| it.local_name() == end && it.attribute("id") == model.attribute("id");
             self.items.iter().position(|item| matches!(item, Item::Bookmark(id, _) if is_it(xml.get(*id))))
         };
-        let (start, end) = (position("bookmarkStart").unwrap_or(0), position("bookmarkEnd").unwrap_or(self.items.len()));
+        let (start, end) =
+            (position("bookmarkStart").unwrap_or(0), position("bookmarkEnd").unwrap_or(self.items.len()));
         self.items.insert(end.max(start), Item::NewBookmark(model.id, None, change));
         self.items.insert(start, Item::NewBookmark(model.id, Some(name.into()), change));
     }

@@ -64,10 +64,14 @@ impl Paragraph {
                     remaining.extend(restored.items.into_iter().rev());
                     item = Item::Open(*id);
                 }
-                Item::Piece(Piece { origin: Origin::Source(id), withdrawn, .. } | Piece { updates: Some(id), withdrawn, .. }) => {
+                Item::Piece(
+                    Piece { origin: Origin::Source(id), withdrawn, .. } | Piece { updates: Some(id), withdrawn, .. },
+                ) => {
                     *withdrawn = xml.get(*id).ancestors().any(|it| verdicts.discards(it));
                 }
-                Item::Equation { element, shown, .. } => *shown = drawn_text(xml.get(*element), verdicts).unwrap_or_default(),
+                Item::Equation { element, shown, .. } => {
+                    *shown = drawn_text(xml.get(*element), verdicts).unwrap_or_default()
+                }
                 _ => {}
             }
             self.items.push(item);
@@ -131,7 +135,9 @@ impl Paragraph {
                     let shown = drawn_text(child, &Verdicts::default()).unwrap_or_default();
                     self.items.push(Item::Equation { element: child.id, deleted: None, shown });
                 }
-                Tag::Annotation if child.local_name().starts_with("bookmark") => self.items.push(Item::Bookmark(child.id, None)),
+                Tag::Annotation if child.local_name().starts_with("bookmark") => {
+                    self.items.push(Item::Bookmark(child.id, None))
+                }
                 _ => self.items.push(Item::Markup(child.span())),
             }
         }
@@ -140,10 +146,16 @@ impl Paragraph {
 
     /// A page break between two words keeps them apart.
     fn show_breaks(&mut self, xml: &Xml) {
-        let (Some(first), Some(last)) = (self.items.iter().position(Item::is_visible), self.items.iter().rposition(Item::is_visible)) else { return };
+        let (Some(first), Some(last)) =
+            (self.items.iter().position(Item::is_visible), self.items.iter().rposition(Item::is_visible))
+        else {
+            return;
+        };
         for item in &mut self.items[first..last] {
             match item {
-                Item::Piece(piece) if piece.kind == Kind::Object && piece.element_name(xml) == "br" => piece.shown = Some("\n".into()),
+                Item::Piece(piece) if piece.kind == Kind::Object && piece.element_name(xml) == "br" => {
+                    piece.shown = Some("\n".into())
+                }
                 _ => {}
             }
         }

@@ -76,7 +76,9 @@ impl Redline {
         let (lens, fields) = (self.lens(node), paragraph.fields(&self.docx, self.part(node)));
         // The result of a field inside another's instruction is stored as text too.
         let is_instruction = |index| fields.iter().any(|it| (*it.items.start()..it.result.start).contains(&index));
-        paragraph.stretches(|index, piece| lens.is_hidden(paragraph, piece) || !piece.text.is_empty() && is_instruction(index))
+        paragraph.stretches(|index, piece| {
+            lens.is_hidden(paragraph, piece) || !piece.text.is_empty() && is_instruction(index)
+        })
     }
 
     pub fn particulars(&self, node: usize, paragraph: &Paragraph) -> Particulars {
@@ -117,19 +119,32 @@ impl Redline {
     pub(super) fn note(&self, reference: Element) -> Option<(usize, Element<'_>)> {
         let name = reference.local_name().strip_suffix("Reference")?;
         let is_it = |it: &Element| it.local_name() == name && it.attribute("id") == reference.attribute("id");
-        self.docx.parts.iter().enumerate().find_map(|(part, story)| Some((part, story.xml.root().children().find(is_it)?)))
+        self.docx
+            .parts
+            .iter()
+            .enumerate()
+            .find_map(|(part, story)| Some((part, story.xml.root().children().find(is_it)?)))
     }
 
     fn object(&self, part: usize, element: Element) -> Option<Object> {
         let object = |kind, text| Some(Object { kind, after: String::new(), node_id: None, text });
-        if let Some((part, note)) = matches!(element.local_name(), "footnoteReference" | "endnoteReference").then(|| self.note(element)).flatten() {
+        if let Some((part, note)) = matches!(element.local_name(), "footnoteReference" | "endnoteReference")
+            .then(|| self.note(element))
+            .flatten()
+        {
             let node_id = self.docx.node_at(part, note).map(|node| self.node_id(node).into());
-            return Some(Object { node_id, ..object(if note.local_name() == "footnote" { "footnote" } else { "endnote" }, String::new())? });
+            return Some(Object {
+                node_id,
+                ..object(if note.local_name() == "footnote" { "footnote" } else { "endnote" }, String::new())?
+            });
         }
         let inner = |name| element.subtree().find(|it| it.local_name() == name);
         let words_in = |link: Option<_>, names: &[&str]| {
             let xml = link.and_then(|id: std::borrow::Cow<str>| self.docx.linked_part(part, &id));
-            let words = xml.iter().flat_map(|xml| xml.root().subtree()).filter(|it| names.contains(&it.local_name()) && it.children().next().is_none());
+            let words = xml
+                .iter()
+                .flat_map(|xml| xml.root().subtree())
+                .filter(|it| names.contains(&it.local_name()) && it.children().next().is_none());
             words.map(Element::characters).filter(|it| !it.trim().is_empty()).collect::<Vec<_>>().join("; ")
         };
         match (inner("relIds"), inner("chart"), inner("textpath").and_then(|it| it.attribute("string"))) {

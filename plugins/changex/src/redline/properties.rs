@@ -102,7 +102,10 @@ impl Writer<'_, '_> {
     /// Writes a mark's `w:rPr`, with our change among its other properties.
     fn mark(&mut self, change: Change, old: Option<Element>, is_own: bool) {
         const REVISIONS: [&str; 4] = ["ins", "del", "moveFrom", "moveTo"];
-        let properties = old.into_iter().flat_map(Element::children).filter(|it| is_own || !it.tag().is_annotation() && !SPECIAL.contains(&it.local_name()));
+        let properties = old
+            .into_iter()
+            .flat_map(Element::children)
+            .filter(|it| is_own || !it.tag().is_annotation() && !SPECIAL.contains(&it.local_name()));
         let properties: Vec<_> = properties.collect();
         match old {
             Some(old) => self.reopen(old),
@@ -178,7 +181,8 @@ fn switches(Format { emphasis, is_unhidden, .. }: Format) -> Vec<(&'static str, 
 
 /// An `mc:AlternateContent` stands where the property that it wraps would.
 fn name_of(property: Element<'_>) -> &str {
-    let wrapped = property.children().flat_map(Element::children).next().filter(|_| property.tag() == Tag::AlternateContent);
+    let wrapped =
+        property.children().flat_map(Element::children).next().filter(|_| property.tag() == Tag::AlternateContent);
     wrapped.unwrap_or(property).local_name()
 }
 

@@ -68,7 +68,9 @@ impl Redline {
             let part = self.part(node);
             for (position, field) in self.paragraph(node).fields(&docx, part).iter().enumerate().rev() {
                 let before = self.result_of(node, field.id).unwrap_or_default();
-                let Some(after) = self.due(node, field).filter(|after| *after != before && !before.is_empty()) else { continue };
+                let Some(after) = self.due(node, field).filter(|after| *after != before && !before.is_empty()) else {
+                    continue;
+                };
                 for paragraph in self.copies(node) {
                     let fields = paragraph.fields(&docx, part);
                     fields.get(position).into_iter().for_each(|field| paragraph.set_result(field, &after, revision));
@@ -91,7 +93,10 @@ impl Redline {
         let results = |redline: &Self| {
             let paragraph = redline.paragraph(node);
             let fields = paragraph.fields(&redline.docx, redline.part(node)).into_iter();
-            fields.filter(|field| field.bookmark().is_some()).map(|field| (paragraph.shown_in(field.result.clone()), field)).collect::<Vec<_>>()
+            fields
+                .filter(|field| field.bookmark().is_some())
+                .map(|field| (paragraph.shown_in(field.result.clone()), field))
+                .collect::<Vec<_>>()
         };
         let before = results(self);
         edit(self);
@@ -107,7 +112,10 @@ impl Redline {
         let paragraph = self.paragraph(node);
         let fields = paragraph.fields(&self.docx, self.part(node));
         let is_reference = |index: &usize| fields.iter().any(|it| it.bookmark().is_some() && it.result.contains(index));
-        (0..paragraph.items.len()).filter(|index| !is_reference(index)).map(|index| paragraph.items[index].shown()).collect()
+        (0..paragraph.items.len())
+            .filter(|index| !is_reference(index))
+            .map(|index| paragraph.items[index].shown())
+            .collect()
     }
 
     /// The references whose targets are gone.
@@ -151,12 +159,18 @@ impl Redline {
         let number = self.cited(node, field, context)?;
         let of_source = || Some((self.source().cited(node, field, context), self.source().result_of(node, field.id)?));
         match self.references.typed.get(&(node, field.id)).cloned().or_else(of_source) {
-            Some((Some(old), text)) if text.contains(&old) && !text.replacen(&old, "", 1).contains(|it: char| it.is_ascii_digit()) => {
+            Some((Some(old), text))
+                if text.contains(&old) && !text.replacen(&old, "", 1).contains(|it: char| it.is_ascii_digit()) =>
+            {
                 Some(text.replacen(&old, &number, 1))
             }
             Some((old, text)) if old.as_ref() == Some(&number) => Some(text),
             // Notes can count in ways that we do not follow, and lists in scripts that we do not write.
-            Some((_, text)) if field.name() == "NOTEREF" || text.contains(|it: char| it.is_alphanumeric() && !it.is_ascii()) => None,
+            Some((_, text))
+                if field.name() == "NOTEREF" || text.contains(|it: char| it.is_alphanumeric() && !it.is_ascii()) =>
+            {
+                None
+            }
             _ => Some(number),
         }
     }
@@ -190,20 +204,27 @@ impl Redline {
             cited = cited.rsplit(' ').next().unwrap_or(cited);
         }
         let side = field.has_switch('p').then(|| self.all_nodes().into_iter().find(|it| [node, target].contains(it)));
-        let is_english = self.source().result_of(node, field.id).is_some_and(|it| it.ends_with("above") || it.ends_with("below"));
-        let side = side.filter(|_| is_english).map_or("", |first| if first == Some(target) { " above" } else { " below" });
+        let is_english =
+            self.source().result_of(node, field.id).is_some_and(|it| it.ends_with("above") || it.ends_with("below"));
+        let side =
+            side.filter(|_| is_english).map_or("", |first| if first == Some(target) { " above" } else { " below" });
         Some(cited.trim_end_matches('.').to_owned() + side)
     }
 
     fn note_number(&self, bookmark: &str) -> Option<usize> {
         let (node, start) = *self.docx.ties().bookmarks.get(&bookmark.to_lowercase())?;
         let (xml, verdicts) = (self.xml(node), &self.verdicts[self.part(node)]);
-        let own = xml.get(start).onwards().find(|it| matches!(it.local_name(), "footnoteReference" | "endnoteReference"))?;
-        let notes = xml.root().subtree().take_while(|it| it.id <= own.id).filter(|it| it.local_name() == own.local_name());
+        let own =
+            xml.get(start).onwards().find(|it| matches!(it.local_name(), "footnoteReference" | "endnoteReference"))?;
+        let notes =
+            xml.root().subtree().take_while(|it| it.id <= own.id).filter(|it| it.local_name() == own.local_name());
         let counted = notes.filter(|note| {
             let is_struck = note.ancestors().any(|it| it.tag() == Tag::Deletion && verdicts.of(it).is_none());
             let is_removed = self.docx.node_of(self.part(node), *note).is_some_and(|node| self.is_removed(node));
-            !is_struck && !is_removed && !verdicts.removes_around(*note) && note.attribute("customMarkFollows").is_none()
+            !is_struck
+                && !is_removed
+                && !verdicts.removes_around(*note)
+                && note.attribute("customMarkFollows").is_none()
         });
         Some(counted.count())
     }
@@ -218,7 +239,8 @@ impl Redline {
 /// Leaves out the clauses that the reader is in already, so that 4.2(b) cites 4.2(a) as "(a)".
 fn relative<'a>(target: &'a Number, from: Option<&Number>) -> &'a str {
     let (cited, from) = (target.citation(), from.map_or("", |from| from.citation().trim_end_matches('.')));
-    let is_shared = |end: &usize| from.strip_prefix(&cited[..*end]).is_some_and(|rest| rest.is_empty() || rest.starts_with('('));
+    let is_shared =
+        |end: &usize| from.strip_prefix(&cited[..*end]).is_some_and(|rest| rest.is_empty() || rest.starts_with('('));
     let ends = cited.rmatch_indices('(').map(|(end, _)| end);
     &cited[ends.filter(|end| *end > 0 && target.clause.is_some()).find(is_shared).unwrap_or(0)..]
 }

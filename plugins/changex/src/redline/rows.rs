@@ -4,9 +4,9 @@ use std::rc::Rc;
 
 use bulkhead_sdk::text::quoted;
 
+use super::item::{Change, Item};
 use super::layout::{Entry, Gap, Home, NewCell, NewRow};
 use super::markup::Writer;
-use super::item::{Change, Item};
 use super::paragraph::Paragraph;
 use super::{Identity, Redline, Revision, check_characters};
 use crate::docx::{Element, Tag, Verdict};
@@ -52,7 +52,11 @@ impl Redline {
             let example = example.map(|node| self.paragraph(node)).unwrap_or_default();
             let mut paragraph = example.imitation(texts.get(column).map_or("", String::as_str), revision, &lens);
             if is_plain {
-                paragraph.items.iter_mut().for_each(|item| if let Item::Piece(piece) = item { piece.format.holder = None });
+                paragraph.items.iter_mut().for_each(|item| {
+                    if let Item::Piece(piece) = item {
+                        piece.format.holder = None
+                    }
+                });
             }
             let node = self.add(paragraph, format!("p:n{}.{}", revision + 1, column + 1), revision);
             cell.entries.push(Entry::Paragraph(node));
@@ -155,8 +159,11 @@ impl Writer<'_, '_> {
         children().filter(|child| !is_last(child)).for_each(|child| self.verbatim(child.span()));
         if !children().any(|child| child.tag() == Tag::Deletion && self.verdicts.of(child) != Some(Verdict::Reject)) {
             let row = old.and_then(Element::parent).into_iter().flat_map(Element::subtree);
-            let mut insertions = row.filter(|it| it.tag() == Tag::Insertion && self.verdicts.of(*it) != Some(Verdict::Reject));
-            if children().any(|it| self.is_own_insertion(it, revision)) && insertions.all(|it| self.is_own_insertion(it, revision)) {
+            let mut insertions =
+                row.filter(|it| it.tag() == Tag::Insertion && self.verdicts.of(*it) != Some(Verdict::Reject));
+            if children().any(|it| self.is_own_insertion(it, revision))
+                && insertions.all(|it| self.is_own_insertion(it, revision))
+            {
                 self.accept_next();
             }
             self.empty_revision("del", revision);
@@ -182,8 +189,12 @@ fn model_row<'a>(asked: Element<'a>, above: Option<Element<'a>>, below: Option<E
     let heads = |row: Element| repeats(row) || row_beside(row, Side::Before).is_none();
     let is_as_wide = |row: &Element| cells(*row).count() >= cells(asked).count();
     let other = match (above, below) {
-        (Some(above), Some(below)) if above.id == asked.id => Some(below).filter(|below| heads(above) && !repeats(*below)),
-        (Some(above), Some(below)) => Some(above).filter(|above| !heads(*above) && row_beside(below, Side::After).is_none()),
+        (Some(above), Some(below)) if above.id == asked.id => {
+            Some(below).filter(|below| heads(above) && !repeats(*below))
+        }
+        (Some(above), Some(below)) => {
+            Some(above).filter(|above| !heads(*above) && row_beside(below, Side::After).is_none())
+        }
         _ => None,
     };
     other.filter(is_as_wide).unwrap_or(asked)

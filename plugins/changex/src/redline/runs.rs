@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use super::Revision;
-use super::markup::Writer;
 use super::item::{Change, Format, Item, Kind, Origin, Piece};
+use super::markup::Writer;
 use super::paragraph::Paragraph;
 use crate::docx::{Element, ElementId, Tag};
 
@@ -133,7 +133,10 @@ impl Runs<'_, '_, '_> {
             Item::Instruction(instruction, change) => {
                 self.continue_change(*change);
                 self.writer.open("r");
-                self.writer.text_element(if change.is_none_or(Change::adds) { "instrText" } else { "delInstrText" }, instruction);
+                self.writer.text_element(
+                    if change.is_none_or(Change::adds) { "instrText" } else { "delInstrText" },
+                    instruction,
+                );
                 self.writer.close("r");
             }
             Item::Cut => {}

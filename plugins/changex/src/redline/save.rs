@@ -49,7 +49,8 @@ impl Attribution<'_> {
 
     /// Whether this is a `w:ins` of the same author's that is still pending.
     pub(super) fn inserted(&self, element: Element, verdicts: &Verdicts) -> bool {
-        let is_pending = element.tag() == Tag::Insertion && element.local_name() == "ins" && verdicts.of(element).is_none();
+        let is_pending =
+            element.tag() == Tag::Insertion && element.local_name() == "ins" && verdicts.of(element).is_none();
         is_pending && element.attribute("author").as_deref() == Some(self.author)
     }
 }
@@ -94,7 +95,8 @@ impl Redline {
     fn resolve_definitions(&self, draft: &mut Draft, edition: Edition) {
         let definitions = if self.has_verdicts || edition == Edition::Clean { self.docx.definitions() } else { &[] };
         for (part, Part { xml, .. }) in (self.docx.parts.len()..).zip(definitions) {
-            let mut verdicts = if edition == Edition::Clean { Verdicts::for_clean_copy(xml) } else { Verdicts::default() };
+            let mut verdicts =
+                if edition == Edition::Clean { Verdicts::for_clean_copy(xml) } else { Verdicts::default() };
             verdicts.0.extend(&self.verdicts[part].0);
             if !verdicts.0.is_empty() {
                 draft.set(&self.docx.part_name(part), resolve(xml, &verdicts));

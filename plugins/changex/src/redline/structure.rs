@@ -6,8 +6,8 @@ use std::rc::Rc;
 use bulkhead_sdk::text::quoted;
 
 use super::ending::neighbour;
-use super::layout::{Entry, Gap};
 use super::item::Change;
+use super::layout::{Entry, Gap};
 use super::paragraph::Paragraph;
 use super::{Added, Redline, Revision, restyle};
 use crate::docx::{Control, Element, ElementId, Tag};
@@ -52,7 +52,13 @@ impl Redline {
         self.add_at_index(paragraph, position, revision)
     }
 
-    pub(super) fn move_paragraph(&mut self, node: usize, beside: &Beside, revision: Revision, rules: Rules) -> Result<(), Refusal> {
+    pub(super) fn move_paragraph(
+        &mut self,
+        node: usize,
+        beside: &Beside,
+        revision: Revision,
+        rules: Rules,
+    ) -> Result<(), Refusal> {
         let anchor = self.find_anchor(&beside.node_id)?;
         if anchor == node {
             return Err(Code::InvalidArgument.because("a paragraph cannot be moved beside itself"));
@@ -182,7 +188,11 @@ impl Redline {
 
     fn put_at_source(&mut self, node: usize, anchor: usize, side: Side) {
         let source = &self.docx.nodes[anchor];
-        let gap = Gap::beside(source.part, outside_controls(self.docx.parts[source.part].xml.get(source.element), side), side);
+        let gap = Gap::beside(
+            source.part,
+            outside_controls(self.docx.parts[source.part].xml.get(source.element), side),
+            side,
+        );
         self.layout.put_in_gap(Entry::Paragraph(node), gap, Some(anchor));
     }
 
@@ -213,7 +223,9 @@ impl Redline {
 /// What a new paragraph goes beside: a paragraph, or the control that it ends and that takes no other.
 pub fn outside_controls(paragraph: Element, side: Side) -> Element {
     let (mut outer, mut inner) = (paragraph, paragraph);
-    while let Some(control) = inner.ancestors().nth(1).and_then(Control::of).filter(|_| neighbour(inner, side == Side::After).is_none()) {
+    while let Some(control) =
+        inner.ancestors().nth(1).and_then(Control::of).filter(|_| neighbour(inner, side == Side::After).is_none())
+    {
         inner = control.element;
         if !control.takes_paragraphs() || control.shows_placeholder() {
             outer = inner;

@@ -63,7 +63,9 @@ impl Redline {
             (0..sources.len()).map(CommentKey::Source).chain(self.discussion.new.keys().map(|it| CommentKey::New(*it)));
         let remark = |key| {
             let (author, date, text) = match key {
-                CommentKey::Source(index) => (&*sources[index].author, sources[index].date.clone(), &sources[index].text),
+                CommentKey::Source(index) => {
+                    (&*sources[index].author, sources[index].date.clone(), &sources[index].text)
+                }
                 CommentKey::New(at) => {
                     (attributions[at].author, attributions[at].local_date(), &self.discussion.new[&at].text)
                 }
@@ -93,7 +95,13 @@ impl Redline {
 
     /// Every comment, with its id.
     pub fn comment_texts(&self) -> Vec<(String, String)> {
-        let sources = self.docx.comments().unwrap_or_default().iter().enumerate().map(|(index, it)| (CommentKey::Source(index), &it.text));
+        let sources = self
+            .docx
+            .comments()
+            .unwrap_or_default()
+            .iter()
+            .enumerate()
+            .map(|(index, it)| (CommentKey::Source(index), &it.text));
         let new = self.discussion.new.iter().map(|(revision, it)| (CommentKey::New(*revision), &it.text));
         sources.chain(new).map(|(key, text)| (self.comment_id(key), text.clone())).collect()
     }

@@ -25,7 +25,9 @@ impl Redline {
     }
 
     pub fn stale_typed_references(&self) -> Vec<TypedReference> {
-        let is_restructured = self.has_verdicts || !self.layout.homes.is_empty() || self.edited.values().any(|it| it[0].removed || it[0].new_style.is_some());
+        let is_restructured = self.has_verdicts
+            || !self.layout.homes.is_empty()
+            || self.edited.values().any(|it| it[0].removed || it[0].new_style.is_some());
         if !is_restructured || self.docx.lists().is_empty() {
             return Vec::new();
         }
@@ -40,7 +42,9 @@ impl Redline {
             let paragraph = self.paragraph(node);
             let fields = paragraph.fields(&self.docx, self.part(node));
             let is_field = |index| fields.iter().any(|it| it.name() == "REF" && it.items.contains(&index));
-            let typed = paragraph.visible().map(|(index, it)| if is_field(index) || matches!(it.origin, Origin::Inserted(_)) { "_" } else { &it.text });
+            let typed = paragraph.visible().map(|(index, it)| {
+                if is_field(index) || matches!(it.origin, Origin::Inserted(_)) { "_" } else { &it.text }
+            });
             let typed: String = typed.collect();
             let mut is_citing = false;
             for word in typed.split_whitespace() {
@@ -49,9 +53,14 @@ impl Redline {
                     number = number.strip_suffix(')').unwrap_or(number);
                 }
                 if let Some(new) = now.get(number).filter(|_| is_citing) {
-                    stale.push(TypedReference { node_id: self.node_id(node).into(), text: number.into(), clause_is_now: new.clone() });
+                    stale.push(TypedReference {
+                        node_id: self.node_id(node).into(),
+                        text: number.into(),
+                        clause_is_now: new.clone(),
+                    });
                 }
-                let goes_on = word.starts_with(|it: char| it.is_ascii_digit() || it == '_') || matches!(word, "and" | "or" | "to");
+                let goes_on = word.starts_with(|it: char| it.is_ascii_digit() || it == '_')
+                    || matches!(word, "and" | "or" | "to");
                 let is_cue = CITING_WORDS.iter().any(|cue| word.to_lowercase().trim_end_matches('s').ends_with(cue));
                 is_citing = is_cue || is_citing && goes_on;
             }

@@ -14,7 +14,12 @@ impl Paragraph {
     /// Deletes the selection, and puts `text`, unless empty, in its place.
     pub fn replace(&mut self, selection: &Selection, text: &str, revision: Revision, lens: &Lens) {
         let selected = self.isolate(selection);
-        self.replace_items(&selected, Piece::inserted(text, revision, lens.for_replacement(self, &selected)), revision, lens);
+        self.replace_items(
+            &selected,
+            Piece::inserted(text, revision, lens.for_replacement(self, &selected)),
+            revision,
+            lens,
+        );
     }
 
     /// Like [`replace`](Self::replace), but marks only the words that differ.
@@ -25,7 +30,8 @@ impl Paragraph {
         let quoted: Vec<_> = selected.iter().map(|index| (*index, self.items[*index].shown().to_owned())).collect();
         let texts = || quoted.iter().map(|(index, text)| (*index, text.as_str()));
         let quote: String = texts().map(|(_, text)| text).collect();
-        let is_set_apart = selected.iter().filter_map(|index| self.items[*index].live()).all(|it| lens.is_special(self, it));
+        let is_set_apart =
+            selected.iter().filter_map(|index| self.items[*index].live()).all(|it| lens.is_special(self, it));
         // From the end, so that the items before each difference keep their indexes.
         for Difference { old, new } in planned.into_iter().rev() {
             let piece = |format| Piece { offset: new.start, ..Piece::inserted(&text[new.clone()], revision, format) };
@@ -63,7 +69,10 @@ impl Paragraph {
     pub fn rewording(&self, selected: &[usize], text: &str, lens: &Lens) -> Vec<Difference> {
         let texts = || selected.iter().map(|index| (*index, self.items[*index].shown()));
         let old: String = texts().map(|(_, text)| text).collect();
-        let fills_in = self.controls(lens.xml()).iter().any(|(it, items)| it.shows_placeholder() && selected.iter().all(|index| items.contains(index)));
+        let fills_in = self
+            .controls(lens.xml())
+            .iter()
+            .any(|(it, items)| it.shows_placeholder() && selected.iter().all(|index| items.contains(index)));
         if fills_in || old == text {
             return vec![Difference { old: 0..old.len(), new: 0..text.len() }];
         }
@@ -73,14 +82,21 @@ impl Paragraph {
             let first = items[0].live();
             items.iter().all(|item| match (item, item.live()) {
                 (Item::Open(_) | Item::Close(_) | Item::Equation { .. }, _) => false,
-                (_, Some(piece)) => !piece.is_field_part() && piece.kind != Kind::Object && first.is_some_and(|first| lens.look_alike(first, piece)),
+                (_, Some(piece)) => {
+                    !piece.is_field_part()
+                        && piece.kind != Kind::Object
+                        && first.is_some_and(|first| lens.look_alike(first, piece))
+                }
                 _ => true,
             })
         };
         let mut merged: Vec<Difference> = Vec::new();
         for next in differences(&old, text) {
             match merged.last_mut() {
-                Some(last) if old[last.old.end..next.old.start].trim().is_empty() && is_one_stretch(last.old.start..next.old.end) => {
+                Some(last)
+                    if old[last.old.end..next.old.start].trim().is_empty()
+                        && is_one_stretch(last.old.start..next.old.end) =>
+                {
                     (last.old.end, last.new.end) = (next.old.end, next.new.end);
                 }
                 _ => merged.push(next),
@@ -127,10 +143,14 @@ impl Paragraph {
 
     /// Moves `at` back before the fields, links and controls that begin right there and hold less than up to `end`.
     fn enter(&self, at: usize, end: usize, lens: &Lens) -> usize {
-        let fields = self.fields(&lens.docx, lens.part).into_iter().map(|field| *field.items.start()..*field.items.end());
+        let fields =
+            self.fields(&lens.docx, lens.part).into_iter().map(|field| *field.items.start()..*field.items.end());
         let around = fields.chain(self.inline_controls(lens.xml()).into_iter().map(|(_, items)| items));
         let begins_here = |it: &Range<usize>| it.contains(&at) && self.shown_in(it.start..at).is_empty();
-        around.filter(|it| begins_here(it) && !self.shown_in(it.end.min(end)..end).is_empty()).map(|it| it.start).fold(at, usize::min)
+        around
+            .filter(|it| begins_here(it) && !self.shown_in(it.end.min(end)..end).is_empty())
+            .map(|it| it.start)
+            .fold(at, usize::min)
     }
 
     fn replace_items(&mut self, selected: &[usize], new: Piece, revision: Revision, lens: &Lens) {
@@ -150,7 +170,8 @@ impl Paragraph {
             }
         }
         let controls = self.controls(lens.xml()).into_iter().map(|(_, items)| items);
-        let swept: Vec<_> = controls.filter(|it| !(it.contains(&first) && it.contains(&last)) && is_emptied(it.clone())).collect();
+        let swept: Vec<_> =
+            controls.filter(|it| !(it.contains(&first) && it.contains(&last)) && is_emptied(it.clone())).collect();
         self.track_controls(Change::Delete(revision), lens.xml(), |items| swept.contains(items));
         for index in doomed {
             self.delete_item(index, revision);

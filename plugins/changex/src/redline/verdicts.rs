@@ -15,14 +15,21 @@ impl Redline {
     /// The source's revisions that still wait for a verdict, with their ids.
     pub fn pending(&self) -> impl Iterator<Item = (String, &Pending)> {
         let all = (1..).zip(self.docx.revisions());
-        let is_listed = |pending: &Pending| pending.part_of.is_none_or(|whole| !self.is_pending(&self.docx.revisions()[whole]));
+        let is_listed =
+            |pending: &Pending| pending.part_of.is_none_or(|whole| !self.is_pending(&self.docx.revisions()[whole]));
         all.filter(move |(_, it)| self.is_pending(it) && is_listed(it)).map(|(number, it)| (format!("r:{number}"), it))
     }
 
     /// The ids of the revisions that are listed as parts of these.
     pub fn parts_of(&self, ids: &[String]) -> Vec<String> {
-        let is_part = |it: &Pending| it.part_of.is_some_and(|whole| ids.contains(&format!("r:{}", whole + 1))) && self.is_pending(it);
-        (1..).zip(self.docx.revisions()).filter(|(_, it)| is_part(it)).map(|(number, _)| format!("r:{number}")).collect()
+        let is_part = |it: &Pending| {
+            it.part_of.is_some_and(|whole| ids.contains(&format!("r:{}", whole + 1))) && self.is_pending(it)
+        };
+        (1..)
+            .zip(self.docx.revisions())
+            .filter(|(_, it)| is_part(it))
+            .map(|(number, _)| format!("r:{number}"))
+            .collect()
     }
 
     pub(super) fn resolve_revisions(&mut self, ids: &[String], verdict: Verdict) -> Result<(), Refusal> {
@@ -38,7 +45,10 @@ impl Redline {
             decided[pending.part].0.extend(elements.clone().map(|element| (element.span().start, verdict)));
             chosen.extend(elements.map(|element| (id, pending.part, element)));
         }
-        for (id, part, element) in chosen.into_iter().filter(|(_, part, element)| *part < docx.parts.len() && decided[*part].discards(*element)) {
+        for (id, part, element) in chosen
+            .into_iter()
+            .filter(|(_, part, element)| *part < docx.parts.len() && decided[*part].discards(*element))
+        {
             if let Some(node) = self.casualty(part, element, &decided[part]) {
                 return Err(Code::DependentChange.because(format!(
                     "resolving {id} that way would undo or garble this journal's change at {}. Reject that first",
@@ -82,7 +92,9 @@ impl Redline {
         } else {
             let is_marker = matches!(discarded.parent()?.local_name(), "trPr" | "tcPr");
             let span = if is_marker { holder.span() } else { discarded.span() };
-            nodes.extend(self.sources_within(part, span.clone()).filter(|node| self.touched.values().any(|it| it == node)));
+            nodes.extend(
+                self.sources_within(part, span.clone()).filter(|node| self.touched.values().any(|it| it == node)),
+            );
             self.layout.flatten(&self.layout.within(part, span), &mut nodes);
         }
         nodes.into_iter().find(|node| !self.is_removed(*node))

@@ -107,7 +107,8 @@ impl Redline {
         let mut gaps = self.layout.gaps.range(Gap { part, offset, side: Side::After }..).peekable();
         (first..=self.docx.nodes.len()).flat_map(move |node| {
             let (source, mut added) = (self.docx.nodes.get(node), Vec::new());
-            let is_before = |gap: &Gap| source.is_none_or(|source| (gap.part, gap.offset) <= self.docx.start_of(source));
+            let is_before =
+                |gap: &Gap| source.is_none_or(|source| (gap.part, gap.offset) <= self.docx.start_of(source));
             while let Some((_, filling)) = gaps.next_if(|(gap, _)| is_before(gap)) {
                 self.layout.flatten(&filling.entries, &mut added);
             }
@@ -117,7 +118,8 @@ impl Redline {
 
     /// Whether the paragraph's mark is deleted, so that its text runs on into the next one.
     pub fn joins_next(&self, node: usize) -> bool {
-        let loses_mark = self.element_in_place(node).is_some_and(|source| self.verdicts[self.part(node)].loses_mark(source));
+        let loses_mark =
+            self.element_in_place(node).is_some_and(|source| self.verdicts[self.part(node)].loses_mark(source));
         loses_mark && self.paragraph(node).visible().next().is_some()
     }
 
@@ -125,7 +127,8 @@ impl Redline {
     pub(super) fn ends_joined_text(&self, part: usize, paragraph: Element) -> bool {
         let earlier = std::iter::successors(neighbour(paragraph, false), |it| neighbour(*it, false));
         let mut joined = earlier.take_while(|it| it.tag() == Tag::Paragraph && self.verdicts[part].loses_mark(*it));
-        let has_text = |it| self.docx.node_of(part, it).is_some_and(|node| !self.is_removed(node) && self.joins_next(node));
+        let has_text =
+            |it| self.docx.node_of(part, it).is_some_and(|node| !self.is_removed(node) && self.joins_next(node));
         !self.verdicts[part].loses_mark(paragraph) && joined.any(has_text)
     }
 

@@ -19,7 +19,8 @@ pub fn differences(old: &str, new: &str) -> Vec<Difference> {
     let same = |(old, new): &(&&str, &&str)| old == new;
     let head = old_tokens.iter().zip(&new_tokens).take_while(same).count();
     let tail = old_tokens[head..].iter().rev().zip(new_tokens[head..].iter().rev()).take_while(same).count();
-    let (old_middle, new_middle) = (&old_tokens[head..old_tokens.len() - tail], &new_tokens[head..new_tokens.len() - tail]);
+    let (old_middle, new_middle) =
+        (&old_tokens[head..old_tokens.len() - tail], &new_tokens[head..new_tokens.len() - tail]);
     let start: usize = old_tokens[..head].iter().map(|token| token.len()).sum();
     let offsets = |tokens: &[&str]| {
         let ends = tokens.iter().scan(start, |end, token| {
@@ -34,10 +35,14 @@ pub fn differences(old: &str, new: &str) -> Vec<Difference> {
     }
     let (mut found, mut old_next, mut new_next) = (Vec::new(), 0, 0);
     let steps = capture_diff_slices(Algorithm::Myers, old_middle, new_middle);
-    let kept = steps.iter().filter(|step| step.tag() == DiffTag::Equal).map(|step| (step.old_range(), step.new_range()));
+    let kept =
+        steps.iter().filter(|step| step.tag() == DiffTag::Equal).map(|step| (step.old_range(), step.new_range()));
     for (old, new) in kept.chain([(old_middle.len()..old_middle.len(), new_middle.len()..new_middle.len())]) {
         if old.start > old_next || new.start > new_next {
-            found.push(Difference { old: old_at[old_next]..old_at[old.start], new: new_at[new_next]..new_at[new.start] });
+            found.push(Difference {
+                old: old_at[old_next]..old_at[old.start],
+                new: new_at[new_next]..new_at[new.start],
+            });
         }
         (old_next, new_next) = (old.end, new.end);
     }
@@ -46,7 +51,9 @@ pub fn differences(old: &str, new: &str) -> Vec<Difference> {
 
 /// Words, figures such as `1,000.50`, and single other characters. Chinese and Japanese have no spaces to go by.
 fn tokens(text: &str) -> Vec<&str> {
-    let is_letter = |it: char| it.is_alphanumeric() && !matches!(it, '\u{3040}'..='\u{9FFF}') || matches!(it, '\u{300}'..='\u{36F}');
+    let is_letter = |it: char| {
+        it.is_alphanumeric() && !matches!(it, '\u{3040}'..='\u{9FFF}') || matches!(it, '\u{300}'..='\u{36F}')
+    };
     let characters: Vec<_> = text.char_indices().collect();
     let is_in_word = |index: usize| {
         let around = [index.checked_sub(1), Some(index + 1)].map(|at| characters.get(at?).map(|(_, it)| *it));

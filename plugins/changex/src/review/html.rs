@@ -243,7 +243,11 @@ impl<'a> Page<'a> {
                 .is_some_and(|it| !matches!(it.attribute("val").as_deref(), Some("0" | "false" | "off" | "none")))
         };
         let is_at = |place| properties.and_then(|it| it.value("vertAlign")).is_some_and(|it| it == place);
-        let text = if is_on("vanish") && !text.is_empty() { format!("<span class=\"label\">[hidden:</span> {text}<span class=\"label\">]</span>") } else { text };
+        let text = if is_on("vanish") && !text.is_empty() {
+            format!("<span class=\"label\">[hidden:</span> {text}<span class=\"label\">]</span>")
+        } else {
+            text
+        };
         let commented = !self.open_comments.is_empty();
         let tags = [
             ("mark", commented),

@@ -67,7 +67,9 @@ struct Whereabouts {
     setting: Setting,
 }
 
-pub fn get_revisions(GetRevisions { handle, author, cursor, limit }: GetRevisions) -> Result<Noticed<Revisions>, Fault> {
+pub fn get_revisions(
+    GetRevisions { handle, author, cursor, limit }: GetRevisions,
+) -> Result<Noticed<Revisions>, Fault> {
     read(&handle, |redline| {
         let is_wanted =
             |pending: &Pending| author.as_ref().is_none_or(|author| author.is_empty() || *author == pending.author);

@@ -50,7 +50,8 @@ pub fn save_tracked(request: SaveTracked) -> Result<Noticed<Saved>, Fault> {
             session.redline.check_may_resolve()?;
             accepted = document.check_decided(handle.opener.name(), request.accept_pending == Some(true))?;
         }
-        let written = document.save(&request.out, handle.opener.author.as_deref(), edition, request.overwrite == Some(true))?;
+        let written =
+            document.save(&request.out, handle.opener.author.as_deref(), edition, request.overwrite == Some(true))?;
         *in_progress = false;
         let notes = [
             (written.replaced, "It replaced another file, which `bulkhead undo` can bring back."),

@@ -41,6 +41,7 @@ fn tag(element: &Element) -> String {
     // The second half of a split revision has to have a new id.
     let is_revision = element.adds() || element.removes() || element.is_property_change();
     let is_declaration = |name: &str| name.starts_with("xmlns:") || name == "mc:Ignorable";
-    let attributes = element.attributes.iter().filter(|(name, _)| !(is_revision && *name == "w:id" || is_declaration(name)));
+    let attributes =
+        element.attributes.iter().filter(|(name, _)| !(is_revision && *name == "w:id" || is_declaration(name)));
     format!("<{} {:?}>", element.name, attributes.collect::<Vec<_>>())
 }

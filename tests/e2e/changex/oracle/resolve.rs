@@ -31,11 +31,14 @@ impl Resolver<'_> {
         for mut child in take(&mut parent.children) {
             if take(&mut unwraps) && child.name == "w:sdt" {
                 self.resolve(&mut child);
-                parent.children.extend(child.children.into_iter().filter(|it| it.name == "w:sdtContent").flat_map(|it| it.children));
+                parent.children.extend(
+                    child.children.into_iter().filter(|it| it.name == "w:sdtContent").flat_map(|it| it.children),
+                );
                 continue;
             }
             let gone = if self.verdict == Verdict::Accept { ["Del", "MoveFrom"] } else { ["Ins", "MoveTo"] };
-            unwraps = child.is_by(self.author) && gone.iter().any(|kind| child.name == format!("w:customXml{kind}RangeStart"));
+            unwraps = child.is_by(self.author)
+                && gone.iter().any(|kind| child.name == format!("w:customXml{kind}RangeStart"));
             if self.discards(&child) || self.is_own_range(&child) || self.discards_row(&child) {
                 continue;
             }

@@ -66,7 +66,10 @@ impl Files<'_> {
                     let usual = Rights::of(&file.metadata()?);
                     folder::copy_attributes(model, file);
                     let own = if is_kept { rights } else { usual };
-                    source.as_ref().map_or(own, |source| own.as_private_as(Rights::of(&source.metadata))).give_to(file)?;
+                    source
+                        .as_ref()
+                        .map_or(own, |source| own.as_private_as(Rights::of(&source.metadata)))
+                        .give_to(file)?;
                 }
                 if is_private {
                     Rights::of(&file.metadata()?).for_owner_only().give_to(file)?;
@@ -157,8 +160,13 @@ impl Files<'_> {
             }
             Refused::NoCopy(_) => Error::new(ErrorKind::Failed, left),
             Refused::Unrecorded(error) => error,
-            Refused::Fault(Fault::Io(error)) if matches!(error.kind(), io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem) => {
-                Error::new(ErrorKind::Forbidden, format!("cannot write {path}: {error}. Use a folder that can be written"))
+            Refused::Fault(Fault::Io(error))
+                if matches!(error.kind(), io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem) =>
+            {
+                Error::new(
+                    ErrorKind::Forbidden,
+                    format!("cannot write {path}: {error}. Use a folder that can be written"),
+                )
             }
             Refused::Fault(Fault::Io(error)) => explain(path, error),
             Refused::Fault(Fault::Changed) => Error::new(ErrorKind::Conflict, format!("{left}; try again")),

@@ -12,7 +12,8 @@ impl Draft<'_> {
         for name in self.parts.keys().cloned().collect::<Vec<_>>() {
             let links = relationships_name(&name);
             let Some(linked) = self.docx.load(&links)? else { continue };
-            let mut unused: HashSet<String> = linked.root().children().filter_map(|it| it.attribute("Id")).map(Into::into).collect();
+            let mut unused: HashSet<String> =
+                linked.root().children().filter_map(|it| it.attribute("Id")).map(Into::into).collect();
             quoted_values(&self.parts[&name]).for_each(|value| _ = unused.remove(value));
             let story = (0..self.docx.parts.len()).find(|part| self.docx.part_name(*part) == name);
             let loaded = if story.is_none() { self.docx.load(&name)? } else { None };
@@ -29,7 +30,9 @@ impl Draft<'_> {
             lost.retain(|entry, _| !kept.contains_key(entry));
             let package = &self.docx.package;
             self.remove_children("[Content_Types].xml", |it| {
-                it.attribute("PartName").and_then(|name| package.find(&join("", &name))).is_some_and(|entry| lost.contains_key(&entry))
+                it.attribute("PartName")
+                    .and_then(|name| package.find(&join("", &name)))
+                    .is_some_and(|entry| lost.contains_key(&entry))
             })?;
             self.dropped = lost.into_iter().flat_map(|(entry, links)| [Some(entry), links]).flatten().collect();
         }

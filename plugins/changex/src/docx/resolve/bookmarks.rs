@@ -18,7 +18,8 @@ pub struct Plan {
 
 impl Plan {
     pub fn new(xml: &Xml, verdicts: &Verdicts) -> Self {
-        let named = |name| xml.root().subtree().filter(move |it| it.tag() == Tag::Annotation && it.local_name() == name);
+        let named =
+            |name| xml.root().subtree().filter(move |it| it.tag() == Tag::Annotation && it.local_name() == name);
         let ends: HashMap<_, _> = named("bookmarkEnd").map(|end| (end.attribute("id"), end)).collect();
         let mut plan = Self::default();
         for start in named("bookmarkStart") {
@@ -87,8 +88,13 @@ pub fn other_side_of_move(paragraph: Element) -> Option<Element> {
 /// The paragraphs that have text in a move's range.
 fn paragraphs_in(start: Element) -> Vec<Element> {
     let side = start.local_name().trim_end_matches("RangeStart");
-    let is_end = |it: &Element| it.local_name().ends_with("RangeEnd") && it.local_name().starts_with(side) && it.attribute("id") == start.attribute("id");
-    let texts = start.onwards().take_while(|it| !is_end(it)).filter(|it| it.local_name() == side && !it.content().is_empty());
+    let is_end = |it: &Element| {
+        it.local_name().ends_with("RangeEnd")
+            && it.local_name().starts_with(side)
+            && it.attribute("id") == start.attribute("id")
+    };
+    let texts =
+        start.onwards().take_while(|it| !is_end(it)).filter(|it| it.local_name() == side && !it.content().is_empty());
     let mut paragraphs: Vec<_> = texts.filter_map(|it| it.ancestors().find(|it| it.tag() == Tag::Paragraph)).collect();
     paragraphs.dedup_by_key(|paragraph| paragraph.id);
     paragraphs

@@ -12,7 +12,8 @@ pub type Widened = HashMap<usize, usize>;
 pub fn widened(xml: &Xml, verdicts: &Verdicts) -> Widened {
     let mut widened = Widened::new();
     for marker in xml.root().subtree().filter(|it| it.tag() == Tag::Annotation && it.local_name() == "cellDel") {
-        let Some(cell) = marker.ancestors().nth(1).filter(|it| it.tag() == Tag::Cell && verdicts.discards(marker)) else {
+        let Some(cell) = marker.ancestors().nth(1).filter(|it| it.tag() == Tag::Cell && verdicts.discards(marker))
+        else {
             continue;
         };
         let kept = cell.siblings(false).find(|it| it.tag() == Tag::Cell && !verdicts.removes(*it));
@@ -40,7 +41,8 @@ impl Resolver<'_> {
             _ => format!(r#"<{prefix}{name} {prefix}val="{value}"/>"#),
         };
         let new = [("gridSpan", span), ("vMerge", merge)];
-        let mut children: Vec<_> = new.into_iter().filter_map(|(name, value)| Some((name, written(name, value?)))).collect();
+        let mut children: Vec<_> =
+            new.into_iter().filter_map(|(name, value)| Some((name, written(name, value?)))).collect();
         let replaced: Vec<_> = children.iter().map(|(name, _)| *name).collect();
         let kept = current.into_iter().flat_map(Element::children);
         let kept = kept.filter(|it| !it.tag().is_annotation() && !replaced.contains(&it.local_name()));

@@ -57,7 +57,8 @@ impl Pending {
             if added.is_empty() {
                 continue;
             }
-            let place = [Tag::Cell, Tag::Paragraph].map(|tag| element.ancestors().find(|it| it.tag() == tag).map(|it| it.id));
+            let place =
+                [Tag::Cell, Tag::Paragraph].map(|tag| element.ancestors().find(|it| it.tag() == tag).map(|it| it.id));
             match last.replace(place) {
                 Some([cell, _]) if cell != place[0] && cell.and(place[0]).is_some() => {
                     text = text.strip_suffix('\n').unwrap_or(&text).to_owned() + "\t";
@@ -129,7 +130,11 @@ fn differences(change: Element) -> Vec<String> {
     names.dedup();
     let said = |name: &&str| {
         let is_switch = [&old, &new].iter().filter_map(|it| it.get(name)).all(|value| value == "on" || value == "off");
-        let unset = if is_switch && [&old, &new].iter().any(|it| it.get(name).is_some_and(|it| it == "on")) { "off" } else { "default" };
+        let unset = if is_switch && [&old, &new].iter().any(|it| it.get(name).is_some_and(|it| it == "on")) {
+            "off"
+        } else {
+            "default"
+        };
         let [old, new] = [&old, &new].map(|it| it.get(name).map_or(unset, String::as_str));
         format!("{}: {old} → {new}", NAMES.iter().find(|(stored, _)| stored == name).map_or(*name, |(_, known)| known))
     };
@@ -142,7 +147,10 @@ fn settings(properties: Option<Element<'_>>) -> BTreeMap<&str, String> {
     let mut settings = BTreeMap::<_, String>::new();
     for property in children.filter(|it| !it.tag().is_annotation()) {
         // The first are tracked by themselves, and the rest repeat a setting for complex scripts.
-        if !matches!(property.local_name(), "rPr" | "sectPr" | "headerReference" | "footerReference" | "bCs" | "iCs" | "szCs") {
+        if !matches!(
+            property.local_name(),
+            "rPr" | "sectPr" | "headerReference" | "footerReference" | "bCs" | "iCs" | "szCs"
+        ) {
             let known = settings.entry(property.local_name()).or_default();
             *known = format!("{known} {}", value(property)).trim_start().into();
         }
@@ -152,7 +160,8 @@ fn settings(properties: Option<Element<'_>>) -> BTreeMap<&str, String> {
 
 fn value(property: Element) -> String {
     let number = || property.attribute("val")?.parse::<f32>().ok();
-    let attributes = property.attributes().map(|(name, value)| if name == "val" { value.into() } else { format!("{name}={value}") });
+    let attributes =
+        property.attributes().map(|(name, value)| if name == "val" { value.into() } else { format!("{name}={value}") });
     let inner = property.children().map(|child| format!("{}({})", child.local_name(), value(child)));
     match (property.local_name(), attributes.chain(inner).collect::<Vec<_>>().join(" ")) {
         ("sz", stored) => number().map_or(stored, |half_points| format!("{} pt", half_points / 2.0)),

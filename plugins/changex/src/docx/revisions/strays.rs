@@ -21,7 +21,9 @@ pub fn gather(found: &mut Vec<Pending>, part: usize, xml: &Xml) {
         let (owner, kind) = match name {
             "tblGridChange" if !owners.contains_key(&element.id) => {
                 // It names no author, and is what a change to the table's cells or their widths did to the grid.
-                let shapes_table = |_: &Pending, it: Element| matches!(it.local_name(), "tcPrChange" | "cellIns" | "cellDel" | "trPrChange" | "tblPrExChange");
+                let shapes_table = |_: &Pending, it: Element| {
+                    matches!(it.local_name(), "tcPrChange" | "cellIns" | "cellDel" | "trPrChange" | "tblPrExChange")
+                };
                 (element.ancestors().nth(1).and_then(|table| inside(table, &shapes_table)), PendingKind::Formatting)
             }
             "moveFromRangeStart" | "moveToRangeStart" => {
@@ -29,17 +31,25 @@ pub fn gather(found: &mut Vec<Pending>, part: usize, xml: &Xml) {
                 continue;
             }
             _ if name.starts_with("customXml") && name.ends_with("RangeStart") => {
-                let is_partner = |it: &Element| it.local_name() == name && it.attribute("author") == element.attribute("author");
+                let is_partner =
+                    |it: &Element| it.local_name() == name && it.attribute("author") == element.attribute("author");
                 let is_marker = |it: &Element| it.content().is_empty() && it.tag() != Tag::Paragraph;
-                let opened = element.siblings(true).find(|it| !is_marker(it)).filter(|it| matches!(it.local_name(), "sdt" | "customXml"));
+                let opened = element
+                    .siblings(true)
+                    .find(|it| !is_marker(it))
+                    .filter(|it| matches!(it.local_name(), "sdt" | "customXml"));
                 let owner = match opened {
                     Some(control) => {
                         let text_name = name["customXml".len()..name.len() - "RangeStart".len()].to_owned();
-                        inside(control, &|pending, it| it.local_name().eq_ignore_ascii_case(&text_name) && pending.author == element.attribute("author").unwrap_or_default())
+                        inside(control, &|pending, it| {
+                            it.local_name().eq_ignore_ascii_case(&text_name)
+                                && pending.author == element.attribute("author").unwrap_or_default()
+                        })
                     }
                     None => {
                         let closed = element.ancestors().find(|it| matches!(it.local_name(), "sdt" | "customXml"));
-                        let partner = closed.and_then(|closed| closed.siblings(false).take_while(is_marker).find(is_partner));
+                        let partner =
+                            closed.and_then(|closed| closed.siblings(false).take_while(is_marker).find(is_partner));
                         partner.and_then(|partner| owners.get(&partner.id).copied())
                     }
                 };

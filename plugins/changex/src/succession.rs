@@ -1,0 +1,46 @@
+//! Replaces a journal whose source has changed by one for the new version.
+
+use std::rc::Rc;
+
+use bulkhead_sdk::files::File;
+
+use crate::document::{DOCUMENTS, now};
+use crate::docx::Docx;
+use crate::journal::{Header, Journal};
+use crate::ledger::Saves;
+use crate::{Fault, carry, journal_file};
+
+/// Writes nothing. `kept` is where the old one is set aside.
+pub fn successor(
+    old: &Journal,
+    path: &str,
+    kept: Option<String>,
+    docx: &Rc<Docx>,
+    source: &File,
+) -> Result<Journal, Fault> {
+    let session_id = &old.header.session.session_id;
+    // The source is back as it was, and nothing has been done since that its own journal lacks.
+    let holds_all = |earlier: &Journal| {
+        earlier.header.session.session_id == *session_id
+            && old.entries.iter().all(|it| !it.was_reviewed() && earlier.find(&it.event.op_id).is_ok())
+    };
+    if let Some(earlier) = journal_file::kept_for(path, source.sha256()).filter(holds_all) {
+        return Ok(earlier);
+    }
+    let header = || Header::new(source.path(), source.sha256(), session_id.clone(), now());
+    Ok(carry::carry_over(old, kept, &Saves::of(source.path(), session_id)?.lengths, docx, header)?)
+}
+
+/// The caller has locked the old journal, and has the new one locked afterwards.
+pub fn replace(old: &Journal, path: &str, docx: &Rc<Docx>, source: &File) -> Result<(), Fault> {
+    let kept = (!old.entries.is_empty()).then(|| journal_file::set_aside(path, old, source.path())).transpose()?;
+    let journal = successor(old, path, kept, docx, source)?;
+    DOCUMENTS.write_private(path, journal.bytes()).map_err(|error| journal_file::explain(error, source.path()))?;
+    journal_file::lock(path)?;
+    let mut saves = Saves::of(source.path(), &old.header.session.session_id)?;
+    match &journal.header.succession {
+        Some(succession) if succession.new_round => saves.end_round(),
+        _ => saves.follow(old, &journal),
+    }
+    Ok(saves.keep(source.path())?)
+}
