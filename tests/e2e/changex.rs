@@ -31,6 +31,7 @@ mod review;
 mod revisions;
 mod rows;
 mod saving;
+mod schema;
 mod seals;
 mod seeing;
 mod session;

@@ -72,6 +72,8 @@ pub struct Docx {
     comments: OnceCell<Result<Vec<Comment>, Refusal>>,
     revisions: OnceCell<Vec<Pending>>,
     definitions: OnceCell<Vec<Part>>,
+    /// How many paragraphs have each text, by its hash.
+    pub text_counts: OnceCell<HashMap<u64, usize>>,
     ties: OnceCell<Ties>,
     protection: OnceCell<Result<Option<Protection>, Refusal>>,
 }
@@ -141,6 +143,7 @@ impl Docx {
             comments: OnceCell::new(),
             revisions: OnceCell::new(),
             definitions: OnceCell::new(),
+            text_counts: OnceCell::new(),
             ties: OnceCell::new(),
             protection: OnceCell::new(),
         })

@@ -187,3 +187,10 @@ fn bold_comes_after_a_font_that_is_wrapped() {
     session.edit("format_text", FIRST, json!({"bold": true})).ok();
     assert!(body(&session.save()).contains("</mc:AlternateContent><w:b/>"));
 }
+
+#[test]
+fn an_underline_comes_before_an_extension_with_a_known_name() {
+    let session = open(&[&formatted("<w14:shadow/>", FOX)]);
+    session.edit("format_text", FIRST, json!({"underline": true})).ok();
+    assert!(body(&session.save()).contains(r#"<w:u w:val="single"/><w14:shadow/>"#));
+}

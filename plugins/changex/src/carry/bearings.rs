@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use serde::{Deserialize, Serialize};
 
 use super::landmark::{Landmark, digest};
-use crate::docx::Tag;
+use crate::docx::{PendingKind, Tag};
 use crate::op::Op;
 use crate::redline::Redline;
 
@@ -21,9 +21,12 @@ pub struct Bearings {
     /// The text before the quote, and after it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub around: Option<(String, String)>,
-    /// A digest of the paragraph or the row that it deletes, of the comment that it answers, or of each revision.
+    /// A digest of the paragraph that it quotes, of what it deletes, of the comment that it answers, or of each revision.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub subjects: Vec<String>,
+    /// How many paragraphs, comments or moves like its own the source has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub look_alikes: Option<usize>,
 }
 
 impl Bearings {
@@ -40,7 +43,7 @@ impl Bearings {
             Some((lead.into(), text.get(range.end..)?.chars().take(CONTEXT).collect()))
         });
         let subjects = match op {
-            Op::DeleteParagraph { .. } | Op::DeleteRow { .. } => vec![doomed_digest(op, redline)],
+            Op::DeleteParagraph { .. } | Op::DeleteRow { .. } => doomed_digests(op, redline),
             Op::Reply { comment_id, .. } | Op::ResolveThread { comment_id, .. } => comment_digests(redline)
                 .into_iter()
                 .filter(|(id, _)| id == comment_id)
@@ -50,21 +53,59 @@ impl Bearings {
                 let digests: HashMap<_, _> = revision_digests(redline).into_iter().collect();
                 revision_ids.iter().map(|id| digests.get(id).cloned().unwrap_or_default()).collect()
             }
+            _ if op.target().is_some() => op.node_id().and_then(|id| text_digest(redline, id)).into_iter().collect(),
             _ => Vec::new(),
         };
-        Self { landmarks: named.filter(|id| !is_known(id)).filter_map(landmark).collect(), around, subjects }
+        let look_alikes = look_alikes(op, redline);
+        Self {
+            landmarks: named.filter(|id| !is_known(id)).filter_map(landmark).collect(),
+            around,
+            subjects,
+            look_alikes,
+        }
     }
 }
 
-/// The numbers that references show may differ without anyone having touched the text, so they do not count.
-pub fn doomed_digest(op: &Op, redline: &Redline) -> String {
-    let texts = redline.affected(op).into_iter().map(|node| redline.text_outside_references(node));
-    digest(&texts.collect::<Vec<_>>().join("\n"))
+/// Of the text as the source has it, which no reject changes, and as it is now, which a saved copy has. The numbers
+/// that references show may differ without anyone having touched the text, so they do not count.
+pub fn doomed_digests(op: &Op, redline: &Redline) -> Vec<String> {
+    let of = |redline: &Redline, nodes: Vec<usize>| {
+        digest(&nodes.into_iter().map(|node| redline.text_outside_references(node)).collect::<Vec<_>>().join("\n"))
+    };
+    vec![of(redline.source(), redline.doomed_in_source(op)), of(redline, redline.affected(op))]
+}
+
+/// How many things like the one that an op makes the source has.
+pub fn look_alikes(op: &Op, redline: &Redline) -> Option<usize> {
+    match op {
+        Op::Comment { text, .. } | Op::Reply { text, .. } => {
+            Some(redline.docx.comments().ok()?.iter().filter(|it| it.text == *text).count())
+        }
+        Op::MoveParagraph { .. } => {
+            Some(redline.docx.revisions().iter().filter(|it| it.kind == PendingKind::Move).count())
+        }
+        _ => new_paragraph(op).map(|text| redline.count_in_source(text)),
+    }
+}
+
+pub fn text_digest(redline: &Redline, node_id: &str) -> Option<String> {
+    Some(digest(&redline.paragraph(redline.find(node_id).ok()?).shown()))
+}
+
+/// The text of the paragraph that an op makes, or of the first with any.
+pub fn new_paragraph(op: &Op) -> Option<&str> {
+    let texts = match op {
+        Op::InsertParagraph { value, .. } => std::slice::from_ref(&value.text),
+        Op::InsertRow { cells, .. } => cells,
+        _ => &[],
+    };
+    texts.iter().map(String::as_str).find(|text| !text.is_empty())
 }
 
 /// With their ids.
 pub fn comment_digests(redline: &Redline) -> Vec<(String, String)> {
-    told_apart(redline.comment_texts())
+    let (new, of_source) = redline.comment_texts().into_iter().partition(|(id, _)| id.starts_with("c:n"));
+    [told_apart(of_source), told_apart(new)].concat()
 }
 
 pub fn revision_digests(redline: &Redline) -> Vec<(String, String)> {

@@ -5,9 +5,9 @@ use std::rc::Rc;
 
 use bulkhead_sdk::text::quoted;
 
-use super::bearings::{comment_digests, doomed_digest, revision_digests};
+use super::bearings::{comment_digests, doomed_digests, look_alikes, new_paragraph, revision_digests, text_digest};
 use super::landmark::{DISTINCTIVE, Landmark, Survey};
-use crate::docx::{Comment, Docx, Tag};
+use crate::docx::{Docx, PendingKind, Tag};
 use crate::edit::pin;
 use crate::journal::{Entry, Journal};
 use crate::op::{Destination, Op};
@@ -36,12 +36,14 @@ pub struct Fitter<'a> {
     revised: HashSet<(usize, String)>,
     /// The new `seq` of each event that was carried over, by its old one.
     seqs: HashMap<usize, usize>,
+    unfit: HashSet<usize>,
 }
 
 impl<'a> Fitter<'a> {
     pub fn new(old: &'a Journal, docx: &Rc<Docx>) -> Self {
         let source = Redline::new(Rc::clone(docx));
         let all = old.entries.iter().filter_map(|entry| entry.event.bearings.as_ref()).flat_map(|it| &it.landmarks);
+        let texts: Vec<_> = (0..docx.nodes.len()).map(|node| source.paragraph(node).shown()).collect();
         let mut revised = HashSet::new();
         for pending in docx.revisions().iter().filter(|pending| pending.part < docx.parts.len()) {
             let nodes = pending
@@ -51,12 +53,13 @@ impl<'a> Fitter<'a> {
             revised.extend(nodes.map(|node| (node, pending.author.clone())));
         }
         Self {
-            survey: Survey::of(&source),
-            texts: (0..docx.nodes.len()).map(|node| source.paragraph(node).shown()).collect(),
+            survey: Survey::of(docx, &texts),
+            texts,
             landmarks: all.map(|(id, landmark)| (id.as_str(), landmark)).collect(),
             found: HashMap::new(),
             revised,
             seqs: HashMap::new(),
+            unfit: HashSet::new(),
             source,
         }
     }
@@ -66,6 +69,7 @@ impl<'a> Fitter<'a> {
         !matches!(
             entry.op(),
             Ok(Op::Format { .. }
+                | Op::Restyle { .. }
                 | Op::MoveParagraph { .. }
                 | Op::ResolveThread { .. }
                 | Op::ResolveRevisions { .. }
@@ -83,14 +87,18 @@ impl<'a> Fitter<'a> {
             let ours = self.source.pending().filter(|(_, it)| it.author == author);
             ours.map(|(_, it)| it.text(Tag::Deletion, &self.source.docx.part(it.part).xml)).any(|it| it.contains(text))
         };
+        let before = entry.event.bearings.as_ref().and_then(|it| it.look_alikes);
+        let is_more = look_alikes(&op, &self.source) > before;
         let found = match &op {
             Op::Replace { .. } | Op::Delete { .. } | Op::Insert { .. } => {
                 let node =
                     node.or_else(|| self.only_with(&made(&op, entry, usize::MAX)).filter(|_| landmark.is_none()));
                 node.filter(|node| !is_unchanged && holds_wording(&self.texts[*node], &op, entry))
             }
-            Op::InsertParagraph { value, .. } => self.sequence(std::slice::from_ref(&value.text), author),
-            Op::InsertRow { cells, .. } => self.sequence(cells, author),
+            Op::InsertParagraph { .. } | Op::InsertRow { .. } => {
+                new_paragraph(&op).and_then(|text| self.new_with(text, before, author))
+            }
+            Op::DeleteParagraph { node_id, .. } | Op::DeleteRow { node_id } if node_id.starts_with("p:n") => None,
             Op::DeleteParagraph { value, .. }
                 if !is_unchanged && !value.text.is_empty() && is_deleted_by_us(&value.text) =>
             {
@@ -99,16 +107,19 @@ impl<'a> Fitter<'a> {
             Op::DeleteParagraph { .. } | Op::DeleteRow { .. } if landmark.is_some_and(|it| self.survey.is_gone(it)) => {
                 return Trace::Wording;
             }
-            Op::Restyle { style, .. } => node.filter(|node| self.source.style_name(*node) == style),
             Op::Comment { text, .. } | Op::Reply { text, .. } => {
                 let comments = self.source.docx.comments().unwrap_or_default();
-                let docx = &self.source.docx;
-                let is_at_node = |it: &Comment| {
-                    let anchor = it.reference.and_then(|(part, at)| docx.node_at(part, docx.parts[part].xml.get(at)));
-                    text.chars().count() >= DISTINCTIVE || node.is_some() && anchor == node
-                };
-                let is_there = comments.iter().any(|it| it.author == author && it.text == *text && is_at_node(it));
+                let is_there = is_more && comments.iter().any(|it| it.author == author && it.text == *text);
                 return if is_there { Trace::Wording } else { Trace::None };
+            }
+            Op::MoveParagraph { .. } if is_more => {
+                let mut moves =
+                    self.source.pending().filter(|(_, it)| it.kind == PendingKind::Move && it.author == author);
+                let is_it = |text: String| landmark.is_some_and(|it| it.begins(text.trim_end_matches('\n')));
+                let is_there = moves.any(|(_, it)| {
+                    is_it(it.text(Tag::Deletion, &self.source.docx.part(it.part).xml).trim_start_matches('\n').into())
+                });
+                return if is_there { Trace::Revision } else { Trace::None };
             }
             _ => None,
         };
@@ -121,6 +132,7 @@ impl<'a> Fitter<'a> {
 
     /// Records the event anew, or says why not. A verdict can be both, for some of its revisions each.
     pub fn carry(&mut self, entry: &Entry, recorder: &mut Recorder) -> Result<(), String> {
+        self.unfit.insert(entry.event.seq as usize);
         let mut op = entry.op().map_err(|refusal| refusal.detail)?;
         let (old, bearings) = (op.clone(), entry.event.bearings.clone().unwrap_or_default());
         for id in op.node_ids_mut() {
@@ -133,10 +145,20 @@ impl<'a> Fitter<'a> {
             | Op::MoveParagraph { to: Destination::Index { .. }, .. } => {
                 return Err("it names its place by counting paragraphs".into());
             }
+            Op::Restyle { node_id, style, before } => {
+                let current =
+                    redline.find(node_id).map(|node| redline.style_name(node)).map_err(|refusal| refusal.detail)?;
+                if current == style {
+                    return Ok(());
+                }
+                *before = current.into();
+            }
             Op::Comment { change, .. } => *change = change.and_then(|seq| self.seqs.get(&seq).copied()),
             Op::Reply { comment_id, .. } | Op::ResolveThread { comment_id, .. } => {
                 let same = comment_digests(redline).into_iter().find(|(_, digest)| bearings.subjects.contains(digest));
-                *comment_id = same.ok_or("its comment is gone, or has changed")?.0;
+                let carried = comment_id.strip_prefix("c:n").and_then(|seq| self.seqs.get(&seq.parse().ok()?));
+                let new_id = carried.map(|seq| format!("c:n{seq}")).or(same.map(|(id, _)| id));
+                *comment_id = new_id.ok_or("its comment is gone, or has changed")?;
             }
             Op::ResolveRevisions { revision_ids, .. } => {
                 let (wanted, count) = (bearings.subjects.iter().collect::<HashSet<_>>(), revision_ids.len());
@@ -155,7 +177,9 @@ impl<'a> Fitter<'a> {
             _ => {}
         }
         let is_same_text = match (&op, bearings.subjects.first()) {
-            (Op::DeleteParagraph { .. } | Op::DeleteRow { .. }, Some(digest)) => doomed_digest(&op, redline) == *digest,
+            (Op::DeleteParagraph { .. } | Op::DeleteRow { .. }, Some(_)) => {
+                doomed_digests(&op, redline).iter().zip(&bearings.subjects).any(|(now, then)| now == then)
+            }
             (Op::DeleteParagraph { node_id, value }, None) => {
                 redline.find(node_id).is_ok_and(|node| redline.paragraph(node).text() == value.text)
             }
@@ -164,21 +188,36 @@ impl<'a> Fitter<'a> {
         if !is_same_text {
             return Err("the text that it deletes has changed".into());
         }
-        if let (Some(id), Some((needle, _))) = (op.node_id(), op.target()) {
+        let has_changed =
+            |id: &&str| bearings.subjects.first() != text_digest(redline, id).as_ref() || bearings.subjects.is_empty();
+        if let (Some(id), Some((needle, _))) = (op.node_id().filter(has_changed), op.target()) {
             let paragraph = redline.paragraph(redline.find(id).map_err(|refusal| refusal.detail)?);
-            let occurrence = occurrence_in(&paragraph.shown(), needle, bearings.around.as_ref());
+            let by_context = occurrence_in(&paragraph.shown(), needle, bearings.around.as_ref());
+            // Our own rejects change the context too, and then the quote is enough.
+            let occurrence = by_context
+                .or_else(|| occurrence_in(&paragraph.shown(), needle, None).filter(|_| self.is_unchanged(&old)));
             let occurrence = occurrence.ok_or_else(|| format!("{} is no longer where it was", quoted(needle)))?;
             op.set_occurrence(None);
             pin(&mut op, &paragraph, Some(occurrence)).map_err(|refusal| refusal.detail)?;
         }
         let recorded = recorder.repeat(&op, &entry.event).map_err(|refusal| refusal.detail)?;
+        self.unfit.remove(&(entry.event.seq as usize));
         self.seqs.insert(entry.event.seq as usize, recorded.revision + 1);
         shortfall
+    }
+
+    fn is_unchanged(&self, op: &Op) -> bool {
+        let found = op.node_id().and_then(|id| self.found.get(id).copied().flatten().zip(self.landmarks.get(id)));
+        let is_ours = op.node_id().is_some_and(|id| id.starts_with("p:n"));
+        found.map_or(is_ours, |(node, landmark)| self.survey.is_unchanged(node, landmark))
     }
 
     fn node_id(&mut self, old_id: &str, op: &Op) -> Option<String> {
         let made = old_id.strip_prefix("p:n").map(|rest| rest.split_at(rest.find('.').unwrap_or(rest.len())));
         let carried = made.and_then(|(seq, cell)| Some(format!("p:n{}{cell}", self.seqs.get(&seq.parse().ok()?)?)));
+        if made.is_some_and(|(seq, _)| seq.parse().is_ok_and(|seq| self.unfit.contains(&seq))) {
+            return None;
+        }
         carried.or_else(|| self.source_node(old_id, op).map(|node| self.source.node_id(node).into()))
     }
 
@@ -210,13 +249,12 @@ impl<'a> Fitter<'a> {
         nodes.next().filter(|_| nodes.next().is_none())
     }
 
-    /// The first of some paragraphs that follow each other. A short text counts only as a revision of the author's.
-    fn sequence(&self, texts: &[String], author: &str) -> Option<usize> {
-        let is_distinctive = texts.iter().map(|text| text.chars().count()).sum::<usize>() >= DISTINCTIVE;
-        let is_ours = |node: &usize| self.revised.contains(&(*node, author.into()));
-        let mut starts =
-            (0..self.texts.len()).filter(|node| !texts.is_empty() && self.texts[*node..].starts_with(texts));
-        starts.find(|node| is_distinctive || is_ours(node))
+    /// A paragraph with a text that the old version had `before` times, if there are more now.
+    fn new_with(&self, text: &str, before: Option<usize>, author: &str) -> Option<usize> {
+        let mut nodes: Vec<_> = (0..self.texts.len()).filter(|node| self.texts[*node] == text).collect();
+        nodes.sort_by_key(|node| !self.revised.contains(&(*node, author.into())));
+        let is_new = before.map_or(text.chars().count() >= DISTINCTIVE, |before| nodes.len() > before);
+        nodes.first().copied().filter(|_| is_new)
     }
 }
 

@@ -4,14 +4,15 @@ use std::collections::{HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
+use crate::docx::Docx;
 use crate::journal::sha256;
 use crate::redline::Redline;
 
 /// How many characters of a paragraph, and of each neighbour, are kept.
 const OWN_LENGTH: usize = 240;
 const NEIGHBOUR_LENGTH: usize = 80;
-/// How many empty paragraphs may lie between neighbours.
-const REACH: usize = 8;
+/// How many paragraphs to each side are looked at.
+const REACH: usize = 6;
 /// The share of words that two versions of a paragraph have in common at least.
 const ALIKE: f32 = 0.5;
 /// A text of this many characters is unlikely to turn up twice by chance.
@@ -27,6 +28,12 @@ pub struct Landmark {
     /// The starts of the nearest paragraphs with text.
     previous: String,
     next: String,
+    /// How many empty paragraphs lie before each of those.
+    gaps: [usize; 2],
+    /// A digest of the paragraphs within reach on each side.
+    surroundings: [String; 2],
+    /// Its index, and the number of all paragraphs.
+    position: (usize, usize),
 }
 
 /// The landmarks of all of a document's paragraphs, by node.
@@ -38,29 +45,47 @@ pub struct Survey {
 impl Landmark {
     /// A paragraph of the source is described as the source has it, and a new one as it is now.
     pub fn of(redline: &Redline, node: usize) -> Self {
-        let count = redline.docx.nodes.len();
-        let text = |node| if node < count { redline.source() } else { redline }.paragraph(node).shown();
-        let element = (node < count).then(|| redline.docx.copies_of(node).next()).flatten();
-        let neighbour = |step: isize| {
+        let text =
+            |node| if node < redline.docx.nodes.len() { redline.source() } else { redline }.paragraph(node).shown();
+        Self::among(&redline.docx, node, text)
+    }
+
+    /// Whether this could be its whole text.
+    pub fn begins(&self, text: &str) -> bool {
+        start(text, OWN_LENGTH) == self.start
+    }
+
+    fn among(docx: &Docx, node: usize, text: impl Fn(usize) -> String) -> Self {
+        let count = docx.nodes.len();
+        let side = |step: isize| {
             let nodes = (1..=REACH as isize).map_while(|distance| {
                 node.checked_add_signed(step * distance).filter(|it| *it < count && node < count)
             });
-            start(&nodes.map(text).find(|text| !text.trim().is_empty()).unwrap_or_default(), NEIGHBOUR_LENGTH)
+            nodes.map(&text).collect::<Vec<_>>()
         };
-        let own = text(node);
+        let (own, sides) = (text(node), [side(-1), side(1)]);
+        let gaps = sides.each_ref().map(|side| side.iter().take_while(|text| text.trim().is_empty()).count());
+        let [previous, next] =
+            [0, 1].map(|side| start(sides[side].get(gaps[side]).map_or("", String::as_str), NEIGHBOUR_LENGTH));
+        let element = (node < count).then(|| docx.copies_of(node).next()).flatten();
         Self {
             paragraph_id: element.and_then(|it| it.attribute("paraId")).map(Into::into),
             digest: digest(&own),
             start: start(&own, OWN_LENGTH),
-            previous: neighbour(-1),
-            next: neighbour(1),
+            previous,
+            next,
+            gaps,
+            surroundings: sides.map(|side| digest(&side.join("\n"))),
+            position: (node, count),
         }
     }
 }
 
 impl Survey {
-    pub fn of(redline: &Redline) -> Self {
-        let landmarks: Vec<_> = (0..redline.docx.nodes.len()).map(|node| Landmark::of(redline, node)).collect();
+    /// `texts` has that of each node.
+    pub fn of(docx: &Docx, texts: &[String]) -> Self {
+        let landmarks: Vec<_> =
+            (0..texts.len()).map(|node| Landmark::among(docx, node, |node| texts[node].clone())).collect();
         let mut by_digest = HashMap::<_, Vec<_>>::new();
         landmarks.iter().enumerate().for_each(|(node, it)| by_digest.entry(it.digest.clone()).or_default().push(node));
         Self { landmarks, by_digest }
@@ -86,11 +111,25 @@ impl Survey {
     /// Absent unless one paragraph is clearly the one.
     pub fn find(&self, wanted: &Landmark) -> Option<usize> {
         let same = self.by_digest.get(&wanted.digest).map_or(&[][..], Vec::as_slice);
-        let is_in_place = |node: &&usize| {
-            (&self.landmarks[**node].previous, &self.landmarks[**node].next) == (&wanted.previous, &wanted.next)
-        };
-        if let [node] = same.iter().filter(is_in_place).collect::<Vec<_>>()[..] {
+        // Each test narrows down those that passed the one before.
+        let tests: [fn(&Landmark, &Landmark) -> bool; 5] = [
+            |a, b| (&a.previous, &a.next) == (&b.previous, &b.next),
+            |a, b| a.gaps == b.gaps,
+            |a, b| a.surroundings[0] == b.surroundings[0] || a.surroundings[1] == b.surroundings[1],
+            |a, b| a.surroundings == b.surroundings,
+            |a, b| a.position == b.position,
+        ];
+        let is_named =
+            |node: usize| wanted.paragraph_id.is_some() && self.landmarks[node].paragraph_id == wanted.paragraph_id;
+        if let [node] = same.iter().filter(|node| is_named(**node)).collect::<Vec<_>>()[..] {
             return Some(*node);
+        }
+        let mut left = same.to_vec();
+        for test in tests {
+            left.retain(|node| test(&self.landmarks[*node], wanted));
+            if let [node] = left[..] {
+                return Some(node);
+            }
         }
         let own_words = words(&wanted.start);
         let score = |(node, found): (usize, &Landmark)| {
@@ -109,8 +148,6 @@ impl Survey {
         scores.sort_by(|a, b| b.0.total_cmp(&a.0));
         // It was then deleted or moved, and a look-alike must not be taken for it.
         let is_closed_up = self.is_closed_up(wanted);
-        let is_named =
-            |node: usize| wanted.paragraph_id.is_some() && self.landmarks[node].paragraph_id == wanted.paragraph_id;
         match (&scores[..], same) {
             ([(_, node), ..], _) if is_closed_up && !is_named(*node) => None,
             ([(best, _), (second, _), ..], _) if best - second < 0.15 => None,

@@ -76,6 +76,17 @@ impl Redline {
         nodes
     }
 
+    /// The source's paragraph that an op deletes, or all in the source's row.
+    pub fn doomed_in_source(&self, op: &Op) -> Vec<usize> {
+        let Some(node) = op.node_id().and_then(|id| self.find(id).ok()) else { return Vec::new() };
+        match (op, self.source_row(node)) {
+            (Op::DeleteRow { .. }, Ok(row)) if self.new_row_of(node).is_none() => {
+                self.sources_within(self.part(node), row.span()).collect()
+            }
+            _ => Some(node).filter(|node| *node < self.docx.nodes.len()).into_iter().collect(),
+        }
+    }
+
     fn things_in(&self, nodes: &[usize]) -> BTreeMap<(usize, Key), String> {
         let mut things = BTreeMap::new();
         for &node in nodes {

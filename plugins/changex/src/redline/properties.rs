@@ -183,7 +183,13 @@ fn switches(Format { emphasis, is_unhidden, .. }: Format) -> Vec<(&'static str, 
 fn name_of(property: Element<'_>) -> &str {
     let wrapped =
         property.children().flat_map(Element::children).next().filter(|_| property.tag() == Tag::AlternateContent);
-    wrapped.unwrap_or(property).local_name()
+    let named = wrapped.unwrap_or(property);
+    // `w14:shadow` is not `w:shadow`.
+    if property.parent().is_some_and(|parent| parent.prefix() == named.prefix()) {
+        named.local_name()
+    } else {
+        named.name()
+    }
 }
 
 fn is_special(name: &str) -> bool {

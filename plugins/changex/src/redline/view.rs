@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use bulkhead_sdk::text::quoted;
 
@@ -40,6 +41,18 @@ impl Redline {
             Some(copies) => Cow::Borrowed(&copies[0]),
             None => Cow::Owned(self.read(self.docx.nodes[node].part, self.docx.nodes[node].element)),
         }
+    }
+
+    /// How many of the source's paragraphs have this text.
+    pub fn count_in_source(&self, text: &str) -> usize {
+        let hash = |text: &str| BuildHasherDefault::<DefaultHasher>::default().hash_one(text);
+        let count = || {
+            let mut counts = HashMap::new();
+            (0..self.docx.nodes.len())
+                .for_each(|node| *counts.entry(hash(&self.source().paragraph(node).shown())).or_default() += 1);
+            counts
+        };
+        self.docx.text_counts.get_or_init(count).get(&hash(text)).copied().unwrap_or(0)
     }
 
     pub fn node_id(&self, node: usize) -> &str {
