@@ -87,11 +87,14 @@ fn a_corrected_reference_stays_a_field() {
 #[test]
 fn a_reference_that_loses_its_target_is_reported_and_leads_nowhere() {
     let session = contract();
-    let broken = json!([{"node_id": CITING, "text": "1.2", "bookmark": "mark1"}]);
+    let broken = json!([{"node_id": CITING, "was": "1.2", "bookmark": "mark1"}]);
     assert_eq!(session.remove(CAP).ok()["broken_references"], broken);
     assert_eq!(session.call("save_tracked", json!({"out": session.out()})).ok()["broken_references"], broken);
     assert_eq!(targets(&session.accepted()), ["lost", "breach"]);
+    assert_eq!(session.text(CITING), citing("Error! Reference source not found.", "1.2(a)"));
     assert_eq!(targets(&Package::read(&session.save_clean())), ["lost", "breach"]);
+    session.reject(&session.events()[0]).ok();
+    assert_eq!(session.text(CITING), citing("1.2", "1.3(a)"));
 
     let theirs = contract();
     let struck = body(&theirs.original).replace(&run("Cap"), &deleted(7, "Other", "Cap"));
@@ -162,4 +165,17 @@ fn a_new_clause_goes_after_the_sub_clauses_of_the_one_before() {
     session.add("after", SECOND, "It must:");
     assert_eq!(session.lines()[1..3], ["1.1 It must:", "(a) host;"]);
     session.save_intact();
+}
+
+#[test]
+fn a_reference_to_a_note_follows_its_number() {
+    let second = bookmark(1, &FOOTNOTE_REFERENCE.replace('1', "2"));
+    let blocks = [
+        paragraph(&[&run("One"), FOOTNOTE_REFERENCE]),
+        paragraph(&[&run("Two"), &second]),
+        paragraph(&[&run("See note "), &field("NOTEREF mark1", "2")]),
+    ];
+    let session = Session::open(&Docx::new(blocks.concat()).footnote(&plain("Note")).bytes());
+    session.remove(FIRST).ok();
+    assert_eq!(session.redlines()[2], "See note [-2-]{+1+}");
 }

@@ -26,6 +26,11 @@ impl Field {
         self.instruction.split_whitespace().next().unwrap_or_default().to_ascii_uppercase()
     }
 
+    /// Whether it shows the number of a clause or a note.
+    pub fn shows_number(&self) -> bool {
+        self.name() == "NOTEREF" || self.name() == "REF" && ['n', 'r', 'w'].into_iter().any(|it| self.has_switch(it))
+    }
+
     pub fn has_switch(&self, letter: char) -> bool {
         self.instruction.to_ascii_lowercase().split('\\').skip(1).any(|switch| switch.starts_with(letter))
     }

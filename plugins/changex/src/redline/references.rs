@@ -13,6 +13,9 @@ use super::fields::Field;
 use super::{Redline, Revision};
 use crate::docx::{ElementId, Number, Tag, other_side_of_move};
 
+/// What Word itself shows there at its next update. The old number would now be that of the next clause.
+const LOST: &str = "Error! Reference source not found.";
+
 #[derive(Clone, Default)]
 pub struct References {
     /// The last op that may have changed a number.
@@ -33,7 +36,8 @@ pub struct Updated {
 #[derive(PartialEq, Eq, Serialize)]
 pub struct Broken {
     node_id: String,
-    text: String,
+    /// What it showed in the source.
+    was: Option<String>,
     bookmark: String,
 }
 
@@ -128,7 +132,7 @@ impl Redline {
             for field in paragraph.fields(&self.docx, self.part(node)) {
                 broken.extend(field.bookmark().filter(|name| is_lost(name)).map(|name| Broken {
                     node_id: self.node_id(node).into(),
-                    text: paragraph.shown_in(field.result.clone()),
+                    was: self.source().result_of(node, field.id),
                     bookmark: name.into(),
                 }));
             }
@@ -156,7 +160,12 @@ impl Redline {
     /// What a field should show, unless that cannot be told.
     fn due(&self, node: usize, field: &Field) -> Option<String> {
         let context = self.context(node, field);
-        let number = self.cited(node, field, context)?;
+        let Some(number) = self.cited(node, field, context) else {
+            let (target, _) = self.docx.ties().bookmarks.get(&field.bookmark()?.to_lowercase())?;
+            let is_retyped = matches!(self.references.typed.get(&(node, field.id)), Some((None, _)));
+            let is_lost = self.is_removed(*target) && self.bookmarked(field.bookmark()?).is_none();
+            return (is_lost && field.shows_number() && !is_retyped).then(|| LOST.into());
+        };
         let of_source = || Some((self.source().cited(node, field, context), self.source().result_of(node, field.id)?));
         match self.references.typed.get(&(node, field.id)).cloned().or_else(of_source) {
             Some((Some(old), text))
@@ -193,8 +202,7 @@ impl Redline {
         if name == "NOTEREF" {
             return self.note_number(field.bookmark()?).map(|number| number.to_string());
         }
-        let shows_number = name == "REF" && ['n', 'r', 'w'].into_iter().any(|letter| field.has_switch(letter));
-        let number = shows_number.then(|| self.number(target)).flatten()?;
+        let number = field.shows_number().then(|| self.number(target)).flatten()?;
         let mut cited = match context {
             Context::None => &number.number,
             Context::Relative => relative(number, self.number(node)),
