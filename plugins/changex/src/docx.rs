@@ -65,6 +65,8 @@ pub struct Docx {
     pub nodes: Vec<Node>,
     pub node_by_id: HashMap<String, usize>,
     pub annotation_ids: HashSet<u32>,
+    /// The entries of the parts that hold revisions.
+    revised: HashSet<usize>,
     numbering: Option<Xml>,
     /// The parts that the main one refers to.
     related: Vec<Relationship>,
@@ -113,9 +115,18 @@ impl Docx {
         related.retain(|(entry, _)| seen.insert(*entry));
         related.sort_by(|(_, a), (_, b)| (a.target.len(), &a.target).cmp(&(b.target.len(), &b.target)));
         let of_kind = |kind: &'static str| related.iter().filter(move |(_, related)| related.kind == kind);
-        let mut annotation_ids = HashSet::from_iter(annotations(&parts[0].xml));
+        let (mut annotation_ids, mut revised) = (HashSet::new(), HashSet::new());
+        let mut survey = |entry: usize, xml: &Xml| {
+            for annotation in xml.root().subtree().filter(|element| element.tag().is_annotation()) {
+                annotation_ids.extend(annotation.attribute("id").and_then(|id| id.parse::<u32>().ok()));
+                let is_revision =
+                    !["bookmark", "comment", "perm"].iter().any(|kind| annotation.local_name().starts_with(kind));
+                revised.extend(is_revision.then_some(entry));
+            }
+        };
+        survey(entry, &parts[0].xml);
         let mut load = |(entry, related): &(usize, Relationship)| {
-            parse(&package, *entry, &related.target).inspect(|xml| annotation_ids.extend(annotations(xml)))
+            parse(&package, *entry, &related.target).inspect(|xml| survey(*entry, xml))
         };
         for (kind, location) in STORIES {
             for related @ (entry, _) in of_kind(kind) {
@@ -137,6 +148,7 @@ impl Docx {
             nodes,
             node_by_id,
             annotation_ids,
+            revised,
             numbering,
             related,
             lists: OnceCell::new(),
@@ -189,9 +201,8 @@ impl Docx {
     /// Those that hold revisions. Opening has shown that they can be read.
     pub fn definitions(&self) -> &[Part] {
         let load = |name: &str| {
-            let (entry, xml) = (self.package.find(name)?, self.load(name).ok()??);
-            let is_revised = xml.root().subtree().any(|it| it.tag().is_annotation() && it.local_name() != "comment");
-            is_revised.then(|| Part { entry, xml, location: Location::Body, links: OnceCell::new() })
+            let entry = self.package.find(name).filter(|entry| self.revised.contains(entry))?;
+            Some(Part { entry, xml: self.load(name).ok()??, location: Location::Body, links: OnceCell::new() })
         };
         self.definitions.get_or_init(|| DEFINITIONS.iter().filter_map(|kind| load(self.related(kind)?)).collect())
     }
@@ -219,7 +230,9 @@ impl Docx {
 
     /// The revisions that the file came with.
     pub fn revisions(&self) -> &[Pending] {
-        self.revisions.get_or_init(|| revisions::find(&self.parts, self.definitions()))
+        let find =
+            || if self.revised.is_empty() { Vec::new() } else { revisions::find(&self.parts, self.definitions()) };
+        self.revisions.get_or_init(find)
     }
 
     /// They are numbered in document order, from `r:1`.
@@ -259,11 +272,6 @@ impl Docx {
 
 fn parse(package: &Package, entry: usize, name: &str) -> Result<Xml, Refusal> {
     package.unpack(entry).and_then(Xml::parse).map_err(|refusal| refusal.about(name))
-}
-
-fn annotations(xml: &Xml) -> impl Iterator<Item = u32> {
-    let annotations = xml.root().subtree().filter(|element| element.tag().is_annotation());
-    annotations.filter_map(|element| element.attribute("id")?.parse().ok())
 }
 
 /// The parts that `source` refers to. The package itself has the empty name.

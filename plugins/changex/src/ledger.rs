@@ -62,8 +62,7 @@ impl Mark {
     ) -> Result<Option<String>, Refusal> {
         let missing = self.missing_from(journal);
         if missing == 0 {
-            let is_other =
-                journal.seals()[0] != self.first_seal && journal.header.succession.is_none() && self.records > 1;
+            let is_other = journal.seals()[0] != self.first_seal && self.records > 1;
             let said = format!(
                 "{name} is not the journal that was last written here, which had {} record(s).",
                 self.records - 1

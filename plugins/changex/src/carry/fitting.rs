@@ -66,6 +66,9 @@ impl<'a> Fitter<'a> {
 
     /// Whether the lack of a trace means that the event's change is not there.
     pub fn can_trace(&self, entry: &Entry) -> bool {
+        if let Ok(Op::DeleteParagraph { node_id, .. } | Op::DeleteRow { node_id }) = entry.op() {
+            return self.found.get(&node_id).copied().flatten().is_some_and(|node| !self.texts[node].is_empty());
+        }
         !matches!(
             entry.op(),
             Ok(Op::Format { .. }
