@@ -67,6 +67,8 @@ pub struct Docx {
     pub annotation_ids: HashSet<u32>,
     /// The entries of the parts that hold revisions.
     revised: HashSet<usize>,
+    /// Whether it has any field, link or content control.
+    pub may_have_ties: bool,
     numbering: Option<Xml>,
     /// The parts that the main one refers to.
     related: Vec<Relationship>,
@@ -115,9 +117,10 @@ impl Docx {
         related.retain(|(entry, _)| seen.insert(*entry));
         related.sort_by(|(_, a), (_, b)| (a.target.len(), &a.target).cmp(&(b.target.len(), &b.target)));
         let of_kind = |kind: &'static str| related.iter().filter(move |(_, related)| related.kind == kind);
-        let (mut annotation_ids, mut revised) = (HashSet::new(), HashSet::new());
+        let (mut annotation_ids, mut revised, mut may_have_ties) = (HashSet::new(), HashSet::new(), false);
         let mut survey = |entry: usize, xml: &Xml| {
-            for annotation in xml.root().subtree().filter(|element| element.tag().is_annotation()) {
+            let elements = xml.root().subtree().inspect(|element| may_have_ties |= element.tag().can_tie());
+            for annotation in elements.filter(|element| element.tag().is_annotation()) {
                 annotation_ids.extend(annotation.attribute("id").and_then(|id| id.parse::<u32>().ok()));
                 let is_revision =
                     !["bookmark", "comment", "perm"].iter().any(|kind| annotation.local_name().starts_with(kind));
@@ -149,6 +152,7 @@ impl Docx {
             node_by_id,
             annotation_ids,
             revised,
+            may_have_ties,
             numbering,
             related,
             lists: OnceCell::new(),
@@ -208,7 +212,7 @@ impl Docx {
     }
 
     pub fn ties(&self) -> &Ties {
-        self.ties.get_or_init(|| Ties::read(self))
+        self.ties.get_or_init(|| if self.may_have_ties { Ties::read(self) } else { Ties::default() })
     }
 
     pub fn protection(&self) -> Result<Option<Protection>, Refusal> {

@@ -1,4 +1,5 @@
 //! What this machine remembers about a document outside its folder, where `git stash` and sync tools do not reach.
+//! No edit is kept only here, so nothing waits for the disk.
 
 use bulkhead_sdk::files::File;
 use bulkhead_sdk::{Error, store};
@@ -37,7 +38,7 @@ impl Mark {
     pub fn set(source: &str, journal_path: &str, journal: &Journal, latest: usize) -> Result<(), Error> {
         let seals = journal.seals();
         let (first_seal, last_seal) = (seals[0].clone(), seals[seals.len() - 1].clone());
-        store::set(
+        store::set_lightly(
             &key("mark", source),
             &Self { journal_path: journal_path.into(), first_seal, records: seals.len(), last_seal, latest },
         )
@@ -113,7 +114,7 @@ impl Saves {
     }
 
     pub fn keep(&self, source: &str) -> Result<(), Error> {
-        store::set(&key("saves", source), self)
+        store::set_lightly(&key("saves", source), self)
     }
 }
 

@@ -24,14 +24,15 @@ pub struct Written {
 impl Document {
     pub fn save(&self, out: &str, author: Option<&str>, edition: Edition, overwrites: bool) -> Result<Written, Fault> {
         let path = self.resolve_out(out)?;
-        if path == self.path() || is_edited_source(&path)? {
+        let exists = DOCUMENTS.stat(&path)?.is_some();
+        if path == self.path() || exists && is_edited_source(&path)? {
             let detail = format!("{path} is the source that a journal's changes apply to. Save under another name");
             return Err(Code::InvalidArgument.because(detail).with(More::FreeName(free_name(&path)?)).into());
         }
         self.session.check_complete()?;
         let (bytes, mut saves) =
             (self.session.save(author, edition)?.bytes, Saves::of(self.path(), self.session_id())?);
-        let earlier = saves.copy_at(&path).filter(|_| DOCUMENTS.stat(&path).is_ok_and(|entry| entry.is_some()));
+        let earlier = saves.copy_at(&path).filter(|_| exists);
         let written = match earlier {
             Some(copy) => self.source.save_over(DOCUMENTS, copy, &bytes),
             None => self.source.save_as(DOCUMENTS, &path, &bytes),
@@ -107,8 +108,7 @@ fn free_name(path: &str) -> Result<String, Fault> {
 
 /// Whether overwriting the file would cost another journal the document that its changes need.
 fn is_edited_source(path: &str) -> Result<bool, Fault> {
-    let journal_path = if DOCUMENTS.stat(path)?.is_some() { journal_file::find(path)? } else { None };
-    let Some(journal_path) = journal_path else { return Ok(false) };
+    let Some(journal_path) = journal_file::find(path)? else { return Ok(false) };
     let Ok(journal) = Journal::parse(&journal_file::read(&journal_path)?) else { return Ok(false) };
     let baseline = sha256(&DOCUMENTS.read_range(path, 0, Some(MAX_FILE_BYTES))?);
     Ok(!journal.entries.is_empty() && journal.header.doc.baseline_sha256 == baseline)

@@ -15,6 +15,11 @@ pub fn set(key: &str, value: &impl Serialize) -> Result<(), Error> {
     host::set(key, &encode(value)?)
 }
 
+/// Like [`set`], without waiting for the disk. A power cut may bring back the value before.
+pub fn set_lightly(key: &str, value: &impl Serialize) -> Result<(), Error> {
+    host::set_lightly(key, &encode(value)?)
+}
+
 /// Changes a value without losing another call's write, and returns the new one. `change` runs
 /// again if it was overtaken. `None` stands for an absent key.
 pub fn update<T: Serialize + DeserializeOwned, E: From<Error>>(

@@ -91,6 +91,15 @@ impl Host for Store<'_> {
         self.with_store(&key, |store| put(store, &key, Some(&value)))
     }
 
+    fn set_lightly(&mut self, key: String, value: Vec<u8>) -> Result<(), Error> {
+        self.call.witness().stored();
+        self.with_store(&key, |store| {
+            store.pragma_update(None, "synchronous", "NORMAL")?;
+            let written = put(store, &key, Some(&value));
+            store.pragma_update(None, "synchronous", "FULL").and(written)
+        })
+    }
+
     fn delete(&mut self, key: String) -> Result<(), Error> {
         self.call.witness().stored();
         self.with_store(&key, |store| put(store, &key, None))

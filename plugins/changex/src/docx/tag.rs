@@ -84,6 +84,11 @@ impl Tag {
         matches!(self, Insertion | Deletion | Annotation | ParagraphPropertiesChange | RunPropertiesChange)
     }
 
+    /// Whether such an element can repeat something of another paragraph's.
+    pub fn can_tie(self) -> bool {
+        matches!(self, Self::FieldInstruction | Self::SimpleField | Self::Hyperlink | Self::ContentControl)
+    }
+
     fn of_word(name: &str) -> Self {
         match name {
             "r" => Self::Run,

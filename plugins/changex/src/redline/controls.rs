@@ -109,6 +109,9 @@ impl Redline {
         edition: Edition,
         stored: &mut Vec<(Binding, String)>,
     ) -> Vec<Block<'_>> {
+        if !self.docx.may_have_ties {
+            return Vec::new();
+        }
         let (xml, verdicts) = (&self.docx.parts[part].xml, &self.verdicts[part]);
         let edited = self.edited.iter().filter(|(node, _)| self.part(**node) == part).flat_map(|(_, copies)| copies);
         let edited: HashMap<_, _> = edited.filter_map(|paragraph| Some((paragraph.element?, paragraph))).collect();
