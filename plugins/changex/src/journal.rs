@@ -216,6 +216,7 @@ impl Event {
             author: Some(author.into()),
             rules: Some(Rules::Drafting),
             bearings: None,
+            utc_offset: None,
             batch_remaining: None,
             seal: None,
         };

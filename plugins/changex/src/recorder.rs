@@ -30,6 +30,7 @@ pub struct Recorder<'a> {
     has_stale_ids: bool,
     landmarked: HashSet<String>,
     provenance: Provenance,
+    utc_offset: Option<i32>,
     events: Vec<Event>,
     /// As they were before the first op that could break one.
     broken_before: Option<Vec<Broken>>,
@@ -84,6 +85,7 @@ pub fn record<T>(
         };
         let mut recorder = Recorder { has_stale_ids: handle.has_stale_ids, ..Recorder::new(&mut document.session) };
         (recorder.author, recorder.provenance) = (opener.name().into(), provenance);
+        recorder.utc_offset = Some(call::utc_offset(system::now()).seconds());
         let result = action(&mut recorder).map(|result| recorder.outcome(result)).map_err(Fault::from);
         let count = recorder.events.len();
         let batched = recorder.events.into_iter().zip((0..count).rev()).map(|(event, remaining)| {
@@ -101,12 +103,21 @@ pub fn record<T>(
 impl<'a> Recorder<'a> {
     pub fn new(session: &'a mut Session) -> Self {
         let (author, provenance, landmarked, events) = Default::default();
-        Self { session, author, has_stale_ids: false, landmarked, provenance, events, broken_before: None }
+        Self {
+            session,
+            author,
+            has_stale_ids: false,
+            landmarked,
+            provenance,
+            utc_offset: None,
+            events,
+            broken_before: None,
+        }
     }
 
     /// Records an event of an earlier journal again, with its op fitted to this source.
     pub fn repeat(&mut self, op: &Op, earlier: &Event) -> Result<Recorded, Refusal> {
-        self.author = author_of(earlier, None).into();
+        (self.author, self.utc_offset) = (author_of(earlier, None).into(), earlier.utc_offset);
         self.provenance = Provenance { ts: Some(earlier.ts.clone()), ..earlier.provenance.clone() };
         self.add_as(op, earlier.op_id.clone(), earlier.provenance.rationale.clone())
     }
@@ -176,8 +187,11 @@ impl<'a> Recorder<'a> {
         };
         let provenance = Provenance { rationale, ..self.provenance.clone() }.settled();
         let last = self.events.last().or(self.session.journal.entries.last().map(|entry| &entry.event));
-        let event =
-            Event { bearings: Some(bearings), ..Event::after(last, op_id, op, target, provenance, &self.author) };
+        let event = Event {
+            bearings: Some(bearings),
+            utc_offset: self.utc_offset,
+            ..Event::after(last, op_id, op, target, provenance, &self.author)
+        };
         let (op_id, seq, provenance_source) = (event.op_id.clone(), event.seq, event.provenance.provenance_source);
         self.events.push(event);
         Ok(Recorded { op_id, seq, node_id, provenance_source, also_removed, note, revision })

@@ -1,6 +1,5 @@
 //! A document and its journal. The live text is always a replay of the journal's active events.
 
-use std::collections::HashMap;
 use std::rc::Rc;
 
 use jiff::Timestamp;
@@ -20,7 +19,7 @@ pub struct Session {
     pub redline: Redline,
     /// How each active event fared. changex-mcp can record events that no longer apply.
     outcomes: Outcomes,
-    /// Tells the user's time zone.
+    /// The user's time zone, for events that do not name theirs.
     offset_at: fn(Timestamp) -> Offset,
 }
 
@@ -111,13 +110,13 @@ impl Session {
     }
 
     pub fn attributions<'a>(&'a self, author: Option<&'a str>) -> Vec<Attribution<'a>> {
-        // Clocks change on the minute, so the host is asked once for the events of each.
-        let mut offsets = HashMap::new();
-        let mut local =
-            |time: Timestamp| (time, *offsets.entry(time.as_second() / 60).or_insert_with(|| (self.offset_at)(time)));
+        let offset = |event: &Event, time| {
+            let recorded = event.utc_offset.and_then(|seconds| Offset::from_seconds(seconds).ok());
+            recorded.unwrap_or_else(|| (self.offset_at)(time))
+        };
         let attributions = self.journal.entries.iter().map(|Entry { event, .. }| Attribution {
             author: author_of(event, author),
-            time: event.ts.parse().ok().map(&mut local),
+            time: event.ts.parse().ok().map(|time| (time, offset(event, time))),
             token: u32::from_str_radix(&event.hash[..8], 16).unwrap_or_default() % 0x7FFF_FFFE + 1,
         });
         attributions.collect()

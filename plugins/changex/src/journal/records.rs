@@ -77,6 +77,9 @@ pub struct Event {
     /// Our addition: how to find its place in another version of the source.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bearings: Option<Bearings>,
+    /// Our addition: how many seconds the author's clock was ahead of UTC.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub utc_offset: Option<i32>,
     /// Our addition: how many more events belong to this one's batch.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub batch_remaining: Option<usize>,
