@@ -1,60 +1,17 @@
 //! Carries a journal's pending changes over to a new version of its source.
 
-mod bearings;
 mod fitting;
-mod landmark;
 
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
-
-pub use bearings::Bearings;
 use fitting::{Fitter, Trace};
 
 use crate::docx::Docx;
-use crate::journal::{self, Entry, Header, Journal, Record};
+use crate::journal::{self, Entry, Header, Journal, LeftBehind, Record, Succession};
 use crate::recorder::Recorder;
 use crate::refusal::Refusal;
 use crate::session::Session;
-
-/// What became of the changes of the journal before this one.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Succession {
-    /// Where that is kept, unless it was empty.
-    pub earlier_journal: Option<String>,
-    /// Whether the file stems from a copy that was saved from it.
-    pub new_round: bool,
-    pub carried_over: usize,
-    pub already_in_file: usize,
-    pub left_behind: Vec<LeftBehind>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct LeftBehind {
-    op_id: String,
-    /// As the earlier journal has it.
-    op: Value,
-    reason: String,
-}
-
-impl Succession {
-    /// Counts anew, as the journal may have been taken up again when its version of the source came back.
-    pub fn of(journal: &Journal) -> Self {
-        Self { carried_over: journal.active().count(), ..journal.header.succession.clone().unwrap_or_default() }
-    }
-
-    pub fn in_words(&self) -> String {
-        format!(
-            "{} change(s) were carried over to the new text, {} are in it already, and {} no longer fit. Ids may have \
-             shifted: read the text again, and then repeat the call",
-            self.carried_over,
-            self.already_in_file,
-            self.left_behind.len()
-        )
-    }
-}
 
 /// `saves` has the number of events that there were at each save.
 pub fn carry_over(

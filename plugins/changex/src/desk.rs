@@ -6,11 +6,11 @@ use bulkhead_sdk::text::quoted;
 use serde::Serialize;
 
 use crate::Fault;
-use crate::carry::Succession;
 use crate::document::{self, Check, Document, Options};
 use crate::handles::{Handle, Opener};
+use crate::journal::Succession;
 use crate::journal_file;
-use crate::refusal::{Code, More};
+use crate::refusal::Code;
 
 const MAX_DOCUMENTS: usize = 32;
 /// What the documents not in use may hold, so that a large one still fits beside them.
@@ -70,7 +70,7 @@ pub fn open<T>(
     }
     let succession = document.session.journal.header.succession.as_ref();
     let has_news = document.has_new_source || succession.is_some_and(|it| !it.left_behind.is_empty());
-    let source_changed = has_news.then(|| Succession::of(&document.session.journal));
+    let source_changed = has_news.then(|| document.session.journal.succession());
     let mut open = Open { handle: Handle::issue(&document, opener)?, document, in_progress: true };
     let result = action(&open);
     let journal_loss = open.document.loss.take();
@@ -120,11 +120,14 @@ fn notice(Open { handle, document, .. }: &mut Open, access: Access) -> Result<Op
         (handle.baseline, handle.has_stale_ids) = (Some(document.baseline_sha256().into()), !is_read);
         handle.keep()?;
     }
-    match is_new.then(|| Succession::of(&document.session.journal)) {
+    match is_new.then(|| document.session.journal.succession()) {
         Some(succession) if !is_read => {
             let detail =
                 format!("{} has changed on disk, so this call did nothing. {}", handle.path, succession.in_words());
-            Err(Code::SourceChanged.because(detail).with(More::SourceChanged(succession)).into())
+            Err(Fault::with(
+                Code::SourceChanged.because(detail),
+                Noticed { result: (), source_changed: Some(succession), journal_loss: None },
+            ))
         }
         succession => Ok(succession),
     }

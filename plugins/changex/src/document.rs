@@ -2,18 +2,17 @@
 
 use std::rc::Rc;
 
-use bulkhead_sdk::files::{Dir, EntryKind, File};
+use bulkhead_sdk::files::{EntryKind, File};
 use bulkhead_sdk::{ErrorKind, call, system};
 
 use crate::docx::{Docx, MAX_FILE_BYTES};
-use crate::journal::{self, Header, Journal, Record};
-use crate::journal_file::{self, MAX_JOURNAL_BYTES};
+use crate::journal::{self, Header, Journal, Record, now};
+use crate::journal_file::{self, DOCUMENTS, MAX_JOURNAL_BYTES};
 use crate::ledger::Mark;
 use crate::refusal::Code;
 use crate::session::Session;
 use crate::{Fault, succession};
 
-pub const DOCUMENTS: Dir = Dir("documents");
 /// Enough of the journal's end to hold the last hash, which vouches for all events before it.
 const TAIL_BYTES: usize = 4096;
 
@@ -187,11 +186,6 @@ pub fn resolve_source(path: &str) -> Result<String, Fault> {
         return Err(Code::OpenFailed.because(format!("{path} {advice}")).into());
     }
     Ok(DOCUMENTS.resolve(path)?)
-}
-
-/// The current time, as the journal writes it.
-pub fn now() -> String {
-    format!("{:.6}", system::now())
 }
 
 pub fn is_docx(path: &str) -> bool {

@@ -1,5 +1,6 @@
 //! A `.changex` journal in memory, verified line by line as it is read.
 
+mod additions;
 mod chain;
 mod records;
 
@@ -9,6 +10,7 @@ use bulkhead_sdk::text::quoted;
 use serde::Deserialize;
 use serde_json::Value;
 
+pub use additions::{Bearings, Landmark, LeftBehind, Succession};
 pub use chain::{event_hash, sha256};
 pub use records::{Event, Header, Provenance, ProvenanceSource, Record, Review, Target, file_name, line};
 
@@ -107,6 +109,11 @@ impl Journal {
 
     fn seal(&self) -> &str {
         self.seals.last().map_or("", String::as_str)
+    }
+
+    /// Counts anew, as the journal may have been taken up again when its version of the source came back.
+    pub fn succession(&self) -> Succession {
+        Succession { carried_over: self.active().count(), ..self.header.succession.clone().unwrap_or_default() }
     }
 
     pub fn has_landmark(&self, node_id: &str) -> bool {
@@ -253,4 +260,9 @@ fn corrupt(line: usize, cause: &str) -> Refusal {
     Code::JournalCorrupt.because(format!(
         "line {line} {cause}. Restore the journal from a backup, or move it away to start again without its edits"
     ))
+}
+
+/// The current time, as the journal writes it.
+pub fn now() -> String {
+    format!("{:.6}", bulkhead_sdk::system::now())
 }

@@ -2,14 +2,15 @@
 
 use std::time::Duration;
 
+use bulkhead_sdk::files::Dir;
 use bulkhead_sdk::{Error, ErrorKind};
 
 use crate::Fault;
-use crate::document::DOCUMENTS;
 use crate::journal::{Journal, file_name, sha256};
 use crate::ledger::Mark;
 use crate::refusal::{Code, Refusal};
 
+pub const DOCUMENTS: Dir = Dir("documents");
 pub const MAX_JOURNAL_BYTES: u64 = 64 << 20;
 const LOCK_WAIT: Duration = Duration::from_secs(20);
 

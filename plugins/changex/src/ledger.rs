@@ -28,6 +28,15 @@ pub struct Saves {
     copies: Vec<File>,
     /// How many events there were at each save of the present journal.
     pub lengths: Vec<usize>,
+    pub begun: Option<Begun>,
+}
+
+/// A save that is not known to have ended.
+#[derive(Serialize, Deserialize)]
+pub struct Begun {
+    pub path: String,
+    pub sha256: String,
+    pub length: usize,
 }
 
 impl Mark {
@@ -102,6 +111,7 @@ impl Saves {
 
     /// The copies of a round that is over are its record, and no longer ours to replace.
     pub fn end_round(&mut self) {
+        self.begun = None;
         self.copies.clear();
         self.lengths.clear();
     }

@@ -3,6 +3,7 @@
 //! Only `tools`, `recorder`, `desk`, `document` and `handles` talk to the host. Below them, a `session` replays
 //! a `journal` of `op`s into a `redline`, which lies over an unchanging `docx`.
 
+mod bearings;
 mod carry;
 mod desk;
 mod document;
@@ -19,6 +20,7 @@ mod ledger;
 mod op;
 mod outline;
 mod page;
+mod preview;
 mod recorder;
 mod redline;
 mod refusal;
@@ -40,6 +42,20 @@ bulkhead_sdk::plugin! {
 
 /// Our own refusal, or one of the host's that is passed on as it is.
 struct Fault(Failure);
+
+impl Fault {
+    /// A refusal, with the fields of what a caller needs in order to go on.
+    fn with(refusal: Refusal, more: impl serde::Serialize) -> Self {
+        #[derive(serde::Serialize)]
+        struct Both<T> {
+            #[serde(flatten)]
+            refusal: Refusal,
+            #[serde(flatten)]
+            more: T,
+        }
+        Self(Failure::json(&Both { refusal, more }))
+    }
+}
 
 impl From<Refusal> for Fault {
     fn from(refusal: Refusal) -> Self {

@@ -1,33 +1,20 @@
-//! Turns the ops of one call into journal events: all of them, or none.
+//! Turns ops into journal events.
 
 use std::collections::HashSet;
 
-use bulkhead_sdk::{call, system};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use bulkhead_sdk::system;
+use serde::Serialize;
 
-use crate::Fault;
-use crate::carry::Bearings;
-use crate::desk::{self, Access, Noticed, Open};
-use crate::document::{Check, now};
-use crate::journal::{Event, Provenance, ProvenanceSource, Record, Target, sha256};
+use crate::journal::{Bearings, Event, Provenance, ProvenanceSource, Target};
 use crate::op::{Op, Side};
 use crate::redline::{Broken, Revision, Updated};
 use crate::refusal::{Code, Refusal};
 use crate::session::{Session, author_of};
 
-#[derive(Deserialize, JsonSchema)]
-pub struct Turn {
-    /// The request that led to the change. Only its SHA-256 is kept.
-    prompt: Option<String>,
-    /// Groups the edits of one turn in the conversation.
-    turn_id: Option<String>,
-}
-
 pub struct Recorder<'a> {
     session: &'a mut Session,
     author: String,
-    has_stale_ids: bool,
+    pub has_stale_ids: bool,
     landmarked: HashSet<String>,
     provenance: Provenance,
     utc_offset: Option<i32>,
@@ -63,43 +50,6 @@ pub struct Outcome<T> {
     broken_references: Vec<Broken>,
 }
 
-/// Returns once all that `action` added is on disk.
-pub fn record<T>(
-    handle: &str,
-    turn: Turn,
-    action: impl FnOnce(&mut Recorder) -> Result<T, Refusal>,
-) -> Result<Noticed<Outcome<T>>, Fault> {
-    desk::with(handle, Access::Write(Check::Tail), |Open { handle, document, in_progress }| {
-        let (origin, opener) = (call::origin(), &handle.opener);
-        let provenance = Provenance {
-            ts: Some(now()),
-            session_id: Some(handle.session_id.clone()),
-            tool_call_id: origin.request_id,
-            client_name: origin.client_name,
-            client_version: origin.client_version,
-            agent: opener.agent.clone(),
-            vendor: opener.vendor.clone(),
-            turn_id: turn.turn_id,
-            prompt_sha256: turn.prompt.filter(|text| !text.is_empty()).map(|text| sha256(text.as_bytes())),
-            ..Provenance::default()
-        };
-        let mut recorder = Recorder { has_stale_ids: handle.has_stale_ids, ..Recorder::new(&mut document.session) };
-        (recorder.author, recorder.provenance) = (opener.name().into(), provenance);
-        recorder.utc_offset = Some(call::utc_offset(system::now()).seconds());
-        let result = action(&mut recorder).map(|result| recorder.outcome(result)).map_err(Fault::from);
-        let count = recorder.events.len();
-        let batched = recorder.events.into_iter().zip((0..count).rev()).map(|(event, remaining)| {
-            Record::Op(Box::new(Event { batch_remaining: (remaining > 0).then_some(remaining), ..event }))
-        });
-        let result = result.and_then(|result| document.append(&batched.collect::<Vec<_>>()).map(|()| result));
-        if result.is_err() && count > 0 {
-            document.session.replay();
-        }
-        *in_progress |= result.is_ok();
-        result
-    })
-}
-
 impl<'a> Recorder<'a> {
     pub fn new(session: &'a mut Session) -> Self {
         let (author, provenance, landmarked, events) = Default::default();
@@ -115,10 +65,15 @@ impl<'a> Recorder<'a> {
         }
     }
 
+    /// For the events from here on.
+    pub fn sign(&mut self, author: &str, provenance: Provenance, utc_offset: Option<i32>) {
+        (self.author, self.provenance, self.utc_offset) = (author.into(), provenance, utc_offset);
+    }
+
     /// Records an event of an earlier journal again, with its op fitted to this source.
     pub fn repeat(&mut self, op: &Op, earlier: &Event) -> Result<Recorded, Refusal> {
-        (self.author, self.utc_offset) = (author_of(earlier, None).into(), earlier.utc_offset);
-        self.provenance = Provenance { ts: Some(earlier.ts.clone()), ..earlier.provenance.clone() };
+        let provenance = Provenance { ts: Some(earlier.ts.clone()), ..earlier.provenance.clone() };
+        self.sign(author_of(earlier, None), provenance, earlier.utc_offset);
         self.add_as(op, earlier.op_id.clone(), earlier.provenance.rationale.clone())
     }
 
@@ -141,7 +96,7 @@ impl<'a> Recorder<'a> {
         self.session
     }
 
-    fn outcome<T>(&mut self, result: T) -> Outcome<T> {
+    pub fn outcome<T>(&mut self, result: T) -> Outcome<T> {
         let updated_references = self.session.redline.take_updated_references();
         let broken = |before: Vec<Broken>| {
             self.session.redline.broken_references().into_iter().filter(|it| !before.contains(it)).collect()

@@ -1,16 +1,17 @@
 //! Writes a copy of the document, and never over work that is not its own.
 
 use bulkhead_sdk::ErrorKind;
+use serde::Serialize;
 
 use crate::Fault;
-use crate::document::{DOCUMENTS, Document, is_docx};
-use crate::docx::{MAX_FILE_BYTES, Tag};
+use crate::document::{Document, is_docx};
+use crate::docx::{MAX_FILE_BYTES, PendingKind, Tag};
 use crate::journal::{Journal, sha256};
-use crate::journal_file::{self, is_within, stem};
-use crate::ledger::Saves;
-use crate::outline::preview;
+use crate::journal_file::{self, DOCUMENTS, is_within, stem};
+use crate::ledger::{Begun, Saves};
+use crate::preview::preview;
 use crate::redline::Edition;
-use crate::refusal::{Code, More, Refusal, Undecided};
+use crate::refusal::Code;
 use crate::session::author_of;
 
 const LISTED_REVISIONS: usize = 50;
@@ -21,17 +22,43 @@ pub struct Written {
     pub replaced: bool,
 }
 
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Help {
+    FreeName(String),
+    Pending(Vec<Undecided>),
+}
+
+#[derive(Serialize)]
+struct Undecided {
+    revision_id: String,
+    author: String,
+    kind: PendingKind,
+    deleted: String,
+    inserted: String,
+}
+
 impl Document {
     pub fn save(&self, out: &str, author: Option<&str>, edition: Edition, overwrites: bool) -> Result<Written, Fault> {
         let path = self.resolve_out(out)?;
         let exists = DOCUMENTS.stat(&path)?.is_some();
         if path == self.path() || exists && is_edited_source(&path)? {
             let detail = format!("{path} is the source that a journal's changes apply to. Save under another name");
-            return Err(Code::InvalidArgument.because(detail).with(More::FreeName(free_name(&path)?)).into());
+            return Err(Fault::with(Code::InvalidArgument.because(detail), Help::FreeName(free_name(&path)?)));
         }
         self.session.check_complete()?;
         let (bytes, mut saves) =
             (self.session.save(author, edition)?.bytes, Saves::of(self.path(), self.session_id())?);
+        // A server may have been killed between writing a copy and noting it.
+        if let Some(begun) = saves.begun.take().filter(|begun| exists && begun.path == path) {
+            let (_, found) = DOCUMENTS.open(&path)?;
+            if found.sha256() == begun.sha256 {
+                saves.add(found, begun.length);
+            }
+        }
+        let length = self.session.journal.entries.len();
+        saves.begun = Some(Begun { path: path.clone(), sha256: sha256(&bytes), length });
+        saves.keep(self.path())?;
         let earlier = saves.copy_at(&path).filter(|_| exists);
         let written = match earlier {
             Some(copy) => self.source.save_over(DOCUMENTS, copy, &bytes),
@@ -50,17 +77,18 @@ impl Document {
                 let free = free_name(&path)?;
                 let detail =
                     format!("{path} {cause}. Save as {free}, or pass `overwrite`: true if the user wants it replaced");
-                return Err(Code::FileExists.because(detail).with(More::FreeName(free)).into());
+                return Err(Fault::with(Code::FileExists.because(detail), Help::FreeName(free)));
             }
             written => (written?, false),
         };
-        saves.add(copy, self.session.journal.entries.len());
+        saves.begun = None;
+        saves.add(copy, length);
         saves.keep(self.path())?;
         Ok(Written { path, replaced })
     }
 
     /// How many revisions a clean copy accepts that nobody on our side made or decided. Fails unless that is allowed.
-    pub fn check_decided(&self, own_name: &str, is_allowed: bool) -> Result<usize, Refusal> {
+    pub fn check_decided(&self, own_name: &str, is_allowed: bool) -> Result<usize, Fault> {
         let (redline, journal) = (&self.session.redline, &self.session.journal);
         let is_ours =
             |name: &str| name == own_name || journal.entries.iter().any(|it| author_of(&it.event, None) == name);
@@ -78,7 +106,7 @@ impl Document {
              resolve_revisions, or pass `accept_pending`: true if the user agrees to all of them",
             theirs.len()
         );
-        Err(Code::PendingRevisions.because(detail).with(More::Pending(listed.collect())))
+        Err(Fault::with(Code::PendingRevisions.because(detail), Help::Pending(listed.collect())))
     }
 
     /// A bare name is beside the source, and any other relative path starts at the granted folder that holds it.

@@ -4,11 +4,11 @@ use std::rc::Rc;
 
 use bulkhead_sdk::files::File;
 
-use crate::document::{DOCUMENTS, now};
 use crate::docx::Docx;
-use crate::journal::{Header, Journal};
+use crate::journal::{Header, Journal, now};
+use crate::journal_file::{self, DOCUMENTS};
 use crate::ledger::Saves;
-use crate::{Fault, carry, journal_file};
+use crate::{Fault, carry};
 
 /// Writes nothing. `kept` is where the old one is set aside.
 pub fn successor(

@@ -3,6 +3,7 @@
 mod comments;
 mod editing;
 mod reading;
+mod recording;
 mod revisions;
 mod saving;
 
@@ -13,9 +14,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::Fault;
 use crate::desk::{self, Access, Noticed, Open};
-use crate::document::{Check, Document, Options, now};
+use crate::document::{Check, Document, Options};
 use crate::handles::Opener;
-use crate::journal::{Event, Record, Review, file_name};
+use crate::journal::{Event, Record, Review, file_name, now};
 use crate::journal_file;
 use crate::page::Page;
 use crate::redline::{Edition, check_characters};

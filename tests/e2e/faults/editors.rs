@@ -16,5 +16,5 @@ fn a_journal_as_windows_saves_it_works_in_a_path_with_spaces_and_accents() {
     sandbox.serve(&[]).call("edit", contract.adding(" Hiver.")).ok();
     let client = sandbox.serve(&[]);
     client.call("save_tracked", Contract::open(&client, "Mes pièces/Contrat révisé.docx").saving()).ok();
-    assert_eq!(saved_text(&sandbox.path("documents/redline.docx")), format!("{CLAUSE} Été. Hiver."));
+    assert_eq!(saved_text(&source.with_file_name("redline.docx")), format!("{CLAUSE} Été. Hiver."));
 }

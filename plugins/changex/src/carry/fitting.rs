@@ -5,11 +5,12 @@ use std::rc::Rc;
 
 use bulkhead_sdk::text::quoted;
 
-use super::bearings::{comment_digests, doomed_digests, look_alikes, new_paragraph, revision_digests, text_digest};
-use super::landmark::{DISTINCTIVE, Landmark, Survey};
+use crate::bearings::{
+    DISTINCTIVE, Survey, comment_digests, doomed_digests, look_alikes, new_paragraph, revision_digests, text_digest,
+};
 use crate::docx::{Docx, PendingKind, Tag};
 use crate::edit::pin;
-use crate::journal::{Entry, Journal};
+use crate::journal::{Entry, Journal, Landmark};
 use crate::op::{Destination, Op};
 use crate::recorder::Recorder;
 use crate::redline::{Redline, match_starts};

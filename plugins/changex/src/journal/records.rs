@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::additions::{Bearings, Succession};
 use super::chain;
-use crate::carry::{Bearings, Succession};
 use crate::op::Rules;
 
 const FORMAT_VERSION: &str = "0.1";

@@ -10,7 +10,7 @@ use super::layout::Entry;
 use super::threads::CommentKey;
 use crate::docx::{Element, ElementId, plain_text};
 use crate::op::Op;
-use crate::outline::preview;
+use crate::preview::preview;
 
 /// The things in some paragraphs, in words, by part and by what stays the same about them.
 pub struct Belongings {

@@ -1,6 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::recording::{Turn, record};
 use crate::Fault;
 use crate::desk::Noticed;
 use crate::desk::{self, Access, Open};
@@ -8,7 +9,7 @@ use crate::document::Check;
 use crate::edit::{counted_from_one, pin, with_plain_newlines};
 use crate::op::Op;
 use crate::page::Page;
-use crate::recorder::{Outcome, Recorded, Recorder, Turn, record};
+use crate::recorder::{Outcome, Recorded, Recorder};
 use crate::redline::{CommentKey, Revision, Thread};
 use crate::refusal::{Code, Refusal};
 

@@ -3,11 +3,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::comments::{Commented, comment_on_change};
+use super::recording::{Turn, record};
 use crate::Fault;
 use crate::desk::Noticed;
 use crate::edit::Edit;
 use crate::op::Op;
-use crate::recorder::{Outcome, Recorded, Recorder, Turn, record};
+use crate::recorder::{Outcome, Recorded, Recorder};
 use crate::refusal::{Code, Refusal};
 
 const MAX_BATCH: usize = 1000;

@@ -5,13 +5,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::reading::read;
+use super::recording::{Turn, record};
 use crate::Fault;
 use crate::desk::Noticed;
 use crate::docx::{Pending, PendingKind, Tag, Verdict};
 use crate::op::Op;
-use crate::outline::{Setting, preview};
+use crate::outline::Setting;
 use crate::page::Page;
-use crate::recorder::{Outcome, Recorded, Turn, record};
+use crate::preview::preview;
+use crate::recorder::{Outcome, Recorded};
 use crate::redline::Redline;
 use crate::refusal::{Code, Refusal};
 

@@ -2,8 +2,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Fault;
-use crate::carry::LeftBehind;
 use crate::desk::{self, Access, Noticed, Open};
+use crate::journal::LeftBehind;
 use crate::redline::{Broken, Edition, TypedReference};
 
 /// Writes a copy of the document in which every active change is a native Word revision. You can go on editing

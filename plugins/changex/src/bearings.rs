@@ -1,33 +1,19 @@
 //! What an event records about its surroundings, so that it can be placed without the source that it was made on.
 
-use std::collections::{BTreeMap, HashMap};
+mod landmark;
 
-use serde::{Deserialize, Serialize};
+use std::collections::HashMap;
 
-use super::landmark::{Landmark, digest};
+use landmark::digest;
+pub use landmark::{DISTINCTIVE, Survey};
+
 use crate::docx::{PendingKind, Tag};
+use crate::journal::{Bearings, Landmark};
 use crate::op::Op;
 use crate::redline::Redline;
 
 /// How many characters are kept on each side of a quote.
 const CONTEXT: usize = 32;
-
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Bearings {
-    /// For the paragraphs that no earlier event names.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub landmarks: BTreeMap<String, Landmark>,
-    /// The text before the quote, and after it.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub around: Option<(String, String)>,
-    /// A digest of the paragraph that it quotes, of what it deletes, of the comment that it answers, or of each revision.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub subjects: Vec<String>,
-    /// How many paragraphs, comments or moves like its own the source has.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub look_alikes: Option<usize>,
-}
 
 impl Bearings {
     /// Before the op is applied.

@@ -2,10 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use serde::{Deserialize, Serialize};
-
 use crate::docx::Docx;
-use crate::journal::sha256;
+use crate::journal::{Landmark, sha256};
 use crate::redline::Redline;
 
 /// How many characters of a paragraph, and of each neighbour, are kept.
@@ -17,24 +15,6 @@ const REACH: usize = 6;
 const ALIKE: f32 = 0.5;
 /// A text of this many characters is unlikely to turn up twice by chance.
 pub const DISTINCTIVE: usize = 20;
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Landmark {
-    /// Word's own id, which it keeps across saves.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    paragraph_id: Option<String>,
-    digest: String,
-    start: String,
-    /// The starts of the nearest paragraphs with text.
-    previous: String,
-    next: String,
-    /// How many empty paragraphs lie before each of those.
-    gaps: [usize; 2],
-    /// A digest of the paragraphs within reach on each side.
-    surroundings: [String; 2],
-    /// Its index, and the number of all paragraphs.
-    position: (usize, usize),
-}
 
 /// The landmarks of all of a document's paragraphs, by node.
 pub struct Survey {
