@@ -200,7 +200,10 @@ fn rows_size_memory_and_time_are_bounded() {
 
     for (key, code) in [("cpu_seconds", "limit_exceeded"), ("wall_seconds", "timeout")] {
         sandbox.configure_trusting(&format!("[plugins.probe]\n{GRANT}\nlimits.{key} = 1"));
+        // A running server would keep the limit before for a moment, as lifting it widens the grant.
+        let client = sandbox.serve(&[]);
         assert_says(&query(&client, "s4", json!([])).refused(code), key);
+        assert_still_answers(&client);
     }
     sandbox.configure_trusting("[plugins.probe]");
     assert_still_answers(&client);
