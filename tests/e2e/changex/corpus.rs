@@ -40,7 +40,9 @@ fn a_save_without_edits_changes_nothing() {
 fn at_least_99_percent_of_paragraphs_are_visible() {
     let (mut all, mut hidden) = (0, Vec::new());
     for_each_file(|name, session| {
-        let listed: Vec<_> = paragraphs(&session).into_iter().map(|paragraph| paragraph.text).collect();
+        let stored = as_stored(&session);
+        let listed = session.ids().into_iter().map(|id| stored(session.text(&id)));
+        let listed: Vec<_> = listed.filter(|text| !text.trim().is_empty()).collect();
         let mut actual = Package::read(&session.original).texts(Branch::Choice);
         actual.retain(|text| !text.trim().is_empty());
         all += actual.len();
@@ -110,14 +112,32 @@ struct Edit {
     new: String,
 }
 
-/// Those that are not blank.
+pub fn is_subsequence(part: &str, whole: &str) -> bool {
+    let mut rest = whole.chars();
+    part.chars().all(|wanted| rest.any(|found| found == wanted))
+}
+
+/// Takes the symbols and equations out of a paragraph's text, for a comparison with the oracle.
+pub fn as_stored(session: &Session) -> impl Fn(String) -> String + use<> {
+    let original = Package::read(&session.original);
+    let (plain, drawn) = (original.texts(Branch::Choice), original.texts_beside_drawings());
+    move |shown| {
+        let fitting = drawn.iter().filter(|stored| !plain.contains(&shown) && is_subsequence(stored, &shown));
+        fitting.max_by_key(|stored| stored.len()).cloned().unwrap_or(shown)
+    }
+}
+
+/// Those that are not blank, and whose edits change nothing but their own stored text.
 fn paragraphs(session: &Session) -> Vec<Paragraph> {
-    let nodes = session.nodes().into_iter().filter(|node| node["preview"] != "");
+    let (nodes, stored) = (session.nodes().into_iter().filter(|node| node["preview"] != ""), as_stored(session));
     let read = |node: Value| {
         let id = string(&node["node_id"]);
-        Paragraph { text: session.text(&id), id, location: string(&node["location"]) }
+        let read = session.read(&id);
+        let text = string(&read["text"]);
+        let is_bound = read["controls"].as_array().is_some_and(|all| all.iter().any(|it| it["bound"] == true));
+        (!is_bound && stored(text.clone()) == text).then(|| Paragraph { text, id, location: string(&node["location"]) })
     };
-    nodes.map(read).collect()
+    nodes.filter_map(read).collect()
 }
 
 /// Up to five from each kind of place, spread out.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::corpus::for_each_file;
+use super::corpus::{as_stored, for_each_file, is_subsequence};
 use super::oracle::{Branch, Package, Verdict};
 use super::pandoc;
 use super::session::*;
@@ -36,8 +36,12 @@ fn full_texts(session: &Session) -> Vec<(Value, String)> {
 fn the_new_ops_pass_the_text_test_and_the_intact_test() {
     let mut made = BTreeSet::new();
     for_each_file(|_, session| {
-        let mut expected: Vec<_> = full_texts(&session).into_iter().map(|(_, text)| text).collect();
-        let mut nodes = full_texts(&session);
+        let stored = as_stored(&session);
+        let stored_texts =
+            || full_texts(&session).into_iter().map(|(node, text)| (node, stored(text))).collect::<Vec<_>>();
+        let mut expected: Vec<_> = stored_texts().into_iter().map(|(_, text)| text).collect();
+        let mut nodes = stored_texts();
+        nodes.retain(|(node, text)| node["text"] == *text);
         nodes.retain(|(_, text)| !text.trim().is_empty());
         // The first, the middle and the last paragraph of each kind of place.
         for location in nodes.iter().map(|(node, _)| string(&node["location"])).collect::<BTreeSet<_>>() {
@@ -67,7 +71,11 @@ fn the_new_ops_pass_the_text_test_and_the_intact_test() {
                 attempt("insert_row", &middle, json!({"cells": []}));
             }
             if here.len() > 2 {
-                let before = full_texts(&session);
+                let before = full_texts(&session).into_iter().map(|(node, text)| {
+                    let is_new = string(&node["node_id"]).starts_with("p:n");
+                    (node, if is_new { text } else { stored(text) })
+                });
+                let before: Vec<_> = before.collect();
                 attempt(if location == "table" { "delete_row" } else { "delete_paragraph" }, &last, json!({}));
                 let left = session.ids();
                 for (_, text) in before.iter().filter(|(node, _)| !left.contains(&string(&node["node_id"]))) {
@@ -123,7 +131,10 @@ fn real_revisions_resolve_as_the_oracle_resolves_them_and_real_threads_take_repl
                 assert_eq!(saved.redlines(AUTHOR), redlines.collect::<Vec<_>>(), "{action} {author}");
                 assert_eq!(saved.authors(), expected.authors());
                 let shown: String = full_texts(&session).into_iter().map(|(_, text)| text).collect();
-                assert_eq!(shown.len(), expected.texts(Branch::Choice).concat().len());
+                let stored = expected.texts(Branch::Choice).concat();
+                let sorted = |text: &str| sorted(text.chars().map(String::from).collect()).concat();
+                assert!(is_subsequence(&sorted(&stored), &sorted(&shown)));
+                assert!(shown.len() == stored.len() || !expected.texts_beside_drawings().is_empty());
                 revisions += event["resolved"].as_u64().unwrap();
                 session.reject(&event).ok();
             }

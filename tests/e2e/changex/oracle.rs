@@ -47,6 +47,12 @@ impl Package {
         self.stories.values().flat_map(|story| text::paragraphs(story, branch)).collect()
     }
 
+    /// The stored text of each paragraph that also has a symbol or an equation, which the oracle does not read.
+    pub fn texts_beside_drawings(&self) -> Vec<String> {
+        let draws = |it: &&Element| it.descendants().any(|inner| inner.is_any(&["w:sym", "m:oMath"]));
+        self.all("w:p").into_iter().filter(draws).map(|it| text::paragraphs(it, Branch::Choice).remove(0)).collect()
+    }
+
     /// Each paragraph in the notation of [`text::redline`].
     pub fn redlines(&self, author: &str) -> Vec<String> {
         self.all("w:p").into_iter().map(|paragraph| text::redline(paragraph, author)).collect()

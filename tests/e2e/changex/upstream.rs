@@ -84,6 +84,7 @@ fn changex_mcp_resumes_our_journal_and_we_take_it_back() {
     session.open_with(json!({"agent_context": {"model": AUTHOR}}));
     session.delete(FIRST, "lazy ").ok();
     assert_eq!(Package::read(&session.save()).texts(Branch::Choice), ["The swift brown fox jumps over the dog."]);
+    std::fs::remove_file(session.out()).unwrap();
     session.crash();
     session.reopen();
     session.insert(FIRST, Some("fox"), "es").ok();

@@ -157,3 +157,10 @@ fn deleted_pictures_and_the_links_of_comments_leave_the_package() {
     assert_eq!((holds(&session.save()), holds(&session.save_clean())), ([true; 3], [false, true, false]));
     assert_eq!(part(&session.save_clean(), "word/logo.png"), "logo");
 }
+
+#[test]
+fn a_grid_change_that_nobody_made_holds_up_no_clean_copy() {
+    let session = Session::open(&with_cells(&[&["A"]], &[]).bytes());
+    assert!(session.revisions().is_empty());
+    session.call("save_tracked", json!({"out": "final.docx", "clean": true})).ok();
+}

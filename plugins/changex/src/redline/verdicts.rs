@@ -15,15 +15,19 @@ impl Redline {
     /// The source's revisions that still wait for a verdict, with their ids.
     pub fn pending(&self) -> impl Iterator<Item = (String, &Pending)> {
         let all = (1..).zip(self.docx.revisions());
-        let is_listed =
-            |pending: &Pending| pending.part_of.is_none_or(|whole| !self.is_pending(&self.docx.revisions()[whole]));
+        let is_listed = |pending: &Pending| {
+            !self.is_lone_grid(pending)
+                && pending.part_of.is_none_or(|whole| !self.is_pending(&self.docx.revisions()[whole]))
+        };
         all.filter(move |(_, it)| self.is_pending(it) && is_listed(it)).map(|(number, it)| (format!("r:{number}"), it))
     }
 
-    /// The ids of the revisions that are listed as parts of these.
+    /// The ids of the revisions that are not listed, and are resolved with these.
     pub fn parts_of(&self, ids: &[String]) -> Vec<String> {
+        let leaves_none = self.pending().count() == ids.len();
         let is_part = |it: &Pending| {
-            it.part_of.is_some_and(|whole| ids.contains(&format!("r:{}", whole + 1))) && self.is_pending(it)
+            let is_of_these = it.part_of.is_some_and(|whole| ids.contains(&format!("r:{}", whole + 1)));
+            (is_of_these || leaves_none && self.is_lone_grid(it)) && self.is_pending(it)
         };
         (1..)
             .zip(self.docx.revisions())
@@ -64,6 +68,11 @@ impl Redline {
             }
         }
         Ok(())
+    }
+
+    /// Google Docs gives every table a change of its grid. Nobody made it, and so nobody has to decide it.
+    fn is_lone_grid(&self, pending: &Pending) -> bool {
+        self.docx.part(pending.part).xml.get(pending.elements[0]).local_name() == "tblGridChange"
     }
 
     fn is_pending(&self, pending: &Pending) -> bool {
