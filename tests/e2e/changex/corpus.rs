@@ -134,8 +134,15 @@ fn paragraphs(session: &Session) -> Vec<Paragraph> {
         let id = string(&node["node_id"]);
         let read = session.read(&id);
         let text = string(&read["text"]);
-        let is_bound = read["controls"].as_array().is_some_and(|all| all.iter().any(|it| it["bound"] == true));
-        (!is_bound && stored(text.clone()) == text).then(|| Paragraph { text, id, location: string(&node["location"]) })
+        let has_state = read["controls"].as_array().is_some_and(|all| {
+            all.iter()
+                .any(|it| it["bound"] == true || it["placeholder"] == true || !string(&it["kind"]).ends_with("text"))
+        });
+        (!has_state && stored(text.clone()) == text).then(|| Paragraph {
+            text,
+            id,
+            location: string(&node["location"]),
+        })
     };
     nodes.filter_map(read).collect()
 }

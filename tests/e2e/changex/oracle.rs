@@ -49,7 +49,8 @@ impl Package {
 
     /// The stored text of each paragraph that also has a symbol or an equation, which the oracle does not read.
     pub fn texts_beside_drawings(&self) -> Vec<String> {
-        let draws = |it: &&Element| it.descendants().any(|inner| inner.is_any(&["w:sym", "m:oMath"]));
+        let draws =
+            |it: &&Element| it.descendants().any(|inner| inner.name == "w:sym" || inner.name.ends_with("oMath"));
         self.all("w:p").into_iter().filter(draws).map(|it| text::paragraphs(it, Branch::Choice).remove(0)).collect()
     }
 
