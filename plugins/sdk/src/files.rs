@@ -79,7 +79,6 @@ impl Dir {
         host::create(self.0, path, data)
     }
 
-    /// Adds to an existing file, and returns once the bytes are on disk.
     /// Like [`create`](Self::create), for a file that only its owner can open.
     pub fn create_private(self, path: &str, data: &[u8]) -> Result<(), Error> {
         host::write_private(self.0, path, data, &Condition::Absent).map(drop)
@@ -95,6 +94,7 @@ impl Dir {
         host::make_private(self.0, path)
     }
 
+    /// Adds to an existing file, and returns once the bytes are on disk.
     pub fn append(self, path: &str, data: &[u8]) -> Result<(), Error> {
         host::append(self.0, path, data)
     }
