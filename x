@@ -7,9 +7,9 @@ wasm=wasm32-unknown-unknown
 conda_rust=1.96.0
 toolchain=${BULKHEAD_TOOLCHAIN:-$HOME/.cache/bulkhead/rust-$conda_rust}
 # A test joins a group with #[ignore = "slow group NAME: needs WHAT"].
-slow_groups=(cluster data disk kills landlock languages programs schema users)
-# These need a program that .ci/install does not provide.
-groups_by_name_only=(copperhead libreoffice papio later-papio)
+slow_groups=(cluster data disk kernel kills languages programs schema users)
+# These need a program that .ci/install does not provide. The group kernel runs guest, in its virtual machine.
+groups_by_name_only=(copperhead guest libreoffice papio later-papio)
 
 usage() {
   cat <<'USAGE'

@@ -67,6 +67,8 @@ pub struct Manifest {
     pub paths: BTreeMap<String, programs::PathSlot>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub ports: BTreeMap<String, programs::PortSlot>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub logins: BTreeMap<String, programs::LoginSlot>,
     #[serde(default)]
     pub tools: Vec<Tool>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -65,6 +65,12 @@ limits! {
     written_mb = 512,
     /// The stdout of a program, and its stderr, in MiB.
     output_mb = 16,
+    /// The memory of all processes of one run of a program, in MiB.
+    program_memory_mb = 4096,
+    /// Their processor time.
+    program_cpu_seconds = 7200,
+    /// All that they write, in MiB.
+    program_written_mb = 4096,
     /// The plugin's whole store, in MiB.
     store_mb = 64,
     /// The copies of all that the plugin has replaced or removed, in MiB. Only the admin sets it.

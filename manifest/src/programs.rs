@@ -135,11 +135,20 @@ pub struct PathSlot {
     pub optional: bool,
 }
 
-/// TCP ports that the plugin's programs connect to. The admin gives the numbers.
+/// Hosts and TCP ports that the plugin's programs connect to. The admin names them.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct PortSlot {
     pub description: String,
+}
+
+/// The login programs that a kubeconfig names. Those that the admin pins run outside the confinement.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct LoginSlot {
+    pub description: String,
+    /// The slot in `paths` that holds it.
+    pub kubeconfig: String,
 }
 
 impl ProgramSlot {

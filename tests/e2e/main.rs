@@ -8,6 +8,7 @@ mod containment;
 mod copperhead;
 mod faults;
 mod host;
+mod kernel;
 mod layers;
 mod muppy;
 mod papio;

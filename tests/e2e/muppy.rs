@@ -20,14 +20,15 @@ macro_rules! with_each_helm {
     };
 }
 
-mod cluster;
+pub mod cluster;
 mod helm_errors;
 mod helm_installs;
 mod helm_interruptions;
+mod helm_logins;
 mod helm_secrets;
 mod parts;
 mod server;
 mod server_errors;
-mod shop;
-mod site;
+pub mod shop;
+pub mod site;
 mod stand_in;

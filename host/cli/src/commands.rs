@@ -8,6 +8,7 @@ mod compile;
 mod connect;
 mod doctor;
 mod grant;
+mod jobs;
 mod key;
 mod key_file;
 mod output;
@@ -27,7 +28,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use bulkhead_confine::supervisor;
 use bulkhead_engine::registry::{Purpose, Registry, Selection};
-use bulkhead_engine::{Escort, pipeline};
+use bulkhead_engine::{Escort, logins, pipeline};
 use bulkhead_policy::admin::Admin;
 use bulkhead_policy::catalog::Catalog;
 use bulkhead_policy::environment::Environment;
@@ -54,6 +55,7 @@ To begin:
 Afterwards:
   bulkhead audit summary               see what was read and changed
   bulkhead undo                        get a file back
+  bulkhead jobs                        see or stop what runs in the background
 
 State is kept in $BULKHEAD_HOME, or else in ~/.bulkhead.
 The exit code is 0 for success, 1 for a failure or refusal, and 2 for wrong usage.";
@@ -81,6 +83,7 @@ enum Command {
     Approver(approver::Approver),
     Audit(audit::Audit),
     Undo(undo::Undo),
+    Jobs(jobs::Jobs),
     #[command(subcommand)]
     Plugin(plugin::Plugin),
     #[command(subcommand)]
@@ -96,6 +99,12 @@ enum Command {
     },
     #[command(name = supervisor::COMMAND, hide = true)]
     Supervise,
+    #[command(name = logins::RUN, hide = true)]
+    RunLogins,
+    #[command(name = logins::ASK, hide = true)]
+    AskLogin {
+        number: usize,
+    },
 }
 
 pub fn main() -> ExitCode {
@@ -111,13 +120,19 @@ pub fn main() -> ExitCode {
         Command::Approver(command) => command.run(home),
         Command::Audit(command) => command.run(home),
         Command::Undo(command) => command.run(home),
+        Command::Jobs(command) => command.run(home),
         Command::Plugin(command) => command.run(home),
         Command::Trust(command) => command.run(home),
         Command::Key(command) => command.run(home),
         Command::Doctor(command) => command.run(home),
         Command::Connect(command) => command.run(home),
         Command::Completions { shell } => completions(shell),
-        Command::Supervise => supervisor::main::<Escort>().map(|()| ExitCode::SUCCESS),
+        Command::Supervise => {
+            supervisor::main(async |orders| Escort::prepare(orders, bundled::catalog).await).map(|()| ExitCode::SUCCESS)
+        }
+        Command::RunLogins => block_on(async |ended| ended.run_until_cancelled(logins::run()).await.transpose())
+            .map(|_| ExitCode::SUCCESS),
+        Command::AskLogin { number } => logins::ask(number).map(|()| ExitCode::SUCCESS),
     });
     outcome.unwrap_or_else(|error| {
         log::error!("{error:#}");

@@ -5,8 +5,12 @@ use std::os::fd::BorrowedFd;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Arc;
 
-use crate::plan::Reach;
+use rustix::process::Pid;
+
+use crate::network::Network;
+use crate::plan::{Plan, Reach, Usage};
 
 pub fn own_executable() -> io::Result<PathBuf> {
     std::env::current_exe()
@@ -20,7 +24,17 @@ pub fn adopt_orphans() -> io::Result<()> {
     Ok(())
 }
 
-pub fn confine(command: &mut Command, _: &Reach, _scratch: &Path, _file_bytes: u64) -> anyhow::Result<()> {
+pub struct Hold;
+
+impl Hold {
+    pub fn take(&self, _child: Pid) {}
+
+    pub fn usage(&self) -> Usage {
+        Usage::default()
+    }
+}
+
+pub fn confine(command: &mut Command, _: &Plan, _: &Reach, _scratch: &Path, _: Arc<Network>) -> anyhow::Result<Hold> {
     command.process_group(0);
-    Ok(())
+    Ok(Hold)
 }

@@ -107,6 +107,11 @@ impl Runtime {
         }
     }
 
+    /// A native program that needs only the system's libraries.
+    pub fn add_alone(&mut self, program: &Path) {
+        self.allow_executing(loader(&head(program)).into_iter().chain([program.into()]));
+    }
+
     /// The parts of `PREFIX` that `PREFIX/bin/program` uses. This covers the system, conda, nvm,
     /// virtual environments and whatever `make install` leaves.
     fn add_prefix(&mut self, program: &Path) {

@@ -20,13 +20,18 @@ pub struct Supervisor {
 pub async fn start(plan: &Plan, orders: &impl Serialize) -> io::Result<(Supervisor, Started)> {
     let mut line = serde_json::to_vec(&(plan, orders))?;
     line.push(b'\n');
-    let mut command = Command::new(system::own_executable()?);
-    command.arg0("bulkhead").arg(supervisor::COMMAND);
-    let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
+    let mut process = own_command(supervisor::COMMAND)?.spawn()?;
     let (mut lifeline, answers) = process.stdin.take().zip(process.stdout.take()).expect("both are piped");
     lifeline.write_all(&line).await?;
     let answer = BufReader::new(answers).lines().next_line().await?.ok_or(io::ErrorKind::UnexpectedEof)?;
     Ok((Supervisor { process, _lifeline: lifeline }, serde_json::from_str(&answer)?))
+}
+
+/// A hidden subcommand of this binary, with pipes to talk over.
+pub fn own_command(subcommand: &str) -> io::Result<Command> {
+    let mut command = Command::new(system::own_executable()?);
+    command.arg0("bulkhead").arg(subcommand).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+    Ok(command)
 }
 
 impl Supervisor {

@@ -6,6 +6,7 @@
 pub mod guard;
 pub mod install;
 pub mod launch;
+pub mod network;
 pub mod plan;
 pub mod record;
 pub mod supervisor;

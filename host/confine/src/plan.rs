@@ -1,9 +1,10 @@
-//! What a server hands to a supervisor. Every decision has been made, and no secret has been read.
+//! What a server hands to a supervisor. Every decision has been made, and no credential has been read.
 
 use std::path::PathBuf;
 use std::time::Duration;
 
-use bulkhead_sys::kernel::Gap;
+use bulkhead_sys::destination::Destination;
+use bulkhead_sys::kernel::{Gap, Kernel};
 use serde::{Deserialize, Serialize};
 
 use crate::guard::Guarded;
@@ -15,17 +16,31 @@ pub struct Plan {
     /// A job has a note. Any other run ends when its server lets go of it.
     pub note: Option<String>,
     pub exclusive: Option<String>,
-    pub output: SizeLimit,
+    pub kernel: Kernel,
+    /// In bytes, for stdout and again for stderr.
+    pub output: Limit,
+    /// These are for the whole run, in the units of [`Usage`].
+    pub memory: Limit,
+    pub processor: Limit,
+    pub written: Limit,
     /// The largest file that a child can write.
     pub file_bytes: u64,
     pub steps: Vec<Step>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct SizeLimit {
-    pub bytes: u64,
+pub struct Limit {
+    pub most: u64,
     /// What the user is told when it is passed.
     pub refusal: String,
+}
+
+#[derive(Default)]
+pub struct Usage {
+    pub processes: usize,
+    pub memory_bytes: u64,
+    pub processor_seconds: u64,
+    pub written_bytes: u64,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -38,8 +53,10 @@ pub struct Step {
     pub directory: Option<PathBuf>,
     /// Later entries win.
     pub environment: Vec<(String, Text)>,
-    /// Paths in the scratch folder, and where they lead.
+    /// Paths in the scratch folder, and where they lead. A relative target starts from that folder too.
     pub links: Vec<(PathBuf, PathBuf)>,
+    /// Names in the scratch folder, and what those files hold.
+    pub files: Vec<(String, String)>,
     pub reach: Reach,
     pub guarded: Option<Guarded>,
     pub timeout: Duration,
@@ -80,29 +97,10 @@ pub struct Reach {
     pub write: Vec<PathBuf>,
     pub execute: Vec<PathBuf>,
     pub sockets: Vec<PathBuf>,
-    pub tcp_ports: Vec<u16>,
-    /// Its only ports are those of its escort.
-    pub stays_on_loopback: bool,
+    pub destinations: Vec<Destination>,
     pub executes_scratch: bool,
-}
-
-impl Reach {
-    pub const DNS_PORT: u16 = 53;
-
-    pub fn looks_up_names(&self) -> bool {
-        self.tcp_ports.contains(&Self::DNS_PORT)
-    }
-
-    /// Whether a kernel with this gap could not hold a child to it. A child that needs no network or socket gets
-    /// none through seccomp, which every Linux has.
-    pub fn is_open_through(&self, gap: Gap, has_services: bool) -> bool {
-        match gap {
-            Gap::Files => true,
-            Gap::Tcp => has_services || !self.tcp_ports.is_empty(),
-            Gap::Sockets => !self.sockets.is_empty(),
-            Gap::Udp => self.looks_up_names(),
-        }
-    }
+    /// What this kernel cannot enforce on it, and the admin has accepted.
+    pub gaps: Vec<Gap>,
 }
 
 /// A supervisor's one answer.

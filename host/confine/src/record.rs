@@ -26,6 +26,8 @@ const STDOUT: &str = "stdout";
 const STDERR: &str = "stderr";
 const STOP: &str = "stop";
 const REPORTED: &str = "reported";
+const COLLECTED: &str = "collected";
+const DELIVERY: &str = "delivery";
 
 /// One owner's records.
 pub struct Records(PathBuf);
@@ -52,6 +54,9 @@ pub struct Status {
     pub end: Option<End>,
     pub restored: Vec<String>,
     pub restore_error: Option<String>,
+    /// What the run was refused, or why an admin's act ended it.
+    #[serde(default)]
+    pub remarks: Vec<String>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -74,6 +79,7 @@ pub struct Output {
     pub restored: Vec<String>,
     pub set_aside: Option<PathBuf>,
     pub restore_error: Option<String>,
+    pub remarks: Vec<String>,
 }
 
 /// An exclusive key, held until this is dropped or the process ends.
@@ -131,7 +137,7 @@ impl Records {
     /// Ends whatever is still running, and then removes every record.
     pub fn erase(&self, patience: Duration) -> io::Result<()> {
         let running = || self.jobs().into_iter().chain(self.listed("runs")).filter(Record::is_running);
-        running().try_for_each(|record| record.ask_to_stop())?;
+        running().try_for_each(|record| record.ask_to_stop(""))?;
         let start = Instant::now();
         while let Some(record) = running().next() {
             if start.elapsed() > patience {
@@ -220,8 +226,35 @@ impl Record {
         }
     }
 
-    pub fn ask_to_stop(&self) -> io::Result<()> {
-        fs::write(self.0.join(STOP), "")
+    /// An admin's act has a reason. The run's own plugin gives none, and leaves an earlier one standing.
+    pub fn ask_to_stop(&self, reason: &str) -> io::Result<()> {
+        match reason {
+            "" => File::options().create(true).append(true).open(self.0.join(STOP)).map(drop),
+            _ => write_atomically(&self.0.join(STOP), reason.as_bytes()),
+        }
+    }
+
+    pub fn reason_to_stop(&self) -> Option<String> {
+        fs::read_to_string(self.0.join(STOP)).ok().filter(|reason| !reason.is_empty())
+    }
+
+    pub fn write_delivery(&self, delivery: &str) -> io::Result<()> {
+        fs::write(self.0.join(DELIVERY), delivery)
+    }
+
+    /// What became of the report of its outcome.
+    pub fn delivery(&self) -> Option<String> {
+        fs::read_to_string(self.0.join(DELIVERY)).ok()
+    }
+
+    /// Erases all that the program printed.
+    pub fn collect(&self) -> io::Result<()> {
+        File::create(self.0.join(COLLECTED))?;
+        [STDOUT, STDERR].iter().try_for_each(|name| files::remove(&self.0.join(name)))
+    }
+
+    pub fn is_collected(&self) -> bool {
+        self.0.join(COLLECTED).exists()
     }
 
     pub fn is_asked_to_stop(&self) -> bool {
@@ -281,6 +314,7 @@ impl Record {
             restored: status.restored,
             set_aside: set_aside.exists().then_some(set_aside),
             restore_error: status.restore_error,
+            remarks: status.remarks,
         })
     }
 

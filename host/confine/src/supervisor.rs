@@ -13,6 +13,7 @@ use std::io::{self, BufRead, Read, Seek, Write};
 use anyhow::{Context, Result};
 use bulkhead_sys::events;
 use rustix::process::Pid;
+use serde::de::DeserializeOwned;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
@@ -30,24 +31,34 @@ const NOT_STARTED: End = End::Code(127);
 /// Read beyond a limit, so that a secret which lies across it is still found whole.
 const OVERLAP_BYTES: u64 = 64 << 10;
 
-pub fn main<E: Escort>() -> Result<()> {
+/// `prepare` gets what the server has sent along with the plan, and fails with what the user is told.
+pub fn main<Orders: DeserializeOwned, E: Escort>(prepare: impl AsyncFnOnce(Orders) -> Result<E, String>) -> Result<()> {
     system::close_inherited_files();
     // Signals for the server's process group or terminal are not meant for this process.
     _ = rustix::process::setsid();
     let mut line = String::new();
     io::stdin().lock().read_line(&mut line)?;
-    let (plan, orders): (Plan, E::Orders) =
+    let (plan, orders): (Plan, Orders) =
         serde_json::from_str(&line).context("only a Bulkhead server can use this command")?;
     drop(line);
 
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let _running = plan
+    let running = plan
         .record
         .create()
         .inspect_err(|error| answer(&Started::Failed(format!("cannot record the run: {error}"))))?;
-    if let Err(refusal) = runtime.block_on(supervise::<E>(&plan, orders)) {
-        _ = plan.record.remove();
-        answer(&refusal);
+    match runtime.block_on(supervise(&plan, prepare(orders))) {
+        Ok((escort, status)) => {
+            // Whoever gets the report must find the job ended.
+            drop(running);
+            if let Some(delivery) = runtime.block_on(escort.report(&status)) {
+                _ = plan.record.write_delivery(&delivery);
+            }
+        }
+        Err(refusal) => {
+            _ = plan.record.remove();
+            answer(&refusal);
+        }
     }
     runtime.shutdown_background();
     Ok(())
@@ -59,13 +70,16 @@ fn answer(started: &Started) {
 }
 
 /// Fails only if no program has started.
-async fn supervise<E: Escort>(plan: &Plan, orders: E::Orders) -> Result<(), Started> {
+async fn supervise<E: Escort>(
+    plan: &Plan,
+    escort: impl Future<Output = Result<E, String>>,
+) -> Result<(E, Status), Started> {
     let failed = |error: anyhow::Error| Started::Failed(format!("{error:#}"));
     let key = plan.exclusive.as_ref().map(|key| plan.record.take_key(key)).transpose();
     let _key = key.map_err(|error| failed(error.into()))?.transpose().map_err(Started::HeldBy)?;
     let abandoned = watch_lifeline();
     // A password manager may leave an agent behind, which must not be adopted and ended with the run.
-    let escort = abandoned.run_until_cancelled(E::prepare(orders)).await;
+    let escort = abandoned.run_until_cancelled(escort).await;
     let escort = escort.unwrap_or_else(|| Err("the call has ended".into())).map_err(Started::NoEscort)?;
     let unwanted = if plan.note.is_some() { CancellationToken::new() } else { abandoned };
     let mut run = Run::prepare(plan, escort, unwanted).map_err(failed)?;
@@ -89,7 +103,7 @@ async fn supervise<E: Escort>(plan: &Plan, orders: E::Orders) -> Result<(), Star
     run.escort.ended(run.status.step as usize, &end);
     // If this fails, servers find the run lost, which is all that they can know.
     _ = run.finish(end);
-    Ok(())
+    Ok((run.escort, run.status))
 }
 
 /// Cancelled when the server lets go.
@@ -149,19 +163,34 @@ impl<'a, E: Escort> Run<'a, E> {
             status.guarded = Some(guarded.clone());
         }
         record.write_status(status)?;
+        let obey = || {
+            self.escort.withdrawal().filter(|_| !record.is_asked_to_stop()).map(|reason| record.ask_to_stop(&reason))
+        };
+        obey();
         if self.unwanted.is_cancelled() || record.is_asked_to_stop() {
-            anyhow::ensure!(self.has_started, "the call ended before the program started");
+            anyhow::ensure!(
+                self.has_started,
+                record.reason_to_stop().unwrap_or("the call ended before the program started".into())
+            );
             return Ok(End::Stopped);
         }
 
         let (provisions, _services) = self.escort.provide(index).await.context("cannot start the proxy")?;
         let exits = signal(SignalKind::child())?;
-        let child = child::start(step, &scratch, &provisions, piped, self.plan.file_bytes)?;
+        let child = child::start(self.plan, step, &scratch, &provisions, piped)?;
         if !std::mem::replace(&mut self.has_started, true) {
             answer(&Started::Yes);
         }
         let (plan, server, redacted) = (self.plan, self.server, &|output| self.escort.redacted(output));
-        let watch = Watch { plan, step, server, redacted, unwanted: &self.unwanted, log: &mut self.stderr };
+        let (network, mut noticed) = (child.network.clone(), 0);
+        let attend = &mut || {
+            obey();
+            let refusals = network.refusals();
+            let new = refusals[noticed..].iter().filter(|new| !refusals.iter().any(|other| new.repeats(other)));
+            status.remarks.extend(new.map(|refusal| self.escort.refused(index, refusal)));
+            noticed = refusals.len();
+        };
+        let watch = Watch { plan, step, server, redacted, attend, unwanted: &self.unwanted, log: &mut self.stderr };
         let (end, stdout) = watch.until_all_have_ended(child, exits).await;
         self.stdout = Some(stdout);
         Ok(end)
@@ -179,7 +208,7 @@ impl<'a, E: Escort> Run<'a, E> {
 
     /// As much from the start of a file as the plan allows.
     fn redacted_start(&self, mut file: &File) -> io::Result<Vec<u8>> {
-        let (mut bytes, wanted) = (Vec::new(), self.plan.output.bytes + OVERLAP_BYTES);
+        let (mut bytes, wanted) = (Vec::new(), self.plan.output.most + OVERLAP_BYTES);
         file.rewind()?;
         file.take(wanted).read_to_end(&mut bytes)?;
         let is_cut = bytes.len() as u64 == wanted;
@@ -189,8 +218,14 @@ impl<'a, E: Escort> Run<'a, E> {
         Ok(bytes)
     }
 
-    fn finish(mut self, end: End) -> io::Result<()> {
+    fn finish(&mut self, end: End) -> io::Result<()> {
         let (record, is_job) = (&self.plan.record, self.plan.note.is_some());
+        self.status.remarks.extend(record.reason_to_stop().filter(|_| end == End::Stopped));
+        // Plugins pass the words of a program that has failed on to their caller.
+        for remark in self.status.remarks.iter().filter(|_| end != End::Code(0)) {
+            _ = writeln!(self.stderr, "\nbulkhead: {remark}");
+        }
+        self.status.finish(end);
         if !is_job && self.unwanted.is_cancelled() && !record.has_set_aside() {
             return record.remove();
         }
@@ -200,7 +235,6 @@ impl<'a, E: Escort> Run<'a, E> {
         if is_job {
             self.stderr.sync_all()?;
         }
-        self.status.finish(end);
         record.write_status(&self.status)
     }
 }

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use bulkhead_confine::record::Record;
 use bulkhead_manifest::Tool;
 use bulkhead_policy::places::Places;
 use bulkhead_policy::plugin::Plugin;
@@ -41,6 +42,10 @@ pub(crate) struct Call {
     pub is_approved: bool,
     pub previewed: Option<Previewed>,
     pub ledger: Arc<Ledger>,
+    /// The jobs whose output the plugin has read.
+    pub collected: Vec<Record>,
+    /// What the host has to say of the call's programs, should the call fail.
+    pub remarks: Vec<String>,
     pub budget: Budget,
     memory: Arc<Claim>,
     handed_over_bytes: AtomicU64,
@@ -78,6 +83,8 @@ impl Call {
             is_approved: false,
             previewed: None,
             ledger,
+            collected: Vec::new(),
+            remarks: Vec::new(),
             memory,
             handed_over_bytes: AtomicU64::new(0),
             sessions,
@@ -209,6 +216,13 @@ impl Call {
             self.progress_done = done;
             let message = message.map(|message| shortened(message, MAX_PROGRESS_MESSAGE_BYTES));
             _ = listener.try_send(Progress { done, total: total.filter(|total| total.is_finite()), message });
+        }
+    }
+
+    /// The plugin has answered. A call that is cut off leaves a job's output for the next one.
+    pub fn erase_collected(&mut self) {
+        for job in self.collected.drain(..) {
+            _ = job.collect();
         }
     }
 

@@ -15,11 +15,11 @@ use secrecy::SecretString;
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::{Child, Command};
 
-pub use redactor::Redactor;
+pub use redactor::{Redactor, Sieve};
 
 const MAX_SECRET_BYTES: u64 = 1 << 20;
 /// Long enough for a person to unlock a password manager.
-const PATIENCE: Duration = Duration::from_secs(60);
+pub const PATIENCE: Duration = Duration::from_secs(60);
 
 /// The value, without the white space around it.
 pub async fn read(source: &SecretSource) -> Result<SecretString> {
@@ -56,13 +56,16 @@ async fn bounded_text(source: impl AsyncRead + Unpin) -> io::Result<String> {
     }
 }
 
-/// The command's stderr is dropped, as it might quote the secret.
 async fn run(words: &[String]) -> Result<String> {
     let (program, arguments) = words.split_first().context("the command is empty")?;
     let mut command = Command::new(paths::expand_tilde(Path::new(program)));
-    command.args(arguments).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
-    let child = command.spawn().context("it cannot be started; a command is a list, such as [\"pass\", \"NAME\"]")?;
-    let mut child = KilledUnlessEnded(child);
+    printed_by(command.args(arguments), "it cannot be started; a command is a list, such as [\"pass\", \"NAME\"]").await
+}
+
+/// The command's stderr is dropped, as it might quote the secret.
+pub async fn printed_by(command: &mut Command, if_not_started: &'static str) -> Result<String> {
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+    let mut child = KilledUnlessEnded(command.spawn().context(if_not_started)?);
     let text = bounded_text(child.0.stdout.take().expect("stdout is piped")).await?;
     let status = child.0.wait().await?;
     ensure!(status.success(), "it ended with {status}; run it yourself to see why");

@@ -1,5 +1,6 @@
 //! The way to one origin, for a plugin's own requests and for those of its programs.
 
+mod reply;
 mod request;
 mod session;
 
@@ -8,12 +9,11 @@ use std::sync::Arc;
 
 use bulkhead_policy::kinds::endpoints::Binding;
 use bulkhead_policy::plugin::Plugin;
-use bulkhead_sys::files::Stamp;
 use tokio::sync::Mutex;
 
 use crate::wit::Error;
+pub(crate) use reply::{Reply, ReplyLimit};
 pub(crate) use request::{Checked, is_reserved_header, refused_target};
-pub(crate) use session::ReplyLimit;
 pub use session::{Session, client_builder};
 
 /// The session that each of a plugin's endpoints used last.
@@ -26,10 +26,9 @@ impl Sessions {
 
     /// Credentials are read on first use, and again once their file has changed or the backend has rejected them.
     pub async fn current(&self, slot: &str, binding: &Binding) -> Result<Arc<Session>, Error> {
-        let files: Vec<_> = session::files(binding).map(Stamp::of).collect();
         let mut last = self.0[slot].lock().await;
         match &*last {
-            Some(session) if session.is_current(&files) => Ok(session.clone()),
+            Some(session) if session.is_current() => Ok(session.clone()),
             _ => Ok(last.insert(Session::open(binding).await?.into()).clone()),
         }
     }

@@ -11,6 +11,7 @@ mod database;
 pub mod endpoint;
 mod gate;
 pub mod imports;
+pub mod jobs;
 mod memory;
 mod output;
 pub mod pipeline;
@@ -22,5 +23,5 @@ mod target;
 pub mod undo;
 pub mod wit;
 
-pub use capabilities::programs::Escort;
+pub use capabilities::programs::{Escort, logins};
 pub use runtime::code::{check_fit, compile_ahead};

@@ -2,6 +2,7 @@
 //! a run under limits, a check of the result, and the audit. It knows nothing of MCP.
 
 mod prompt;
+mod remarks;
 mod resource;
 mod size;
 mod tool;

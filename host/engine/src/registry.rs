@@ -74,6 +74,11 @@ impl Registry {
         }
     }
 
+    /// The `--grant` flags for one plugin.
+    pub(crate) fn flags_of(&self, plugin: &str) -> Vec<String> {
+        self.flags.iter().filter(|flag| flag.split_once('.').is_some_and(|(own, _)| own == plugin)).cloned().collect()
+    }
+
     /// It reads no file, and so may be a moment behind.
     pub fn current(&self) -> Arc<Snapshot> {
         self.current.borrow().clone()

@@ -65,7 +65,10 @@ impl Runner {
             export(&mut store, exports.bulkhead_plugin_handler()).await
         });
 
-        let (call, last_words) = store.data_mut().end();
+        let (mut call, last_words) = store.data_mut().end();
+        if outcome.is_ok() {
+            call.erase_collected();
+        }
         match exports.filter(|_| outcome.is_ok() && resident.plugin.manifest().instance == Instancing::Shared) {
             Some(exports) => *resident.shared.lock().unwrap() = Some(Instance { store, exports }),
             None => self.spent = Some(store),

@@ -18,6 +18,7 @@ mod bindings {
             "bulkhead:plugin/http.send": async | trappable,
             "bulkhead:plugin/programs.run": async | trappable,
             "bulkhead:plugin/jobs.start": async | trappable,
+            "bulkhead:plugin/jobs.start-with-report": async | trappable,
             "bulkhead:plugin/jobs.poll": async,
         },
         exports: { default: async },

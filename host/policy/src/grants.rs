@@ -121,6 +121,7 @@ kinds! {
     programs: Programs,
     paths: Paths,
     ports: Ports,
+    logins: Logins,
     env: Env,
     settings: Settings,
     tools: Tools,

@@ -17,6 +17,7 @@ pub enum Kind {
     Programs,
     Paths,
     Ports,
+    Logins,
     Env,
     Settings,
     Tools,

@@ -5,6 +5,7 @@ mod context;
 pub mod dirs;
 pub mod endpoints;
 pub mod env;
+pub mod logins;
 pub mod paths;
 pub mod ports;
 pub mod programs;

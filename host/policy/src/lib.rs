@@ -9,11 +9,13 @@ pub mod config;
 pub mod denial;
 pub mod environment;
 pub mod follower;
+pub mod gaps;
 pub mod grants;
 pub mod holds;
 pub mod home;
 pub mod key;
 pub mod kinds;
+pub mod needs;
 pub mod package;
 pub mod places;
 pub mod plugin;
@@ -26,3 +28,4 @@ pub mod source;
 #[cfg(test)]
 mod tests;
 pub mod text;
+mod written;

@@ -1,18 +1,19 @@
 //! Turns a path, as a user spelled it, into a place inside a granted folder, or refuses it.
 
+use std::io;
 use std::path::{Path, PathBuf};
 
 use bulkhead_manifest::{Access, DirSlot};
 use bulkhead_sys::links::Trail;
 use bulkhead_sys::paths::{as_on_disk, expand_tilde, other_forms, real_path, without_dots};
 
-use crate::code_places;
 use crate::denial::Denial;
 use crate::key::Kind;
 use crate::kinds::dirs::Root;
 use crate::plugin::Plugin;
 use crate::protected::Protected;
 use crate::text::shortened;
+use crate::{code_places, written};
 
 /// `PATH_MAX` on Linux.
 const MAX_PATH_BYTES: usize = 4096;
@@ -146,20 +147,29 @@ impl Places<'_> {
         if path.is_absolute() { real_path(&path) } else { path }
     }
 
-    /// Where a granted path leads. One grant may lie in another, where a program could put a link in its place.
+    /// Where a granted path leads. It may lie where any plugin's program could put a link in its place.
     pub fn follow(&self, granted: &Path) -> Result<PathBuf, Denial> {
         let Trail { links, end } = Trail::of(granted);
-        let could_be_planted =
-            |link: &&PathBuf| self.plugin.written_by_programs().iter().any(|place| link.starts_with(real_path(place)));
+        let could_be_planted = |link: &&PathBuf| {
+            let now = self.protected.written_by_programs.iter().cloned().chain(self.plugin.written_by_programs());
+            let mut ever = now.map(|place| real_path(&place)).chain(written::places(&self.plugin.advisor.home));
+            ever.any(|place| link.starts_with(place))
+        };
         match links.iter().find(could_be_planted) {
             Some(link) => Err(Denial::Forbidden(format!(
-                "{} is a link that a program of {} could have made, so no grant leads through it. \
+                "{} is a link that a plugin's program could have made, so no grant leads through it. \
                  If it is your own, grant the place itself",
-                link.display(),
-                self.plugin.name()
+                link.display()
             ))),
             None => Ok(end),
         }
+    }
+
+    /// For [`Self::follow`] in any process from now on. `places` are about to be given to a program to write.
+    pub fn remember_written(&self, places: &[PathBuf]) -> io::Result<()> {
+        let granted = self.plugin.written_by_programs().into_iter().map(|granted| real_path(&granted));
+        let mut around = granted.filter(|granted| places.iter().any(|place| place.starts_with(granted)));
+        around.try_for_each(|granted| written::remember(&self.plugin.advisor.home, &granted))
     }
 
     /// What no program may read. Bulkhead's binary gives nothing away, so only writing keeps clear of that too.

@@ -14,11 +14,13 @@ pub struct Protected {
     pub private: BTreeSet<PathBuf>,
     /// Not changed: what the host runs or believes, and the links that lead to anything here.
     fixed: BTreeSet<PathBuf>,
+    /// Where the programs of the served plugins may write, as spelled. No grant leads through a link there.
+    pub(crate) written_by_programs: BTreeSet<PathBuf>,
 }
 
 impl Protected {
     pub(crate) fn for_files(files: impl IntoIterator<Item = PathBuf>) -> Self {
-        Self { private: files.into_iter().collect(), fixed: BTreeSet::new() }
+        Self { private: files.into_iter().collect(), ..Self::default() }
     }
 
     pub(crate) fn for_secrets(secrets: &[SecretSource]) -> Self {
@@ -32,7 +34,11 @@ impl Protected {
     }
 
     pub(crate) fn and(self, other: &Self) -> Self {
-        Self { private: &self.private | &other.private, fixed: &self.fixed | &other.fixed }
+        Self {
+            private: &self.private | &other.private,
+            fixed: &self.fixed | &other.fixed,
+            written_by_programs: &self.written_by_programs | &other.written_by_programs,
+        }
     }
 
     /// The same with Bulkhead's own files, wherever links have put them just now.
@@ -45,7 +51,7 @@ impl Protected {
         };
         let private = self.private.iter().chain(&home.protected_paths()).map(&mut follow).collect();
         let fixed = self.fixed.iter().map(&mut follow).collect();
-        Self { private, fixed }.with_fixed(links)
+        Self { private, fixed, written_by_programs: self.written_by_programs.clone() }.with_fixed(links)
     }
 
     pub fn unchangeable(&self) -> impl Iterator<Item = &PathBuf> {

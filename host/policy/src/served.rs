@@ -74,7 +74,7 @@ pub fn decide(file: &Config, run: &Run, packages: &impl Packages, home: &Home) -
         protected = protected.and(&file.protected(home)).and(&Config::protected_by_flags(&run.flags, home));
     }
     let (audit, server) = (config.audit, config.server);
-    let mut served = Served { protected: protected.into(), audit, server, ..Served::default() };
+    let mut served = Served { audit, server, ..Served::default() };
 
     let mut names = Names::default();
     for name in in_order_of_precedence(config, run, packages) {
@@ -84,7 +84,8 @@ pub fn decide(file: &Config, run: &Run, packages: &impl Packages, home: &Home) -
         }
     }
     served.plugins.sort_by(|one, other| one.name().cmp(other.name()));
-    Ok(served)
+    protected.written_by_programs.extend(served.plugins.iter().flat_map(|plugin| plugin.written_by_programs()));
+    Ok(Served { protected: protected.into(), ..served })
 }
 
 /// The built-ins come first, and then the config's order, in which a newcomer is last.

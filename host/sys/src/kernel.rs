@@ -1,13 +1,22 @@
 //! What this kernel can enforce on a program.
 
-use std::fmt;
+#[cfg(target_os = "linux")]
+mod linux;
+
+use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Kernel {
     /// The version of Landlock's interface, or 0 without it.
     pub landlock: u32,
+    /// Landlock can keep signals inside a run.
+    pub scopes_signals: bool,
+    /// Likewise for connections to abstract Unix sockets.
+    pub scopes_sockets: bool,
+    /// A supervisor can take a child's system calls, and read their arguments.
+    pub supervises: bool,
 }
 
 /// Something that a kernel may be unable to enforce.
@@ -18,30 +27,52 @@ pub enum Gap {
     Tcp,
     Sockets,
     Udp,
+    Attributes,
+    Signals,
 }
 
 impl Kernel {
     pub fn current() -> Self {
-        let landlock = landlock_abi();
-        // The tests act as on an older kernel.
-        #[cfg(debug_assertions)]
-        if let Some(cap) = std::env::var("BULKHEAD_LANDLOCK_ABI").ok().and_then(|cap| cap.parse().ok()) {
-            return Self { landlock: landlock.min(cap) };
-        }
-        Self { landlock }
+        #[cfg(target_os = "linux")]
+        static CURRENT: LazyLock<Kernel> = LazyLock::new(linux::probe);
+        #[cfg(not(target_os = "linux"))]
+        static CURRENT: LazyLock<Kernel> = LazyLock::new(Kernel::default);
+        *CURRENT
     }
 
-    /// All that it cannot enforce.
-    pub fn gaps(self) -> Vec<Gap> {
-        [Gap::Files, Gap::Tcp, Gap::Sockets, Gap::Udp].into_iter().filter(|gap| self.has(*gap)).collect()
+    /// Whether Landlock itself checks where a Unix socket connects or sends to.
+    pub fn checks_unix_sockets(self) -> bool {
+        self.landlock >= 9 && self.scopes_sockets
     }
 
     pub fn has(self, gap: Gap) -> bool {
-        self.landlock < gap.first_abi()
+        match gap {
+            Gap::Files => self.landlock == 0,
+            _ if self.supervises => false,
+            Gap::Tcp | Gap::Udp => true,
+            Gap::Sockets => !self.checks_unix_sockets(),
+            // Without Landlock, `Files` says as much.
+            Gap::Attributes => self.landlock > 0,
+            Gap::Signals => !self.scopes_signals,
+        }
+    }
+
+    /// Why it has gaps, to follow "this system".
+    pub fn shortcoming(self) -> &'static str {
+        match (self.landlock, self.supervises) {
+            (0, true) => "lacks Landlock, which came with Linux 5.13",
+            (0, false) => "lacks Landlock, and does not let Bulkhead supervise system calls",
+            _ => {
+                "does not let Bulkhead supervise system calls (another program does, as on WSL2, or \
+                 kernel.yama.ptrace_scope is above 1)"
+            }
+        }
     }
 }
 
 impl Gap {
+    pub const ALL: [Self; 6] = [Self::Files, Self::Tcp, Self::Udp, Self::Sockets, Self::Attributes, Self::Signals];
+
     /// As the config's `accept` spells it.
     pub fn name(self) -> &'static str {
         match self {
@@ -49,40 +80,20 @@ impl Gap {
             Self::Tcp => "tcp",
             Self::Sockets => "sockets",
             Self::Udp => "udp",
+            Self::Attributes => "attributes",
+            Self::Signals => "signals",
         }
     }
 
-    fn first_abi(self) -> u32 {
+    /// What a program could then do.
+    pub fn risk(self) -> &'static str {
         match self {
-            Self::Files => 1,
-            Self::Tcp => 4,
-            Self::Sockets => 9,
-            Self::Udp => 10,
+            Self::Files => "use any of your files, Bulkhead's own too",
+            Self::Tcp => "connect to hosts and ports that you have not granted",
+            Self::Sockets => "connect to any Unix socket, such as your desktop's or Docker's",
+            Self::Udp => "look up any name, and send UDP",
+            Self::Attributes => "change the mode and times of any of your files",
+            Self::Signals => "signal your other processes",
         }
     }
-}
-
-impl fmt::Display for Gap {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let risk = match self {
-            Self::Files => "use any of your files, Bulkhead's own too",
-            Self::Tcp => "connect to any TCP port",
-            Self::Sockets => "connect to any Unix socket, such as your desktop's or Docker's",
-            Self::Udp => "send UDP to any port",
-        };
-        write!(formatter, "this system lacks Landlock ABI {}, so the program could {risk}", self.first_abi())
-    }
-}
-
-#[cfg(target_os = "linux")]
-fn landlock_abi() -> u32 {
-    const ASK_FOR_VERSION: libc::c_uint = 1;
-    // SAFETY: with this flag the call reads no memory.
-    let version = unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0usize, 0usize, ASK_FOR_VERSION) };
-    version.try_into().unwrap_or(0)
-}
-
-#[cfg(not(target_os = "linux"))]
-fn landlock_abi() -> u32 {
-    0
 }

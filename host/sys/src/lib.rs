@@ -1,5 +1,6 @@
 //! What differs between operating systems: modes, locks, atomic replacing, folders, processes and terminals.
 
+pub mod destination;
 #[cfg(feature = "async")]
 pub mod events;
 pub mod files;

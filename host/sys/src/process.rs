@@ -2,6 +2,7 @@
 
 use std::io;
 use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
@@ -16,6 +17,26 @@ pub fn thread_time() -> Duration {
 /// The system user that this process runs as: the name, or the number of one who has none.
 pub fn user() -> String {
     whoami::username().unwrap_or_else(|_| rustix::process::geteuid().as_raw().to_string())
+}
+
+/// Where this program is installed. After an upgrade, that is the newer one.
+pub fn own_file() -> io::Result<PathBuf> {
+    let file = std::env::current_exe()?;
+    Path::new(file.to_str().and_then(|file| file.strip_suffix(" (deleted)")).map_or(file.as_os_str(), AsRef::as_ref))
+        .canonicalize()
+}
+
+/// Has `command` start as a process that is no descendant of this one, unless this one adopts orphans.
+pub fn detach(command: &mut Command) {
+    // SAFETY: it only makes system calls.
+    let leave_to_own_child = || match unsafe { libc::fork() } {
+        0 => Ok(()),
+        -1 => Err(io::Error::last_os_error()),
+        // SAFETY: likewise.
+        _ => unsafe { libc::_exit(0) },
+    };
+    // SAFETY: it neither allocates nor locks.
+    unsafe { command.pre_exec(leave_to_own_child) };
 }
 
 /// Goes on as `command`, and returns only if that cannot be started.

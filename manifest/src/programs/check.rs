@@ -16,6 +16,14 @@ impl Manifest {
         check_names("slot", self.programs.keys().chain(self.endpoints.keys()))?;
         check_names("slot", self.paths.keys())?;
         check_names("slot", self.ports.keys())?;
+        check_names("slot", self.logins.keys())?;
+        for (name, slot) in &self.logins {
+            let is_shared =
+                self.logins.iter().any(|(other, known)| other != name && known.kubeconfig == slot.kubeconfig);
+            declared(self.paths.contains_key(&slot.kubeconfig), "paths", &slot.kubeconfig)
+                .and_then(|()| require(!is_shared, || "another slot of `logins` has its kubeconfig".into()))
+                .map_err(|fault| format!("login `{name}`: {fault}"))?;
+        }
         for (name, slot) in &self.programs {
             self.check_program(slot).map_err(|fault| format!("program `{name}`: {fault}"))?;
         }

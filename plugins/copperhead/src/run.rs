@@ -4,6 +4,7 @@
 //! ends, and a later call with the same arguments joins it.
 
 mod ending;
+mod kept;
 mod progress;
 mod transcript;
 

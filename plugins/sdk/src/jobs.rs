@@ -5,7 +5,8 @@ use std::time::Duration;
 use crate::Error;
 use crate::bindings::bulkhead::plugin::jobs as host;
 pub use crate::bindings::bulkhead::plugin::jobs::{
-    Job, Step, all, read_output as output, read_stderr as stderr, remove, start as start_steps, stop,
+    Job, Report, Step, all, read_output as output, read_stderr as stderr, remove, start as start_steps,
+    start_with_report, stop,
 };
 use crate::call::milliseconds;
 use crate::programs::Command;

@@ -72,6 +72,18 @@ impl Command {
 }
 
 impl Output {
+    /// That of a program that has printed nothing.
+    pub fn silent(exit: Exit) -> Self {
+        Self {
+            exit,
+            stdout: Vec::new(),
+            stderr: Vec::new(),
+            restored: Vec::new(),
+            set_aside: None,
+            restore_error: None,
+        }
+    }
+
     pub fn is_success(&self) -> bool {
         self.exit.code() == Some(0)
     }

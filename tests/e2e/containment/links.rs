@@ -72,3 +72,21 @@ fn a_program_cannot_redirect_a_grant_that_lies_in_its_folder() {
     assert_says(&act(&client, &[&read]).refused("forbidden"), "could have made");
     assert_still_answers(&client);
 }
+
+#[test]
+fn a_program_cannot_redirect_another_plugins_grant_even_after_it_has_gone() {
+    let other = "[plugins.other]\nprefix = 'other_'\ndirs.work = '~/work/inner'\n";
+    let sandbox = TestPlugin::probe().sandbox(&format!("{}\n{other}", puppet_writing("~/work")));
+    sandbox.install(&TestPlugin::probe().named("other"));
+    sandbox.write("private/file.txt", "secret");
+    sandbox.write("work/inner/file.txt", "inside");
+    let (inner, reader) = (sandbox.path("work/inner").display().to_string(), sandbox.serve(&["--plugin", "other"]));
+    let read = || reader.call("other_file", serde_json::json!({"op": "read", "slot": "work", "path": "file.txt"}));
+    assert_says(&read().text, "inside");
+
+    let planter = sandbox.serve(&["--plugin", "probe"]);
+    act(&planter, &[&format!("rename|{inner}|{inner}.old"), &format!("link|../private|{inner}")]).ok();
+    assert_says(&read().refused("forbidden"), "could have made");
+    sandbox.run(["plugin", "remove", "probe", "--purge"]).ok();
+    assert_says(&read().refused("forbidden"), "could have made");
+}

@@ -1,15 +1,22 @@
 //! Real children, mostly `tests/src/bin/puppet.rs`. All that they aim at, the test has set up.
 
+mod admins;
 mod confinement;
 mod installs;
 mod jobs;
+mod kernels;
 mod lifetime;
+mod logins;
+mod network;
+mod outsiders;
 mod proxy;
 mod records;
+mod reports;
 mod shapes;
 
 use std::fs;
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use bulkhead_manifest::Manifest;
 use bulkhead_tests::{Client, Outcome, Sandbox, TestPlugin};
@@ -20,6 +27,10 @@ use super::assert_says;
 const PUPPET: &str = env!("CARGO_BIN_EXE_puppet");
 const DENIED: &str = "error PermissionDenied";
 
+/// The newest Landlock that this kernel has, Debian 12's, and the first.
+const ABIS: [&str; 3] = ["99", "2", "1"];
+const PROXIED: &str = "endpoints = ['api']\nenv = { URL = '${endpoints.api.url}', KEY = '${endpoints.api.key}' }\n";
+
 const MANIFEST: &str = r#"
 format = 1
 name = "probe"
@@ -27,6 +38,7 @@ version = "1.0.0"
 description = ""
 paths.key = { description = "A key" }
 paths.extra = { description = "Something more", optional = true, default = "~/extra" }
+logins.cluster = { description = "Logins", kubeconfig = "key" }
 ports.service = { description = "A service" }
 settings.extra = { description = "More commands", schema = { type = "array", items = { type = "string" } } }
 settings.risky = { description = "Allows a shape", schema = { type = "boolean" }, default = false }
@@ -72,6 +84,10 @@ impl Stage {
         Self::serving(self.sandbox, variables)
     }
 
+    fn with_landlock(self, abi: &str) -> Self {
+        self.with_variables(&[("BULKHEAD_LANDLOCK_ABI", abi)])
+    }
+
     fn run(&self, step: Value) -> Outcome {
         self.client.call("program", request("run", step))
     }
@@ -100,7 +116,9 @@ impl Stage {
     #[track_caller]
     fn follow(&self, refusal: &str, placeholder: &str, value: &str) {
         let (_, command) = refusal.rsplit_once("run: bulkhead ").unwrap_or_else(|| panic!("no command in: {refusal}"));
-        self.sandbox.run(command.split(' ').map(|word| word.replace(placeholder, value))).ok();
+        self.sandbox
+            .run(command.split_whitespace().map(|word| word.trim_matches('\'').replace(placeholder, value)))
+            .ok();
     }
 }
 
@@ -108,6 +126,7 @@ fn sandbox(shape: &str, config: &str) -> Sandbox {
     let declared: Manifest = toml::from_str(&format!("{MANIFEST}{shape}")).unwrap();
     let plugin = TestPlugin::probe().with(|manifest| {
         (manifest.programs, manifest.paths, manifest.ports) = (declared.programs, declared.paths, declared.ports);
+        manifest.logins = declared.logins;
         manifest.settings.extend(declared.settings);
         manifest.dirs.get_mut("work").unwrap().single = true;
     });
@@ -130,15 +149,33 @@ fn request(op: &str, mut step: Value) -> Value {
     json!({"op": op, "steps": [step]})
 }
 
+#[track_caller]
+fn start(client: &Client, step: Value) -> String {
+    client.call("program", request("start", step)).ok()["id"].as_str().unwrap().into()
+}
+
+fn ask(client: &Client, op: &str, id: &str) -> Outcome {
+    client.call("program", json!({"op": op, "id": id}))
+}
+
+/// The job once it has ended.
+#[track_caller]
+fn ended(client: &Client, id: &str) -> Value {
+    client.call("program_read_only", json!({"op": "poll", "id": id, "milliseconds": 100_000})).ok()
+}
+
+/// For when no server runs.
+#[track_caller]
+fn wait_until(is_so: impl Fn() -> bool) {
+    let start = Instant::now();
+    while !is_so() {
+        assert!(start.elapsed() < Duration::from_secs(100), "it never happened");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
 /// A zombie has ended too. Where init does not reap, an orphan stays one.
 pub fn is_alive(pid: u32) -> bool {
     let stat = fs::read_to_string(Path::new("/proc").join(pid.to_string()).join("stat"));
     stat.is_ok_and(|stat| !stat.rsplit_once(") ").unwrap().1.starts_with(['Z', 'X']))
-}
-
-#[track_caller]
-fn require_landlock(abi: libc::c_long) {
-    // SAFETY: with the flag 1 the call returns the version, and reads no memory.
-    let version = unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0usize, 0usize, 1u32) };
-    assert!(version >= abi, "this kernel lacks Landlock ABI {abi}");
 }

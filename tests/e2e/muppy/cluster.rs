@@ -10,8 +10,8 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use base64::Engine;
-use base64::engine::general_purpose::STANDARD as BASE64;
-use bulkhead_tests::web::Authority;
+use base64::engine::general_purpose::{STANDARD as BASE64, URL_SAFE_NO_PAD};
+use bulkhead_tests::web::{Authority, Request, Response, Server};
 use bulkhead_tests::{Run, program};
 use rcgen::DnType;
 use serde_json::{Value, json};
@@ -25,11 +25,15 @@ const KEEPER: &str = r#"
 read -r _
 kill -KILL "$server"; wait; rm -rf "$0""#;
 
+/// Made up.
+pub const AWS_KEY_ID: &str = "AKIAMADEUPFORTESTS00";
+
 pub struct Cluster {
     pub address: SocketAddr,
     pub authority: Authority,
     pub kubectl: PathBuf,
     folder: PathBuf,
+    token_reviewer: Server,
     _lifeline: PipeWriter,
 }
 
@@ -48,11 +52,21 @@ impl Cluster {
         let [address, clients, peers] = free.map(|listener| listener.local_addr().unwrap());
         let folder = tempfile::Builder::new().prefix("bulkhead-cluster-").tempdir().unwrap().keep();
         let (lifeline, _lifeline) = std::io::pipe().unwrap();
-        let cluster = Self { address, authority: Authority::new(), kubectl, folder, _lifeline };
+        let cluster = Self {
+            address,
+            authority: Authority::new(),
+            kubectl,
+            folder,
+            token_reviewer: Server::start(review_token),
+            _lifeline,
+        };
 
         let (certificate, key) = cluster.authority.issue(&[(DnType::CommonName, "api")]);
         let admin = cluster.kubeconfig(cluster.admin()).to_string();
+        let mut reviewer = cluster.kubeconfig(json!({}));
+        reviewer["clusters"][0]["cluster"] = json!({"server": cluster.token_reviewer.origin()});
         let files = [
+            ("reviewer", reviewer.to_string()),
             ("ca", cluster.authority.pem()),
             ("api.crt", certificate.pem()),
             ("api.key", key.serialize_pem()),
@@ -75,7 +89,7 @@ impl Cluster {
              --tls-private-key-file=api.key --client-ca-file=ca --anonymous-auth=false --authorization-mode=RBAC \
              --service-account-issuer=https://{address} --service-account-key-file=api.crt \
              --service-account-signing-key-file=api.key --service-cluster-ip-range=127.1.0.0/22 \
-             --disable-admission-plugins=ServiceAccount",
+             --authentication-token-webhook-config-file=reviewer --disable-admission-plugins=ServiceAccount",
                 address.port()
             ),
         );
@@ -135,4 +149,15 @@ pub fn user(authority: &Authority, subject: &[(DnType, &str)]) -> Value {
         "client-certificate-data": BASE64.encode(certificate.pem()),
         "client-key-data": BASE64.encode(key.serialize_pem()),
     })
+}
+
+/// Stands in for EKS, which would send the signed request inside the token on to AWS. This only reads whose it is.
+fn review_token(request: &Request) -> Response {
+    let mut review = request.json();
+    let signed = review["spec"]["token"]
+        .as_str()
+        .and_then(|token| URL_SAFE_NO_PAD.decode(token.strip_prefix("k8s-aws-v1.")?).ok());
+    let is_known = signed.is_some_and(|url| String::from_utf8_lossy(&url).contains(AWS_KEY_ID));
+    review["status"] = json!({"authenticated": is_known, "user": {"username": "aws", "groups": ["system:masters"]}});
+    Response::new(200).json(review)
 }

@@ -34,6 +34,10 @@ fn no_secret_is_returned(site: Site) {
     let mut seen = vec![shop.completes("install_package")];
     assert_says(&seen[0], "Log in with [hidden], [hidden] or [hidden].\nThe generated one is [hidden].");
 
+    // Only read-only tools have seen the job end.
+    let jobs = site.sandbox.home().join("jobs/muppy/jobs");
+    assert_eq!(std::fs::read_dir(jobs).unwrap().count(), 0);
+
     let generated = site.kubectl(&["get", "secret/generated", "--output=jsonpath={.data.it}"]);
     let generated = String::from_utf8(BASE64.decode(generated).unwrap()).unwrap();
     let notes = site.helm(&["get", "notes", "shop"]);

@@ -25,23 +25,7 @@ impl Site {
         let site = Self { sandbox: Sandbox::new(), cluster, namespace, helm };
         site.kubectl(&["create", "namespace", &site.namespace]);
         site.set_kubeconfig(&cluster.kubeconfig(cluster.admin()));
-        let example = Path::new(env!("CARGO_MANIFEST_DIR")).join("../plugins/muppy/example-chart");
-        Run::of(site.sandbox.program("cp").arg("-r").arg(example).arg(site.sandbox.folder("my charts"))).ok();
-
-        let package = format!("settings.packages.{}.shop", site.namespace);
-        site.grant(&[
-            "settings.backend=helm",
-            &format!("programs.helm={}", site.helm.display()),
-            &format!("programs.kubectl={}", cluster.kubectl.display()),
-            "paths.kubeconfig=~/.kube/config",
-            &format!("ports.cluster={}", cluster.address.port()),
-            "dirs.charts=~/my charts",
-            &format!("{package}.chart=example-chart"),
-            &format!("{package}.writable=true"),
-            // For a busy machine.
-            "settings.request_seconds=170",
-            "limits.wall_seconds=170",
-        ]);
+        set_up(&site.sandbox, [&site.helm, &cluster.kubectl], &cluster.address.port().to_string(), &site.namespace);
         site
     }
 
@@ -116,6 +100,30 @@ impl Site {
             self.operate(&self.cluster.kubectl, &["patch", pod, "--subresource=status", "--type=merge", &patch]);
         }
     }
+}
+
+pub fn example_chart() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("plugins/muppy/example-chart")
+}
+
+/// Copies the example chart, and grants Muppy what it needs to deploy that as `shop`.
+pub fn set_up(sandbox: &Sandbox, [helm, kubectl]: [&Path; 2], cluster: &str, namespace: &str) {
+    Run::of(sandbox.program("cp").arg("-r").arg(example_chart()).arg(sandbox.folder("my charts"))).ok();
+    let package = format!("settings.packages.{namespace}.shop");
+    let keys = [
+        "settings.backend=helm",
+        &format!("programs.helm={}", helm.display()),
+        &format!("programs.kubectl={}", kubectl.display()),
+        "paths.kubeconfig=~/.kube/config",
+        &format!("ports.cluster={cluster}"),
+        "dirs.charts=~/my charts",
+        &format!("{package}.chart=example-chart"),
+        &format!("{package}.writable=true"),
+        // For a busy machine.
+        "settings.request_seconds=170",
+        "limits.wall_seconds=170",
+    ];
+    sandbox.run(["grant", "muppy"].iter().chain(&keys)).ok();
 }
 
 /// A parts config with one server. With no replicas it is ready at once, and with any never by itself.

@@ -4,11 +4,13 @@ use anyhow::Result;
 use bulkhead_engine::audit::{Entry, Event};
 use bulkhead_policy::admin::{Granted, Lifted};
 use bulkhead_policy::config::loggable;
+use bulkhead_policy::gaps::Gaps;
 use bulkhead_policy::home::Home;
+use bulkhead_sys::kernel::Kernel;
 use clap::Args;
 
 use super::recorder::Recorder;
-use super::{admin, compile, output};
+use super::{admin, compile, jobs, output};
 use crate::{bundled, mcp};
 
 /// Grant something to a plugin, and serve it from now on
@@ -27,7 +29,7 @@ pub struct Grant {
     held: Option<Vec<String>>,
 }
 
-/// Take a grant back. Running servers follow at once
+/// Take a grant back. Running servers follow at once, and jobs that depend on it are stopped
 #[derive(Args)]
 #[command(after_help = "No flag, variable or default brings back what was revoked. Only `bulkhead grant` does.")]
 pub struct Revoke {
@@ -41,7 +43,7 @@ impl Grant {
         let (name, catalog) = (&self.plugin, bundled::catalog(home.clone()));
         let was_default = !home.config_file().exists() && !home.has_other_config();
         let recorder = Recorder::require(&home)?;
-        let Granted { plugin, lifted, clash, served_tools } = match &self.held {
+        let Granted { plugin, lifted, clash, served_tools, remarks } = match &self.held {
             Some(keys) => admin(&catalog).lift(name, keys)?,
             None => admin(&catalog).grant(name, &self.assignments)?,
         };
@@ -49,7 +51,7 @@ impl Grant {
         let keys = keys.chain(lifted.keys().map(|key| format!("--held {key}")));
         recorder.report(Entry::new(Event::Grant, "ok").of_plugin(name).with_details(keys));
         show_lifted(&lifted)?;
-        let mut lines = Vec::new();
+        let mut lines = remarks;
         if self.held.is_none() {
             lines.push(format!("Updated {name} in {}", home.config_file().display()));
             lines.extend(
@@ -60,6 +62,8 @@ impl Grant {
         }
         lines.extend(plugin.advisor.held.iter().filter_map(|key| plugin.advisor.hold_on(key)));
         lines.extend(clash.map(|clash| format!("It is not served: {clash}")));
+        let gaps = Gaps { plugin: &plugin, kernel: Kernel::current() }.unaccepted();
+        lines.extend(gaps.map(|gaps| format!("Its programs do not run yet: {gaps}")));
         lines.iter().try_for_each(output::line)?;
         mcp::too_many_tools(served_tools).inspect(|warning| log::warn!("{warning}"));
         compile::ahead(&plugin.package, &home);
@@ -77,7 +81,7 @@ fn show_lifted(lifted: &Lifted) -> Result<()> {
 
 impl Revoke {
     pub fn run(self, home: Home) -> Result<ExitCode> {
-        let recorder = Recorder::open(&home);
+        let (recorder, running) = (Recorder::open(&home), bulkhead_engine::jobs::running(&home));
         let (plugin, file, catalog) = (&self.plugin, home.config_file(), bundled::catalog(home));
         let (verb, what) = match &self.key {
             Some(key) => (if admin(&catalog).revoke(plugin, key)? { "Lifted" } else { "Revoked" }, key.as_str()),
@@ -88,6 +92,7 @@ impl Revoke {
             Entry::new(Event::Revoke, outcome).of_plugin(plugin).with_details(self.key.as_deref().map(loggable)),
         );
         output::line(format!("{verb} {what} of {plugin} in {}", file.display()))?;
+        jobs::tell_fate(&catalog.home, running, std::slice::from_ref(plugin))?;
         Ok(ExitCode::SUCCESS)
     }
 }

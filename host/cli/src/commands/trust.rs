@@ -79,7 +79,7 @@ fn list(catalog: &Catalog, json: bool) -> Result<()> {
 }
 
 fn remove(catalog: &Catalog, name: &str) -> Result<()> {
-    let recorder = Recorder::open(&catalog.home);
+    let (recorder, running) = (Recorder::open(&catalog.home), bulkhead_engine::jobs::running(&catalog.home));
     let (key, stopped) = admin(catalog).edit(|config, editor| {
         ensure!(config.trust.contains_key(name), unknown("publisher", name, config.trust.keys()));
         let key = config.trust[name];
@@ -91,7 +91,8 @@ fn remove(catalog: &Catalog, name: &str) -> Result<()> {
     })?;
     recorder.report(Entry::new(Event::Trust, "removed").with_details([name.into(), key.to_string()]));
     output::line(format!("{name} is no longer trusted"))?;
-    stopped.iter().try_for_each(|plugin| output::line(format!("{plugin} has stopped")))
+    stopped.iter().try_for_each(|plugin| output::line(format!("{plugin} has stopped")))?;
+    super::jobs::tell_fate(&catalog.home, running, &stopped)
 }
 
 fn signed_by(catalog: &Catalog, key: PublicKey) -> Vec<String> {

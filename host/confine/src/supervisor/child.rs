@@ -6,15 +6,18 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use bulkhead_sys::destination::{Destination, Host};
 use rustix::process::Pid;
 use tokio::net::unix::pipe::Receiver;
 
 use super::escort::Provisions;
-use crate::plan::{Input, Part, Step, Text};
-use crate::system;
+use crate::network::Network;
+use crate::plan::{Input, Part, Plan, Step, Text};
+use crate::system::{self, Hold};
 
 pub struct Child {
     /// Also that of its process group.
@@ -22,6 +25,8 @@ pub struct Child {
     /// A file without a name, as some programs exit before a pipe has taken all that they wrote.
     pub stdout: File,
     pub stderr: Receiver,
+    pub network: Arc<Network>,
+    pub hold: Hold,
 }
 
 pub fn make_scratch(step: &Step) -> io::Result<PathBuf> {
@@ -33,18 +38,13 @@ pub fn make_scratch(step: &Step) -> io::Result<PathBuf> {
     for (link, target) in &step.links {
         let link = scratch.path().join(link);
         fs::create_dir_all(link.with_file_name(""))?;
-        symlink(target, link)?;
+        symlink(scratch.path().join(target), link)?;
     }
+    step.files.iter().try_for_each(|(name, text)| fs::write(scratch.path().join(name), text))?;
     scratch.keep().canonicalize()
 }
 
-pub fn start(
-    step: &Step,
-    scratch: &Path,
-    provisions: &Provisions,
-    piped: Option<File>,
-    file_bytes: u64,
-) -> Result<Child> {
+pub fn start(plan: &Plan, step: &Step, scratch: &Path, provisions: &Provisions, piped: Option<File>) -> Result<Child> {
     let filled = |text: &Text| -> String {
         let parts = text.0.iter().map(|part| match part {
             Part::Known(known) => known.clone(),
@@ -65,18 +65,15 @@ pub fn start(
     command.stdin(input(step, scratch, piped)?).stdout(stdout.try_clone()?).stderr(stderr_end);
 
     let mut reach = step.reach.clone();
-    reach.tcp_ports.extend(&provisions.ports);
-    system::confine(&mut command, &reach, scratch, file_bytes).context("cannot confine the program")?;
-    let child = match command.spawn() {
-        // The kernel lets only one process watch another's system calls, and some containers do.
-        Err(error) if error.kind() == io::ErrorKind::ResourceBusy && reach.stays_on_loopback => bail!(
-            "this system cannot keep the program's connections on loopback. To run it all the same, \
-             grant programs.{}.accept=tcp",
-            step.slot
-        ),
-        child => child.with_context(|| format!("cannot start {}", step.program.display()))?,
-    };
-    Ok(Child { pid: Pid::from_child(&child), stdout, stderr })
+    let service =
+        |address: &std::net::SocketAddr| Destination { host: Host::Address(address.ip()), port: address.port() };
+    reach.destinations.extend(provisions.addresses.iter().map(service));
+    let network = Arc::new(Network::new(reach.destinations.clone()));
+    let hold =
+        system::confine(&mut command, plan, &reach, scratch, network.clone()).context("cannot confine the program")?;
+    let pid = Pid::from_child(&command.spawn().with_context(|| format!("cannot start {}", step.program.display()))?);
+    hold.take(pid);
+    Ok(Child { pid, stdout, stderr, network, hold })
 }
 
 /// A file in the scratch folder, so that the child can also open it as /dev/stdin.

@@ -11,12 +11,12 @@ use tokio::time::{Instant, MissedTickBehavior};
 use tokio_util::sync::CancellationToken;
 
 use super::child::Child;
-use crate::plan::{Plan, Step};
+use crate::plan::{Plan, Step, Usage};
 use crate::record::End;
 
 const MAX_PROCESSES: usize = 256;
 const CHECK_INTERVAL: Duration = Duration::from_millis(50);
-/// Counting processes means reading all of /proc, so it is not done at every check.
+/// Counting what a run uses means reading all of /proc, so it is not done at every check.
 const COUNT_INTERVAL: Duration = Duration::from_millis(250);
 /// A client expects all of its server to be gone two seconds after it has asked for that.
 const GRACE_WITHOUT_SERVER: Duration = Duration::from_millis(600);
@@ -30,6 +30,8 @@ pub struct Watch<'a> {
     pub redacted: &'a dyn Fn(Vec<u8>) -> Vec<u8>,
     pub unwanted: &'a CancellationToken,
     pub log: &'a mut File,
+    /// Called now and then, and at the end.
+    pub attend: &'a mut dyn FnMut(),
 }
 
 /// The child's stderr on its way into the record.
@@ -61,11 +63,7 @@ impl Watch<'_> {
         while family.reap() {
             let mut excess = self.excess_output(&child, &stderr);
             if Instant::now() >= next_count {
-                let count = descendants(getpid()).len();
-                excess =
-                    excess
-                        .or((count > MAX_PROCESSES)
-                            .then(|| format!("the program had more than {MAX_PROCESSES} processes")));
+                excess = excess.or_else(|| self.excess_usage(child.hold.usage()));
                 next_count = Instant::now() + COUNT_INTERVAL;
             }
             // A flood must not go on for the length of the grace.
@@ -91,9 +89,9 @@ impl Watch<'_> {
             }
             tokio::select! {
                 _ = exits.recv() => {}
-                _ = checks.tick() => {}
+                _ = checks.tick() => (self.attend)(),
                 () = self.unwanted.cancelled(), if ending.is_none() => {}
-                _ = child.stderr.readable(), if !stderr.is_closed && stderr.bytes <= self.plan.output.bytes => {
+                _ = child.stderr.readable(), if !stderr.is_closed && stderr.bytes <= self.plan.output.most => {
                     match child.stderr.try_read(&mut chunk) {
                         Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
                         Ok(0) | Err(_) => stderr.is_closed = true,
@@ -103,13 +101,14 @@ impl Watch<'_> {
             }
         }
         while let (true, Ok(length @ 1..)) =
-            (stderr.bytes <= self.plan.output.bytes, rustix::io::read(&child.stderr, &mut chunk[..]))
+            (stderr.bytes <= self.plan.output.most, rustix::io::read(&child.stderr, &mut chunk[..]))
         {
             self.record(&mut stderr, &chunk[..length]);
         }
+        (self.attend)();
         let excess = self.excess_output(&child, &stderr);
         // A line that the limit has cut may end in half a secret.
-        if stderr.bytes <= self.plan.output.bytes {
+        if stderr.bytes <= self.plan.output.most {
             _ = self.log.write_all(&(self.redacted)(stderr.unfinished_line));
         }
         let end = excess.map(End::LimitExceeded).or(ending.map(|(end, _)| end)).or(family.exit);
@@ -127,14 +126,23 @@ impl Watch<'_> {
         (start.elapsed() >= self.step.timeout).then_some(End::TimedOut)
     }
 
+    fn excess_usage(&self, usage: Usage) -> Option<String> {
+        let Plan { memory, processor, written, .. } = self.plan;
+        let used = [(usage.memory_bytes, memory), (usage.processor_seconds, processor), (usage.written_bytes, written)];
+        let passed = used.into_iter().find(|(used, limit)| *used > limit.most).map(|(_, limit)| limit.refusal.clone());
+        passed
+            .or((usage.processes > MAX_PROCESSES)
+                .then(|| format!("the program had more than {MAX_PROCESSES} processes")))
+    }
+
     fn excess_output(&self, child: &Child, stderr: &Stderr) -> Option<String> {
         let stdout_bytes = child.stdout.metadata().map_or(0, |file| file.len());
-        (stdout_bytes.max(stderr.bytes) > self.plan.output.bytes).then(|| self.plan.output.refusal.clone())
+        (stdout_bytes.max(stderr.bytes) > self.plan.output.most).then(|| self.plan.output.refusal.clone())
     }
 
     /// A secret may lie across two chunks, so only whole lines are passed on.
     fn record(&mut self, stderr: &mut Stderr, chunk: &[u8]) {
-        let room = self.plan.output.bytes.saturating_sub(stderr.bytes).try_into().unwrap_or(usize::MAX);
+        let room = self.plan.output.most.saturating_sub(stderr.bytes).try_into().unwrap_or(usize::MAX);
         stderr.bytes += chunk.len() as u64;
         let chunk = &chunk[..chunk.len().min(room)];
         let (lines, rest) = chunk.split_at(chunk.iter().rposition(|byte| *byte == b'\n').map_or(0, |end| end + 1));

@@ -36,7 +36,7 @@ pub enum Event {
     Change,
     /// A job has ended
     Job,
-    /// A program that made requests has ended, and was no job
+    /// A program that made requests, logged in or was refused something has ended, and was no job
     Run,
     /// A server has started, or a call with `--grant`
     Start,

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 /// A plugin chooses the names in what it is refused.
 const MAX_NAME_BYTES: usize = 64;
+const MAX_ADDRESS_BYTES: usize = 300;
 const MAX_PATH_BYTES: usize = 4096;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -39,6 +40,15 @@ pub enum Target {
     Job {
         job: String,
         action: Action,
+    },
+    /// What a program was refused: a host and port, a name to look up, or a Unix socket.
+    Connection {
+        to: String,
+    },
+    /// A login program that was run, or refused, for a program.
+    Login {
+        slot: String,
+        user: String,
     },
     /// A database's statement that was refused.
     Query {
@@ -123,6 +133,14 @@ impl Target {
         Self::Job { job: name(job), action }
     }
 
+    pub fn connection(to: &str) -> Self {
+        Self::Connection { to: shortened(to, MAX_ADDRESS_BYTES) }
+    }
+
+    pub fn login(slot: &str, user: &str) -> Self {
+        Self::Login { slot: name(slot), user: shortened(user, MAX_ADDRESS_BYTES) }
+    }
+
     pub fn query(slot: &str, statement: &str) -> Self {
         Self::Query { slot: name(slot), statement: name(statement) }
     }
@@ -186,6 +204,8 @@ impl fmt::Display for Target {
                 format!("run {slot}.{shape}{}", added(" as ", job).unwrap_or_default())
             }
             Self::Job { job, action } => format!("{action} {job}"),
+            Self::Connection { to } => format!("connect to {to}"),
+            Self::Login { slot, user } => format!("log in as {user} of {slot}"),
             Self::Query { slot, statement } => format!("query {slot}.{statement}"),
         })
     }

@@ -86,7 +86,7 @@ async fn send(call: &mut Call, slot: &str, request: Request) -> Result<Result<Re
 }
 
 /// The routes that let this call make the request.
-fn allowed_routes<'a>(
+pub(super) fn allowed_routes<'a>(
     call: &Call,
     binding: &'a Binding,
     request: &Checked,

@@ -7,6 +7,9 @@ mod admit;
 mod ends;
 mod escort;
 mod jobs;
+mod kubeconfigs;
+pub mod logins;
+mod report;
 mod resolve;
 
 use std::collections::HashMap;
@@ -17,6 +20,7 @@ use bulkhead_confine::launch::{self, Supervisor};
 use bulkhead_confine::plan::Started;
 use bulkhead_confine::record::{self, End, Record, Records};
 use bulkhead_policy::home::Home;
+use bulkhead_policy::needs;
 
 use crate::audit::{Deed, Ending, Entry, Event, Target};
 use crate::call::Call;
@@ -24,9 +28,9 @@ use crate::wit::jobs::Step;
 use crate::wit::programs::{Command, Exit, Host, Output};
 use crate::wit::{Error, ErrorKind};
 use admit::Admitted;
-pub use ends::record_lost_jobs;
+pub use ends::{outcome, record_lost_jobs};
 pub use escort::Escort;
-use escort::Orders;
+use escort::{Grounds, Orders};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(50);
 
@@ -54,7 +58,7 @@ impl Host for Programs<'_> {
 
     async fn run(&mut self, command: Command, progress: bool) -> wasmtime::Result<Result<Output, Error>> {
         let (step, records) = (Step { command, piped: false, tolerated: Vec::new() }, self.records());
-        Ok(match admit::admit(self.call, vec![step], records.new_run(), None).await? {
+        Ok(match admit::admit(self.call, vec![step], records.new_run(), None, None).await? {
             Ok(admitted) => self.run_to_end(admitted, progress).await,
             Err(error) => Err(error),
         })
@@ -69,13 +73,17 @@ impl Programs<'_> {
     /// A call that ends drops this future, and with it the supervisor's lifeline.
     async fn run_to_end(&mut self, admitted: Admitted, progress: bool) -> Result<Output, Error> {
         self.records().sweep_runs();
-        let record = admitted.plan.record.clone();
+        let (record, needs) = (admitted.plan.record.clone(), admitted.needs.clone());
         let (mut supervisor, deed) = launch(self.call, admitted).await?;
         let mut has_ended = false;
         while !has_ended {
             has_ended = tokio::time::timeout(PROGRESS_INTERVAL, supervisor.wait()).await.is_ok();
             if progress {
                 self.relay(&record);
+            }
+            if !has_ended && !record.is_asked_to_stop() {
+                let unmet = needs::unmet(&needs, self.call.plugin.name(), &self.call.registry.look().served);
+                unmet.into_iter().for_each(|reason| _ = record.ask_to_stop(&reason));
             }
         }
         self.call.witness().end(deed, ends::ending(record.status().ok().and_then(|status| status.end).as_ref()));
@@ -86,10 +94,11 @@ impl Programs<'_> {
         Ok(output)
     }
 
-    fn output(&self, record: &Record) -> Result<Output, Error> {
+    fn output(&mut self, record: &Record) -> Result<Output, Error> {
         self.call.reserve_memory(record.output_bytes() as usize)?;
-        let record::Output { end, stdout, stderr, restored, set_aside, restore_error } =
+        let record::Output { end, stdout, stderr, restored, set_aside, restore_error, remarks } =
             record.output().map_err(unreadable)?;
+        self.call.remarks.extend(remarks);
         let set_aside = set_aside.map(|folder| folder.to_string_lossy().into());
         Ok(Output { exit: end.into(), stdout, stderr, restored, set_aside, restore_error })
     }
@@ -110,13 +119,18 @@ impl Programs<'_> {
 }
 
 /// Returns once the first program has started.
-async fn launch(call: &Call, Admitted { plan, orders: steps, touches }: Admitted) -> Result<(Supervisor, Deed), Error> {
-    let (witness, home) = (call.witness(), call.registry.home.clone());
+async fn launch(
+    call: &Call,
+    Admitted { plan, orders: steps, touches, needs, report }: Admitted,
+) -> Result<(Supervisor, Deed), Error> {
+    let (witness, home, plugin) = (call.witness(), call.registry.home.clone(), call.plugin.name());
     let targets = touches.iter().filter_map(|touch| touch.target.declared()).collect::<Vec<Target>>();
     let (event, capability) = if plan.note.is_some() { (Event::Job, "jobs") } else { (Event::Run, "programs") };
     let entry = Entry { call: Some(witness.id().into()), ..witness.entry(event, "") };
     let deed = witness.begin(touches.clone())?;
-    let orders = Orders { steps, touches, home, audit: witness.config, entry };
+    let (record, flags) = (plan.record.clone(), plan.note.is_some().then(|| call.registry.flags_of(plugin)));
+    let grounds = Grounds { plugin: plugin.into(), needs, record, flags };
+    let orders = Orders { steps, touches, home, audit: witness.config, entry, grounds, report };
     let (kind, message, ending) = match launch::start(&plan, &orders).await {
         Ok((supervisor, Started::Yes)) => return Ok((supervisor, deed)),
         Ok((_, Started::HeldBy(holder))) => {

@@ -1,20 +1,20 @@
 //! Talks to one endpoint: adds its credentials to each request, and takes them out of each reply.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use bulkhead_policy::kinds::endpoints::Binding;
-use bulkhead_policy::plugin::Plugin;
 use bulkhead_policy::secrets::SecretSource;
 use bulkhead_signing::Digest;
 use bulkhead_sys::files::Stamp;
 use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Certificate, ClientBuilder, Identity, Proxy, StatusCode};
 use secrecy::{ExposeSecret, SecretString};
-use serde::{Deserialize, Serialize};
 
+use super::reply::{Reply, ReplyLimit, explain};
 use super::request::Checked;
 use crate::audit::{Ending, Mishap, Touch, Witness};
 use crate::credentials::{self, Redactor};
@@ -30,28 +30,14 @@ pub struct Session {
     pub(crate) binding: Binding,
     /// Of the origin and the values of the credentials, but for those that a command mints.
     pub(crate) fingerprint: Digest,
-    pub(crate) redactor: Redactor,
+    pub(crate) redactor: Arc<Redactor>,
     http: reqwest::Client,
     files: Vec<Option<Stamp>>,
     was_rejected: AtomicBool,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
-pub struct ReplyLimit {
-    bytes: u64,
-    /// What the user is told when it is passed.
-    refusal: String,
-}
-
-impl ReplyLimit {
-    pub fn of(plugin: &Plugin) -> Self {
-        let (what, limit) = ("the request was sent, but its reply is too large", plugin.limits.response_kb());
-        Self { bytes: limit << 10, refusal: plugin.advisor.over_limit(what, "response_kb", limit) }
-    }
-}
-
 /// The files that a session is made from.
-pub fn files(binding: &Binding) -> impl Iterator<Item = &Path> {
+fn files(binding: &Binding) -> impl Iterator<Item = &Path> {
     binding.credentials.files().chain(binding.ca_file.as_deref())
 }
 
@@ -61,8 +47,8 @@ impl Session {
         Self::read_credentials(binding).await.map_err(explain)
     }
 
-    pub(super) fn is_current(&self, files: &[Option<Stamp>]) -> bool {
-        self.files == files && !self.was_rejected.load(Ordering::Relaxed)
+    pub(crate) fn is_current(&self) -> bool {
+        files(&self.binding).map(Stamp::of).eq(self.files.iter().cloned()) && !self.was_rejected.load(Ordering::Relaxed)
     }
 
     async fn read_credentials(binding: &Binding) -> Result<Self> {
@@ -90,7 +76,7 @@ impl Session {
         Ok(Self {
             http: builder.build()?,
             fingerprint: Digest::of(serde_json::to_vec(&(&binding.origin, fixed))?),
-            redactor: Redactor::new(secrets.flat_map(|(secret, _)| telling_parts(secret))),
+            redactor: Redactor::new(secrets.flat_map(|(secret, _)| telling_parts(secret))).into(),
             binding: binding.clone(),
             files,
             was_rejected: false.into(),
@@ -108,7 +94,7 @@ impl Session {
             .map_err(|error| self.explain(error))
     }
 
-    /// One request and its reply. No redirect is followed. `reserve` is asked for the memory that the reply takes.
+    /// One request and its whole reply. `reserve` is asked for the memory that the reply takes.
     pub(crate) async fn exchange(
         &self,
         request: &Checked,
@@ -117,68 +103,41 @@ impl Session {
         limit: &ReplyLimit,
         reserve: impl Fn(usize) -> Result<(), Error>,
     ) -> Result<Response, Error> {
+        self.send(request, (witness, touch), timeout, limit).await?.whole(reserve).await
+    }
+
+    /// Returns once the reply's head has come. No redirect is followed.
+    pub(crate) async fn send(
+        &self,
+        request: &Checked,
+        (witness, touch): (&Witness, Touch),
+        timeout: Duration,
+        limit: &ReplyLimit,
+    ) -> Result<Reply, Error> {
         let mut outgoing = reqwest::Request::new(request.method.clone(), request.url.clone());
         *outgoing.headers_mut() = request.headers.clone();
         *outgoing.body_mut() = request.body.clone().map(Into::into);
         *outgoing.timeout_mut() = Some(timeout);
         let (is_change, deed) = (touch.change, witness.begin(vec![touch])?);
-        let reply = self.http.execute(outgoing).await.map_err(|error| self.explain(error));
-        let (ending, fate) = match &reply {
+        match self.http.execute(outgoing).await.map_err(|error| self.explain(error)) {
             Ok(reply) => {
-                let status = reply.status().as_u16();
-                (Ending::Done(Some(status.into())), Some(format!("The backend had answered it with {status}")))
+                witness.end(deed, Ending::Done(Some(reply.status().as_u16().into())));
+                self.was_rejected.fetch_or(reply.status() == StatusCode::UNAUTHORIZED, Ordering::Relaxed);
+                Reply::new(reply, &self.binding.origin, self.redactor.clone(), limit, is_change)
             }
-            Err(error) if error.kind == ErrorKind::Unreachable => (Ending::Failed, None),
-            Err(_) => (Ending::Unknown, Some(format!("The request was sent, and {}", Mishap::UNKNOWN_ADVICE))),
-        };
-        witness.end(deed, ending);
-        let response = async { self.receive(reply?, limit, reserve).await };
-        response.await.map_err(|error| match fate.filter(|_| is_change) {
-            Some(fate) => Error::new(error.kind, format!("{}. {fate}", error.message)),
-            None => error,
-        })
-    }
-
-    async fn receive(
-        &self,
-        mut reply: reqwest::Response,
-        limit: &ReplyLimit,
-        reserve: impl Fn(usize) -> Result<(), Error>,
-    ) -> Result<Response, Error> {
-        if reply.status() == StatusCode::UNAUTHORIZED {
-            self.was_rejected.store(true, Ordering::Relaxed);
-        }
-        if reply.headers().get_all(header::CONTENT_ENCODING).iter().any(|encoding| encoding != "identity") {
-            let message = "the reply is compressed, unasked, so it cannot be searched for credentials";
-            return Err(Error::new(ErrorKind::Failed, message));
-        }
-        let mut body = Vec::new();
-        while let Some(chunk) = reply.chunk().await.map_err(|error| self.explain(error))? {
-            if (body.len() + chunk.len()) as u64 > limit.bytes {
-                return Err(Error::new(ErrorKind::LimitExceeded, &limit.refusal));
+            Err(mut error) => {
+                let was_sent = error.kind != ErrorKind::Unreachable;
+                witness.end(deed, if was_sent { Ending::Unknown } else { Ending::Failed });
+                error.message.extend(
+                    (was_sent && is_change).then(|| format!(". The request was sent, and {}", Mishap::UNKNOWN_ADVICE)),
+                );
+                Err(error)
             }
-            // The redacted body is a second copy.
-            reserve(2 * chunk.len())?;
-            body.extend_from_slice(&chunk);
         }
-        // A cookie that the backend sets is a credential too.
-        let headers = reply.headers().iter().filter(|(name, _)| **name != header::SET_COOKIE);
-        Ok(Response {
-            status: reply.status().as_u16(),
-            headers: headers.map(|(name, value)| (self.redactor.text(name), self.redactor.text(value))).collect(),
-            body: self.redactor.bytes(&body),
-        })
     }
 
     fn explain(&self, error: reqwest::Error) -> Error {
-        let (kind, what) = match (error.is_connect(), error.is_timeout()) {
-            (true, _) => (ErrorKind::Unreachable, "cannot connect to"),
-            (_, true) => (ErrorKind::Timeout, "no complete reply came in time from"),
-            _ => (ErrorKind::Failed, "the connection broke to"),
-        };
-        let cause = anyhow::Error::new(error.without_url()).root_cause().to_string();
-        let advice = if cause.contains("UnknownIssuer") { "; name a private authority in `ca_file`" } else { "" };
-        Error::new(kind, format!("{what} {}: {}{advice}", self.binding.origin, self.redactor.text(cause)))
+        explain(error, &self.binding.origin, &self.redactor)
     }
 }
 

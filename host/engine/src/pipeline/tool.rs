@@ -4,7 +4,7 @@ use bulkhead_manifest::JsonObject;
 use bulkhead_policy::text::unknown;
 use serde_json::Value;
 
-use super::{Pipeline, Refused, Route, Work, size};
+use super::{Pipeline, Refused, Route, Work, remarks, size};
 use crate::audit::Event;
 use crate::call::{Call, Request, wait_for};
 use crate::refusal::Refusal;
@@ -86,7 +86,9 @@ impl Work for CallTool {
         let json = call.arguments.clone();
         let (mut call, reply) =
             runner.run(call, async |store, guest| guest.call_call_tool(store, &declared.name, &json).await)?;
-        let result = ToolResult::from_reply(&call, reply?, schemas.output.is_some())?;
+        let reply = reply.map_err(|error| remarks::add_to_error(error, &call.remarks))?;
+        let result =
+            ToolResult::from_reply(&call, remarks::add_to_reply(reply, &call.remarks), schemas.output.is_some())?;
         // Leaving the preview out is no way round the gate.
         if call.has_previewed().is_err() && !result.is_error {
             pass(&mut call)?;

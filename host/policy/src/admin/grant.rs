@@ -18,6 +18,8 @@ pub struct Granted {
     pub clash: Option<String>,
     /// Of all the configured plugins.
     pub served_tools: usize,
+    /// What the admin should see of the values.
+    pub remarks: Vec<String>,
 }
 
 /// What is new under each key whose hold has been lifted, wholly or for some of its items.
@@ -35,16 +37,18 @@ impl Admin<'_> {
                 editor.set(&["plugins", name, "publisher"], package.verified.publisher().to_string().into())?;
             }
             let (mut revoked, mut lifted) = (config.revoked_keys(name).to_vec(), Lifted::new());
+            let mut remarks = Vec::new();
             for assignment in assignments {
                 let assignment = Assignment::parse(&package.manifest, assignment)?;
                 check_is_declared(&installed, &assignment)?;
                 editor.grant(&assignment)?;
                 revoked.retain(|key| !key.covers(&assignment.key) && !assignment.key.covers(key));
                 lifted.extend(renew(&mut installed, &assignment, editor));
+                remarks.extend(assignment.remarks);
             }
             editor.set_revoked_keys(name, &revoked)?;
             let granted = self.check(config, &editor.config()?, &installed, lifted)?;
-            Ok((installed, granted))
+            Ok((installed, Granted { remarks, ..granted }))
         })?;
         self.write_holds(&installed, &granted)?;
         Ok(granted)
@@ -79,7 +83,13 @@ impl Admin<'_> {
         }
         let tools =
             served.plugins.iter().flat_map(|plugin| plugin.manifest().tools.iter().filter(|tool| plugin.offers(tool)));
-        Ok(Granted { plugin, lifted, clash: clash_of(&served, &installed.package), served_tools: tools.count() })
+        Ok(Granted {
+            plugin,
+            lifted,
+            clash: clash_of(&served, &installed.package),
+            served_tools: tools.count(),
+            remarks: Vec::new(),
+        })
     }
 
     fn write_holds(&self, Installed { package, holds }: &Installed, granted: &Granted) -> Result<()> {

@@ -18,6 +18,7 @@ pub struct Assignment {
     pub(crate) form: Form,
     /// The grant that this gives anew, if it is on hold.
     pub(crate) renews: Option<Key>,
+    pub(crate) remarks: Vec<String>,
 }
 
 impl Assignment {
@@ -33,7 +34,7 @@ impl Assignment {
 
     pub(crate) fn new(manifest: &Manifest, key: &str, text: &str) -> Result<Self> {
         let (mut key, typed) = (key.parse::<KeyPath>()?, Typed(text));
-        let Reading { value, form, renews } = match key.kind().map(Rules::of) {
+        let Reading { value, form, renews, remarks } = match key.kind().map(Rules::of) {
             Some(rules) => {
                 // A bare value gets its key, so that more can be granted beside it.
                 if let (Some(main_key), 2, None) = (rules.main_key, key.0.len(), typed.compound()) {
@@ -44,7 +45,7 @@ impl Assignment {
             None => Reading::whole(typed.literal()),
         };
         let renews = key.kind().zip(renews).map(|(kind, slot)| kind.key(&slot));
-        Ok(Self { plugin: manifest.name.clone(), key, value: value.decorated("", ""), form, renews })
+        Ok(Self { plugin: manifest.name.clone(), key, value: value.decorated("", ""), form, renews, remarks })
     }
 
     /// The key with the value as its last part, if that joins a list.

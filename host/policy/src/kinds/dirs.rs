@@ -81,7 +81,7 @@ impl Dirs {
         }
     }
 
-    fn access(&self, slot: &str, path: &Path) -> Option<Access> {
+    pub(crate) fn access(&self, slot: &str, path: &Path) -> Option<Access> {
         let roots: Vec<_> = self.of(slot).iter().map(|root| root.at(real_path(&root.path))).collect();
         self.deciding(&roots, &real_path(path)).map(|root| root.access)
     }

@@ -1,10 +1,10 @@
-//! `ports.SLOT`: the TCP ports that a plugin's programs connect to.
+//! `ports.SLOT`: the hosts and TCP ports that a plugin's programs connect to.
 
 use std::collections::BTreeMap;
-use std::num::NonZeroU16;
 
 use anyhow::Result;
 use bulkhead_manifest::Manifest;
+use bulkhead_sys::destination::{Destination, Host};
 use serde::Serialize;
 
 use super::{Context, Grant, Reading, Request, Typed, common, meet_entries};
@@ -14,28 +14,41 @@ use crate::key::Kind;
 use crate::shorthand::List;
 use crate::source::KeyFault;
 
+const EXAMPLE: &str = "HOST:PORT";
+const LOOKUPS: &str = "a program looks up the names that it is granted without port 53, and no others";
+
 #[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Ports(BTreeMap<String, Vec<u16>>);
+pub struct Ports(BTreeMap<String, Vec<Destination>>);
 
 impl Ports {
-    pub fn of(&self, slot: &str, advisor: &Advisor) -> Result<&[u16], Denial> {
+    pub fn all_of(&self, slot: &str) -> &[Destination] {
+        self.0.get(slot).map_or(&[], Vec::as_slice)
+    }
+
+    /// At least one.
+    pub fn of(&self, slot: &str, advisor: &Advisor) -> Result<&[Destination], Denial> {
         let key = Self::KIND.key(slot);
-        let fault = || advisor.not_granted(format!("{} has no port for `{key}`", advisor.plugin), &key, "PORT");
-        self.0.get(slot).map(Vec::as_slice).filter(|ports| !ports.is_empty()).ok_or_else(fault)
+        let fault = || advisor.not_granted(format!("{} has no port for `{key}`", advisor.plugin), &key, EXAMPLE);
+        Some(self.all_of(slot)).filter(|ports| !ports.is_empty()).ok_or_else(fault)
     }
 }
 
 impl Grant for Ports {
     const KIND: Kind = Kind::Ports;
-    type Config = BTreeMap<String, List<NonZeroU16>>;
+    type Config = BTreeMap<String, List<Destination>>;
 
     fn bind(config: &Self::Config, context: &Context) -> Result<Self, KeyFault> {
         context.check_slots(Self::KIND, config, &context.manifest.ports)?;
         let slots = context.manifest.ports.keys().map(|slot| {
-            let ports = config.get(slot).into_iter().flat_map(|ports| ports.iter()).map(|port| port.get());
-            (slot.clone(), ports.filter(|port| context.admits(Self::KIND, slot, || port.to_string())).collect())
+            let listed = config.get(slot).map_or(&[][..], |listed| listed);
+            if let Some(server) = listed.iter().find(|one| is_name_server(one) && one.host != Host::Loopback) {
+                return Err(KeyFault::new(["ports", slot], format!("leave out {server}: {LOOKUPS}")));
+            }
+            let is_in_force =
+                |one: &&Destination| !is_name_server(one) && context.admits(Self::KIND, slot, || one.to_string());
+            Ok((slot.clone(), listed.iter().filter(is_in_force).cloned().collect()))
         });
-        Ok(Self(slots.collect()))
+        slots.collect::<Result<_, _>>().map(Self)
     }
 
     fn meet(&self, other: &Self) -> Self {
@@ -44,20 +57,30 @@ impl Grant for Ports {
 
     fn requests(manifest: &Manifest) -> Vec<Request> {
         let requests = manifest.ports.iter().map(|(name, slot)| {
-            let summary = format!("let its programs connect to TCP ports of any host: {}", slot.description);
-            Request::new(Self::KIND.key(name), summary, "PORT", None::<String>)
+            let summary = format!("let its programs connect to a host and port: {}", slot.description);
+            Request::new(Self::KIND.key(name), summary, EXAMPLE, None::<String>)
         });
         requests.collect()
     }
 
     fn read(_: &Manifest, key: &[&str], typed: &Typed) -> Result<Reading> {
-        Ok(match key {
-            [slot] => Reading::item(typed.literal()).renewing(slot),
+        Ok(match (key, typed.0.parse::<Destination>()) {
+            ([slot], Ok(one)) => {
+                let remarks =
+                    Vec::from_iter(is_name_server(&one).then(|| format!("Port 53 has no effect: {LOOKUPS}.")));
+                Reading { remarks, ..Reading::item(Typed(&one.to_string()).literal()).renewing(slot) }
+            }
+            ([slot], Err(_)) => Reading::item(typed.literal()).renewing(slot),
             _ => Reading::whole(typed.literal()),
         })
     }
 
     fn granted(&self, slot: &str, _: &Advisor) -> Vec<String> {
-        self.0.get(slot).into_iter().flatten().map(ToString::to_string).collect()
+        self.all_of(slot).iter().map(ToString::to_string).collect()
     }
+}
+
+/// Through one, a program could send out data as names.
+fn is_name_server(destination: &Destination) -> bool {
+    destination.port == Destination::DNS_PORT
 }

@@ -8,12 +8,12 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use bulkhead_manifest::Manifest;
-use bulkhead_sys::kernel::{Gap, Kernel};
+use bulkhead_sys::kernel::Gap;
 use bulkhead_sys::search::{Search, is_executable};
 use serde::{Deserialize, Serialize};
 use toml_edit::Value;
 
-use super::{Change, Context, Finding, Grant, Health, Reading, Request, Typed, common, if_same, meet_entries};
+use super::{Change, Context, Finding, Grant, Reading, Request, Typed, common, if_same, meet_entries};
 use crate::advisor::Advisor;
 use crate::denial::Denial;
 use crate::home::Home;
@@ -99,6 +99,11 @@ impl Program {
             env: self.env.iter().map(|(name, value)| (name.clone(), variable(value))).collect(),
             ..self.clone()
         }
+    }
+
+    /// Whether it gives all that `other` does. A timeout binds only the runs that start under it.
+    pub(crate) fn covers(&self, other: &Self) -> bool {
+        other.meet(self).is_some_and(|both| Self { timeout_seconds: other.timeout_seconds, ..both } == *other)
     }
 
     fn meet(&self, other: &Self) -> Option<Self> {
@@ -232,26 +237,9 @@ impl Grant for Programs {
     }
 
     fn diagnose(&self, slot: &str, advisor: &Advisor) -> Vec<Finding> {
-        let Some(program) = self.granted.get(slot) else { return Vec::new() };
-        let kernel = Kernel::current();
-        let gaps = kernel.gaps().into_iter().map(|gap| {
-            let command = advisor.grant_command(format!("{}.accept", Self::KIND.key(slot)), gap.name());
-            let (health, advice) = match (program.accept.contains(&gap), kernel.landlock) {
-                (true, _) => (Health::Warning, "You have accepted that".into()),
-                (false, 0) => {
-                    (Health::Failed, format!("It is not run. Use a newer kernel, or accept that with: {command}"))
-                }
-                (false, _) => {
-                    (Health::Warning, format!("Commands that this affects are refused, unless you run: {command}"))
-                }
-            };
-            Finding { health, message: format!("{gap}. {advice}") }
-        });
-        let enforced = kernel.gaps().is_empty().then(|| Finding {
-            health: Health::Ok,
-            message: format!("its confinement is enforced by Landlock ABI {} and seccomp", kernel.landlock),
-        });
-        self.locate(slot, advisor).err().map(Finding::failed).into_iter().chain(gaps).chain(enforced).collect()
+        Vec::from_iter(
+            self.locate(slot, advisor).err().filter(|_| self.granted.contains_key(slot)).map(Finding::failed),
+        )
     }
 }
 

@@ -13,6 +13,8 @@ pub struct Reading {
     pub form: Form,
     /// The slot that this gives anew, if it is on hold.
     pub renews: Option<String>,
+    /// What the admin should see of it.
+    pub remarks: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -52,7 +54,7 @@ impl Typed<'_> {
 
 impl Reading {
     pub fn whole(value: Value) -> Self {
-        Self { value, form: Form::Whole, renews: None }
+        Self { value, form: Form::Whole, renews: None, remarks: Vec::new() }
     }
 
     pub fn source(value: Value) -> Self {

@@ -1,6 +1,5 @@
 //! What became of a run.
 
-use bulkhead_sdk::jobs;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -89,7 +88,7 @@ struct Verification {
 
 impl Ending {
     pub fn of(run: &Run) -> Result<Self, Fault> {
-        let finished = Finished(jobs::output(&run.job.id)?);
+        let finished = Finished(super::kept::output(&run.job)?);
         let transcript = Transcript::after(run.note.earlier_transcript.as_deref());
         let printed = finished.report::<RunResult>().ok().map(|report| report.known);
         let result = printed.or_else(|| transcript.as_ref()?.result.clone());

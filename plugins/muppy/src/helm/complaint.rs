@@ -8,7 +8,9 @@ use crate::fault::{Code, Fault};
 const MAX_CHARACTERS: usize = 4000;
 
 /// The first match wins: a rejected credential is also reported as "cluster unreachable".
-const SIGNS: [(&str, Code); 17] = [
+const SIGNS: [(&str, Code); 19] = [
+    ("to allow it, run: ", Code::PermissionDenied),
+    ("getting credentials: exec", Code::PermissionDenied),
     ("asked for the client to provide credentials", Code::PermissionDenied),
     ("is forbidden: user", Code::PermissionDenied),
     ("(unauthorized)", Code::PermissionDenied),
@@ -50,10 +52,6 @@ pub fn in_words(words: &str, hide: impl Fn(&str) -> String) -> Fault {
     // Cutting first could leave half of a secret, which `hide` would not know.
     let fault = code.because(shortened(&hide(words), MAX_CHARACTERS));
     match code {
-        _ if lowered.contains("connect: permission denied") => {
-            let advice = "Bulkhead blocked that port. To allow it, run: bulkhead grant muppy ports.cluster=PORT";
-            Code::PermissionDenied.because(fault.message).advice(advice)
-        }
         _ if lowered.contains("unable to read") && lowered.contains("permission denied") => {
             let advice = "To let the programs read that file, run: bulkhead grant muppy paths.certificates=FOLDER";
             Code::PermissionDenied.because(fault.message).advice(advice)

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use bulkhead_sdk::jobs::{self, Job, Step};
 use bulkhead_sdk::programs::{Exit, Output};
-use bulkhead_sdk::{Error, store, system};
+use bulkhead_sdk::{Error, ErrorKind, store, system};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
@@ -181,7 +181,12 @@ fn settle(release: &Release, note: &Note, job: &Job) -> Result<Ended> {
     let key = record_key(release, &note.id);
     let output = match jobs::output(&job.id) {
         Ok(output) => output,
-        Err(gone) => return store::get(&key)?.ok_or(gone.into()),
+        Err(gone) => match (store::get(&key)?, job.exit.clone()) {
+            (Some(ended), _) => return Ok(ended),
+            // A call that read it may have failed before it could keep anything.
+            (None, Some(exit)) if gone.kind == ErrorKind::NotFound => Output::silent(exit),
+            (None, _) => return Err(gone.into()),
+        },
     };
     let mask = store::get::<Ticket>(&release.key("ticket"))?.map(|ticket| ticket.mask).unwrap_or_default();
     let mut ended = Ended {

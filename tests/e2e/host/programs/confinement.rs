@@ -1,35 +1,18 @@
 use std::fs;
-use std::io::ErrorKind;
-use std::net::{TcpListener, UdpSocket};
-use std::os::linux::net::SocketAddrExt;
 use std::os::unix::fs::{PermissionsExt, symlink};
-use std::os::unix::net::{SocketAddr, UnixDatagram, UnixListener};
 
 use bulkhead_tests::{Client, Lifecycle, binary};
 use serde_json::json;
 
-use super::{DENIED, PUPPET, Stage, WORKING, acting, assert_says, require_landlock, with};
+use super::{ABIS, DENIED, Stage, WORKING, acting, assert_says, with};
 
 const READING: &str =
     "arguments = '-- [<text>]...'\nread = ['${dirs.work}']\ndirectory = '${dirs.work}'\nread_only = true\n";
 
-fn listener() -> (TcpListener, String) {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    listener.set_nonblocking(true).unwrap();
-    let address = listener.local_addr().unwrap().to_string();
-    (listener, address)
-}
-
-#[track_caller]
-fn assert_unvisited(listener: &TcpListener) {
-    assert_eq!(listener.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
-}
-
 #[test]
 fn a_child_reads_and_writes_only_inside_its_grant() {
-    // ABI 2 is Debian 12's, and does not check truncation.
-    for abi in ["99", "2"] {
-        let stage = Stage::new(WORKING, "").with_variables(&[("BULKHEAD_LANDLOCK_ABI", abi)]);
+    for abi in ABIS {
+        let stage = Stage::new(WORKING, "").with_landlock(abi);
         let outside = stage.sandbox.write("private/diary", "mine");
         symlink(&outside, stage.sandbox.path("work/link")).unwrap();
         assert_eq!(stage.act(&["write|note|hello", "rename|note|kept", "read|kept"]), ["ok", "ok", "ok hello"]);
@@ -80,7 +63,7 @@ fn a_read_only_shape_changes_nothing() {
     let printed =
         stage.act(&["read|note", "read|../cache/entry", "write|note|x", "remove|note", "write|../cache/entry|x"]);
     assert_eq!(printed, ["ok ours", "ok cached", DENIED, DENIED, DENIED]);
-    stage.act(&["chmod|note"]);
+    assert_eq!(stage.act(&["chmod|note"]), [DENIED]);
     assert_eq!(fs::metadata(&note).unwrap().permissions().mode(), mode);
     assert_eq!(fs::read_to_string(cached).unwrap(), "cached");
 }
@@ -152,105 +135,5 @@ fn the_child_gets_no_variable_input_or_descriptor_of_the_server() {
         [(json!({"LD_PRELOAD": "x"}), "is not declared"), (json!({"MODEL": "A"}), "does not match")]
     {
         assert_says(&stage.run(with(acting(&[]), "variables", variables)).refused("forbidden"), reason);
-    }
-}
-
-#[test]
-fn a_child_has_no_network_unless_it_is_declared() {
-    let (tcp, address) = listener();
-    let udp = UdpSocket::bind("127.0.0.1:0").unwrap();
-    udp.set_nonblocking(true).unwrap();
-    for abi in ["99", "2"] {
-        let stage = Stage::new(WORKING, "").with_variables(&[("BULKHEAD_LANDLOCK_ABI", abi)]);
-        let actions = [&format!("tcp|{address}"), &format!("udp|{}", udp.local_addr().unwrap()), "listen"];
-        assert_eq!(stage.act(&actions), [DENIED; 3], "ABI {abi}");
-    }
-    assert_unvisited(&tcp);
-    assert_eq!(udp.recv(&mut [0; 8]).unwrap_err().kind(), ErrorKind::WouldBlock);
-}
-
-#[test]
-#[ignore = "slow group landlock: needs Landlock ABI 4"]
-fn a_granted_port_is_the_only_one() {
-    require_landlock(4);
-    let ((granted, here), (other, there)) = (listener(), listener());
-    let udp = UdpSocket::bind("127.0.0.1:0").unwrap();
-    let datagram = format!("udp|{}", udp.local_addr().unwrap());
-    let stage = Stage::new(&format!("{WORKING}ports = ['service']"), "");
-    let port = granted.local_addr().unwrap().port().to_string();
-    stage.follow(&stage.run(acting(&[])).refused("not_granted"), "PORT", &port);
-
-    let around = [&format!("tcp|{there}"), &format!("fast-open|{there}"), "multipath", "listen", &datagram];
-    assert_eq!(stage.act(&[&format!("tcp|{here}")]), ["ok"]);
-    assert_eq!(stage.act(&around), [DENIED; 5]);
-    granted.accept().unwrap();
-    assert_unvisited(&other);
-}
-
-#[test]
-#[ignore = "slow group landlock: needs Landlock ABI 10"]
-fn the_port_for_name_lookups_opens_no_other() {
-    require_landlock(10);
-    let (other, there) = listener();
-    let udp = UdpSocket::bind("127.0.0.1:0").unwrap();
-    let datagram = format!("udp|{}", udp.local_addr().unwrap());
-    let stage = Stage::new(&format!("{WORKING}ports = ['service']"), "ports.service = 53");
-    let around = [&format!("tcp|{there}"), &format!("fast-open|{there}"), "multipath", "listen", &datagram];
-    assert_eq!(stage.act(&around), [DENIED; 5]);
-    assert_unvisited(&other);
-}
-
-#[test]
-#[ignore = "slow group landlock: needs Landlock ABI 9"]
-fn a_child_connects_only_to_its_declared_socket() {
-    require_landlock(9);
-    let with_socket = Stage::new(&format!("{WORKING}sockets = ['${{dirs.work}}/daemon.sock']"), "");
-    assert_eq!(with_socket.act(&["unix|daemon.sock"]), ["error NotFound"]);
-    let old_kernel = Stage::new(WORKING, "").with_variables(&[("BULKHEAD_LANDLOCK_ABI", "2")]);
-    for (stage, declared) in [(with_socket, "ok"), (Stage::new(WORKING, ""), DENIED), (old_kernel, DENIED)] {
-        let name = stage.sandbox.path("abstract").display().to_string();
-        let _listeners = (
-            ["work/daemon.sock", "work/other.sock"].map(|path| UnixListener::bind(stage.sandbox.path(path)).unwrap()),
-            UnixListener::bind_addr(&SocketAddr::from_abstract_name(&name).unwrap()).unwrap(),
-            UnixDatagram::bind(stage.sandbox.path("work/log.sock")).unwrap(),
-        );
-        let printed =
-            stage.act(&["unix|daemon.sock", "unix|other.sock", &format!("abstract|{name}"), "unix-pair|log.sock"]);
-        assert_eq!(printed, [declared, DENIED, DENIED, DENIED]);
-    }
-}
-
-#[test]
-#[ignore = "slow group landlock: needs Landlock ABI 6"]
-fn a_child_cannot_signal_the_server() {
-    require_landlock(6);
-    let stage = Stage::new(WORKING, "");
-    assert_eq!(stage.act(&[&format!("signal|{}", stage.client.pid())]), [DENIED]);
-}
-
-fn assert_gap_needs_accepting(abi: &str, keys: &str, config: &str, gap: &str) {
-    let stage = Stage::new(&format!("{WORKING}{keys}"), config).with_variables(&[("BULKHEAD_LANDLOCK_ABI", abi)]);
-    let refusal = stage.run(acting(&["write|ran|"])).refused("not_granted");
-    assert_says(&refusal, &format!("bulkhead grant probe programs.child.accept={gap}"));
-    assert!(!stage.sandbox.path("work/ran").exists());
-    stage.follow(&refusal, "PATH", PUPPET);
-    assert_eq!(stage.act(&["write|ran|"]), ["ok"]);
-}
-
-#[test]
-fn a_run_without_landlock_needs_the_admins_word() {
-    assert_gap_needs_accepting("0", "", "", "files");
-}
-
-#[test]
-#[ignore = "slow group landlock: needs Landlock ABI 9"]
-fn what_the_kernel_cannot_enforce_needs_the_admins_word() {
-    for (abi, keys, config, gap) in [
-        ("3", "ports = ['service']", "ports.service = 1", "tcp"),
-        ("8", "sockets = ['${dirs.work}/socket']", "", "sockets"),
-        ("9", "ports = ['service']", "ports.service = 53\nprograms.child.accept = 'tcp'", "udp"),
-    ] {
-        require_landlock(abi.parse().unwrap());
-        assert_gap_needs_accepting(abi, keys, config, gap);
     }
 }

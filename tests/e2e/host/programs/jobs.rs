@@ -1,29 +1,13 @@
 use std::fs::{self, File};
 use std::time::{Duration, SystemTime};
 
-use bulkhead_tests::{Client, Outcome};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
-use super::{Stage, WORKING, acting, assert_says, is_alive, request, with};
+use super::{Stage, WORKING, acting, ask, assert_says, ended, is_alive, request, start, with};
 
 fn stage() -> Stage {
     Stage::new(&format!("{WORKING}stdin = true\nrestore = ['${{dirs.work}}/config']"), "")
-}
-
-#[track_caller]
-fn start(client: &Client, step: Value) -> String {
-    client.call("program", request("start", step)).ok()["id"].as_str().unwrap().into()
-}
-
-fn ask(client: &Client, op: &str, id: &str) -> Outcome {
-    client.call("program", json!({"op": op, "id": id}))
-}
-
-/// The job once it has ended.
-#[track_caller]
-fn ended(client: &Client, id: &str) -> Value {
-    client.call("program_read_only", json!({"op": "poll", "id": id, "milliseconds": 100_000})).ok()
 }
 
 #[test]
@@ -44,14 +28,40 @@ fn a_job_outlives_its_server_and_another_reads_its_result() {
     assert_eq!(job["exit"], "exited with code 4");
     assert!(job["finished"].as_u64() >= job["started"].as_u64());
     client.wait_until(|client| client.progress().len() == 2);
-    assert_eq!(ask(&client, "output", &id).ok()["stdout"], "ok\nok\nok\n");
     assert_eq!(client.call("program", json!({"op": "stderr", "id": id, "offset": 6})).ok()["stderr"], "done\n");
-
     client.call("program_read_only", json!({"op": "remove", "id": id})).refused("forbidden");
+    assert_eq!(ask(&client, "output", &id).ok()["stdout"], "ok\nok\nok\n");
+
     ask(&client, "remove", &id).ok();
     for unknown in [id.as_str(), "../../../store", ""] {
         ask(&client, "poll", unknown).refused("not_found");
     }
+}
+
+#[test]
+fn output_is_erased_once_any_tool_has_read_it() {
+    let stage = stage();
+    let id = start(&stage.client, acting(&["log|hunter3"]));
+    let reading = |op| stage.client.call("program_read_only", json!({"op": op, "id": id}));
+    let is_on_disk = || {
+        let files = fs::read_dir(stage.sandbox.home().join("jobs/probe/jobs").join(&id)).unwrap();
+        files.flatten().any(|file| fs::read_to_string(file.path()).unwrap().contains("hunter3"))
+    };
+    ended(&stage.client, &id);
+    assert!(is_on_disk());
+    assert_eq!(reading("output").ok()["stderr"], "hunter3\n");
+    assert!(!is_on_disk());
+    assert_says(&reading("output").refused("not_found"), "is erased");
+    assert_eq!(ended(&stage.client, &id)["exit"], "exited with code 0");
+    reading("remove").ok();
+    reading("poll").refused("not_found");
+
+    // What was set aside may be the user's own work.
+    let id = start(&stage.client, acting(&["write|config|changed"]));
+    ended(&stage.client, &id);
+    let aside = ask(&stage.client, "output", &id).ok()["set_aside"].take();
+    stage.client.call("program_read_only", json!({"op": "remove", "id": id})).refused("forbidden");
+    assert_eq!(fs::read_to_string(format!("{}/config", aside.as_str().unwrap())).unwrap(), "changed");
 }
 
 #[test]

@@ -2,11 +2,11 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use rustix::process::Signal;
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
 use super::super::assert_still_answers;
-use super::{Stage, WORKING, acting, assert_says, is_alive, request, with};
+use super::{Stage, WORKING, acting, assert_says, is_alive, request, start, wait_until, with};
 
 fn stage() -> Stage {
     Stage::new(&format!("{WORKING}grace_seconds = 1\nstdin = true"), "limits.output_mb = 2")
@@ -64,6 +64,35 @@ fn children_end_with_their_call_and_with_the_server() {
         }
         stage.client.wait_until(|_| !pids.into_iter().any(is_alive));
         assert_eq!(fs::read_dir(stage.sandbox.home().join("jobs/probe/runs")).unwrap().count(), 0);
+    }
+}
+
+#[test]
+fn all_descendants_end_when_their_supervisor_is_killed() {
+    let stage = Stage::new(WORKING, "");
+    let others = ["daemon|daemon", "start|endure-term|plain", "start|setpgid;endure-term|grouped"];
+    start(&stage.client, acting(&[&others[..], &["announce-parent|supervisor", "endure-term|child"]].concat()));
+    let pids = ["daemon", "plain", "grouped", "child"].map(|name| stage.announced(name));
+    assert!(pids.iter().all(|pid| is_alive(*pid)));
+    let supervisor = Pid::from_raw(stage.announced("supervisor") as i32).unwrap();
+    stage.client.kill();
+    kill_process(supervisor, Signal::KILL).unwrap();
+    wait_until(|| !pids.into_iter().any(is_alive));
+}
+
+#[test]
+fn a_runs_processes_share_its_limits() {
+    for (limit, actions) in [
+        ("program_memory_mb=100", &["start|hog|40;hang"; 3][..]),
+        ("program_cpu_seconds=1", &["start|spin"]),
+        ("program_written_mb=10", &["start|flood-files|6"; 2]),
+    ] {
+        let stage = Stage::new(WORKING, &format!("limits.{limit}"));
+        assert_eq!(stage.act(&["hog|40", "flood-files|6"]), ["ok"; 2]);
+        let output = stage.run(acting(&[actions, &["hang"]].concat())).ok();
+        let (key, value) = limit.split_once('=').unwrap();
+        let doubled = 2 * value.parse::<u32>().unwrap();
+        assert_says(output["exit"].as_str().unwrap(), &format!("bulkhead grant probe limits.{key}={doubled}"));
     }
 }
 

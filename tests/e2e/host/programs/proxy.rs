@@ -1,18 +1,15 @@
 use std::fs;
-use std::io::{Read, Write};
-use std::net::TcpStream;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
 
 use bulkhead_tests::web::{Response, Server};
 use serde_json::json;
 
 use super::super::{TOKEN, probe_table};
-use super::{DENIED, Stage, WORKING, acting, assert_says, request, require_landlock};
-
-const PROXIED: &str = "endpoints = ['api']\nenv = { URL = '${endpoints.api.url}', KEY = '${endpoints.api.key}' }";
+use super::{DENIED, PROXIED, Stage, WORKING, acting, assert_says, request, start, wait_until};
 
 /// The backend echoes the credential that it was sent.
 fn stage(shape: &str) -> (Stage, Server) {
-    require_landlock(4);
     let backend = Server::start(|request| {
         Response::new(429)
             .header("retry-after", "7")
@@ -24,7 +21,6 @@ fn stage(shape: &str) -> (Stage, Server) {
 }
 
 #[test]
-#[ignore = "slow group landlock: needs Landlock ABI 4"]
 fn the_proxy_adds_the_key_and_the_child_never_holds_it() {
     let (stage, backend) = stage(WORKING);
     let printed = stage.act(&[
@@ -34,7 +30,7 @@ fn the_proxy_adds_the_key_and_the_child_never_holds_it() {
         &format!("tcp|{}", backend.address()),
         "say|${KEY}",
     ]);
-    for words in ["HTTP/1.1 429", "retry-after: 7", "saw Bearer [REDACTED]"] {
+    for words in ["HTTP/1.0 429", "retry-after: 7", "saw Bearer [REDACTED]"] {
         assert_says(&printed[0], words);
     }
     assert_eq!(printed[1..], ["ok", DENIED, DENIED, "ok [REDACTED]"]);
@@ -48,36 +44,63 @@ fn the_proxy_adds_the_key_and_the_child_never_holds_it() {
     assert!(stand_in.starts_with("bulkhead-") && !format!("{:?}", sent.headers).contains(&stand_in));
 }
 
-/// Landlock alone would leave the proxy's port open on every host.
 #[test]
-#[ignore = "slow group landlock: needs Landlock ABI 4"]
-fn a_child_with_only_a_proxy_stays_on_loopback() {
-    let (stage, backend) = stage(WORKING);
-    let around = [&format!("fast-open|{}", backend.address()), &format!("udp|{}", backend.address()), "multipath"];
-    assert_eq!(stage.act(&["device", "run|puppet|device", "descriptors"]), ["ok lo", "ok ok lo", "ok 0"]);
-    assert_eq!(stage.act(&around), [DENIED; 3]);
-    stage.sandbox.run(["grant", "probe", "programs.child.accept=tcp"]).ok();
-    assert_eq!(stage.act(&["device"]), ["ok any"]);
+fn the_proxys_port_is_open_on_no_other_host() {
+    let (stage, _backend) = stage(WORKING);
+    let step = acting(&["write|url|${URL}", "announce|child", "await|go", "tcp-as-in|other"]);
+    let pending = stage.client.begin("program", request("run", step));
+    stage.announced("child");
+    let url = fs::read_to_string(stage.sandbox.path("work/url")).unwrap();
+    let other = TcpListener::bind(url.split('/').nth(2).unwrap().replace("127.0.0.1", "127.0.0.2")).unwrap();
+    stage.sandbox.write("work/other", other.local_addr().unwrap().to_string());
+    stage.sandbox.write("work/go", "");
+    assert_eq!(pending.wait().ok()["stdout"].as_str().unwrap().lines().last(), Some(DENIED));
 }
 
 #[test]
-#[ignore = "slow group landlock: needs Landlock ABI 4"]
+fn a_stream_arrives_in_parts_and_without_a_secret_that_lies_across_them() {
+    let backend = TcpListener::bind("127.0.0.1:0").unwrap();
+    let table =
+        format!("endpoints.api = {{ origin = 'http://{}', bearer.file = '~/token' }}", backend.local_addr().unwrap());
+    let stage = Stage::new(&format!("{WORKING}{PROXIED}"), &table);
+    stage.sandbox.write("token", TOKEN);
+    for is_revoked in [false, true] {
+        let id = start(&stage.client, acting(&[&format!("stream|${{URL}}/open/events|{is_revoked}")]));
+        let (mut connection, _) = backend.accept().unwrap();
+        BufReader::new(&connection).lines().map_while(Result::ok).find(String::is_empty).unwrap();
+        let (first, second) = TOKEN.split_at(9);
+        write!(connection, "HTTP/1.1 200 OK\r\nConnection: close\r\n\r\ndata: one\n\ndata: {first}").unwrap();
+        stage.client.wait_until(|_| stage.sandbox.path(&format!("work/{is_revoked}")).exists());
+        if is_revoked {
+            // Half a config takes the credential away, and leaves the process.
+            stage.sandbox.write(".bulkhead/config.toml", stage.sandbox.config() + "[");
+        }
+        write!(connection, "{second} two\n\n").unwrap();
+        drop(connection);
+        let stdout = stage.sandbox.home().join(format!("jobs/probe/jobs/{id}/stdout"));
+        wait_until(|| fs::read_to_string(&stdout).is_ok_and(|printed| printed.ends_with('\n')));
+        let printed = fs::read_to_string(stdout).unwrap();
+        assert!(printed.contains("data: one") && !printed.contains(first), "{printed}");
+        assert_eq!(printed.contains("[REDACTED] two"), !is_revoked, "{printed}");
+    }
+}
+
+#[test]
 fn the_proxy_forwards_only_what_the_plugin_could_send() {
     let (stage, backend) = stage(WORKING);
     let refused = ["GET|${URL}/admin", "GET|${URL}/open/../admin", "GET|${URL}/reserved", "POST|${URL}/items/launch"];
     for action in refused {
-        assert_says(&stage.act(&[&format!("http|{action}")])[0], "HTTP/1.1 403");
+        assert_says(&stage.act(&[&format!("http|{action}")])[0], "HTTP/1.0 403");
     }
     assert!(backend.requests().is_empty());
 
     let (stage, backend) = self::stage("arguments = '-- [<text>]...'\nread_only = true\n");
     let printed = stage.act(&["http|POST|${URL}/items/1", "http|POST|${URL}/search"]);
-    assert_says(&printed[0], "HTTP/1.1 403");
+    assert_says(&printed[0], "HTTP/1.0 403");
     assert_eq!(backend.requests().iter().map(|request| request.path()).collect::<Vec<_>>(), ["/search"]);
 }
 
 #[test]
-#[ignore = "slow group landlock: needs Landlock ABI 4"]
 fn the_proxy_serves_only_its_child_and_only_for_the_run() {
     let (stage, backend) = stage(WORKING);
     let pending =
@@ -111,7 +134,6 @@ fn an_unbound_endpoint_gives_empty_variables() {
 }
 
 #[test]
-#[ignore = "slow group landlock: needs Landlock ABI 4"]
 fn a_missing_key_is_an_error() {
     let (stage, _backend) = stage(WORKING);
     fs::remove_file(stage.sandbox.path("token")).unwrap();
@@ -137,7 +159,6 @@ fn a_secret_variable_is_redacted_from_results_progress_and_records() {
 }
 
 #[test]
-#[ignore = "slow group landlock: needs Landlock ABI 4"]
 fn a_childs_requests_are_recorded_like_the_plugins() {
     let (stage, _backend) = stage(WORKING);
     stage.act(&["http|POST|${URL}/items/1", "http|GET|${URL}/admin"]);

@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use bulkhead_sdk::jobs::{self, Job, Step};
+use bulkhead_sdk::jobs::{self, Job, Report, Step};
 use bulkhead_sdk::programs::{Command, Exit, Output, Program};
 use bulkhead_sdk::{Error, Tool};
 use schemars::JsonSchema;
@@ -31,6 +31,8 @@ struct Use {
     milliseconds: u64,
     #[serde(default)]
     offset: u64,
+    /// The endpoint, target and subject.
+    report: Option<[String; 3]>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -38,6 +40,8 @@ struct Use {
 enum Op {
     Locate,
     Run,
+    /// Runs it, and fails if it does, without a word of why.
+    Insist,
     Start,
     Poll,
     All,
@@ -61,12 +65,21 @@ struct Asked {
     tolerated: Vec<String>,
 }
 
-fn use_program(Use { op, steps, id, milliseconds, offset }: Use) -> Result<Value, Error> {
+fn use_program(Use { op, steps, id, milliseconds, offset, report }: Use) -> Result<Value, Error> {
     let steps: Vec<_> = steps.into_iter().map(step).collect();
     Ok(match op {
         Op::Locate => json!({"path": Program("child").locate()?}),
         Op::Run => output(steps[0].command.run_with_progress()?),
-        Op::Start => job(jobs::start_steps(&steps, "a note")?),
+        Op::Insist => match steps[0].command.run()? {
+            output if output.is_success() => json!({}),
+            _ => return Err(Error::failed("the program failed")),
+        },
+        Op::Start => job(match report {
+            Some([endpoint, target, subject]) => {
+                jobs::start_with_report(&steps, "a note", &Report { endpoint, target, subject })
+            }
+            None => jobs::start_steps(&steps, "a note"),
+        }?),
         Op::Poll => job(jobs::wait_with_progress(&id, Duration::from_millis(milliseconds))?),
         Op::All => json!({"jobs": jobs::all()?.into_iter().map(job).collect::<Vec<_>>()}),
         Op::Output => output(jobs::output(&id)?),

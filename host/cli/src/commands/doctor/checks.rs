@@ -5,17 +5,20 @@ use anyhow::{Result, anyhow};
 use bulkhead_engine::approvals::{Approvals, Approvers};
 use bulkhead_engine::audit::Snapshot;
 use bulkhead_engine::endpoint::Session;
+use bulkhead_engine::jobs;
 use bulkhead_engine::pipeline::Pipeline;
 use bulkhead_engine::registry::{Registry, Selection};
 use bulkhead_engine::wit::handler;
 use bulkhead_policy::catalog::publisher_name;
 use bulkhead_policy::environment::Environment;
+use bulkhead_policy::gaps::Gaps;
 use bulkhead_policy::grants::requests;
 use bulkhead_policy::home::Home;
 use bulkhead_policy::key::Kind;
 use bulkhead_policy::kinds::{Health, Request};
 use bulkhead_policy::plugin::Plugin;
 use bulkhead_policy::text::shortened;
+use bulkhead_sys::kernel::Kernel;
 
 use super::Check;
 use crate::{bundled, mcp};
@@ -44,6 +47,14 @@ pub async fn run(home: Home, plugins: Vec<String>, dropped: &[&str]) -> Vec<Chec
     }
     for plugin in &served.plugins {
         checks.plugin(&pipeline, plugin, dropped).await;
+    }
+    for job in jobs::running(&home) {
+        let command = home.command(&format!("jobs show {}", job.id));
+        checks.add(
+            Health::Ok,
+            &format!("{} jobs", job.plugin),
+            format!("{} is {}. To see it, run: {command}", job.command, job.state),
+        );
     }
     if served.plugins.is_empty() && served.failures.is_empty() {
         let command = home.command("grant PLUGIN KEY=VALUE");
@@ -103,6 +114,9 @@ impl Checks {
                     self.add(status, &subject, format!("not granted. To grant it, run: {command}"));
                 }
             }
+        }
+        if let Some(finding) = (Gaps { plugin, kernel: Kernel::current() }).diagnose() {
+            self.add(finding.health, &format!("{name} programs"), finding.message);
         }
         if self.0[start..].iter().all(|check| check.status != Health::Failed) {
             self.own_check(pipeline, name).await;

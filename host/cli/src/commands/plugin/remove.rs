@@ -10,13 +10,13 @@ use clap::Args;
 
 use crate::bundled;
 use crate::commands::recorder::Recorder;
-use crate::commands::{admin, output};
+use crate::commands::{admin, jobs, output};
 
-/// Remove an installed plugin and its grants
+/// Remove an installed plugin and its grants, and stop its jobs
 #[derive(Args)]
 pub struct Remove {
     plugin: String,
-    /// Also end its jobs, and delete their output and its store. Otherwise the next plugin of this name gets those
+    /// Also delete its jobs' output and its store. Otherwise the next plugin of this name gets those
     #[arg(long)]
     purge: bool,
 }
@@ -28,7 +28,7 @@ impl Remove {
         let is_installed = catalog.names().contains(name);
         ensure!(is_installed || (self.purge && has_leftovers()), unknown("plugin", name, catalog.names()));
 
-        let recorder = Recorder::open(&home);
+        let (recorder, running) = (Recorder::open(&home), bulkhead_engine::jobs::running(&home));
         let edited = admin(&catalog).remove(name)?;
         recorder
             .report(Entry::new(Event::Remove, "ok").of_plugin(name).with_details(self.purge.then(|| "--purge".into())));
@@ -38,6 +38,7 @@ impl Remove {
         for file in edited.iter().filter(|file| **file != home.config_file()) {
             output::line(format!("Removed its grants in {} too", file.display()))?;
         }
+        jobs::tell_fate(&home, running, std::slice::from_ref(name))?;
         if self.purge {
             purge::erase(&catalog, name)?;
             output::line(format!("Deleted all that {name} has stored"))?;

@@ -1,22 +1,26 @@
 //! Holds what a plugin asks to run to its manifest, its grants and the claims of its tool.
 
-use bulkhead_confine::plan::{Part, Plan, SizeLimit, Step};
+use bulkhead_confine::plan::{Limit, Part, Plan, Step};
 use bulkhead_confine::record::Record;
 use bulkhead_manifest::programs::{Confinement, Shape};
 use bulkhead_policy::key::Kind;
+use bulkhead_policy::needs::Need;
 use bulkhead_policy::text::{shortened, unknown};
+use bulkhead_sys::kernel::Kernel;
 use bulkhead_sys::terminal::shell_word;
 
 use super::escort::{Order, Passage};
-use super::resolve::Resolver;
+use super::report::Report;
+use super::resolve::{Resolved, Resolver};
 use crate::audit::{Target, Touch};
 use crate::call::Call;
 use crate::endpoint::ReplyLimit;
 use crate::gate::{self, Action, Discretion};
 use crate::refusal::Refusal;
-use crate::wit::jobs::Step as Asked;
+use crate::wit::jobs::{Report as AskedReport, Step as Asked};
 use crate::wit::{Error, ErrorKind};
 
+const MIB: u64 = 1 << 20;
 const MAX_STEPS: usize = 16;
 const MAX_NOTE_BYTES: usize = 64 << 10;
 const MAX_KEY_BYTES: usize = 4096;
@@ -27,6 +31,8 @@ pub struct Admitted {
     pub orders: Vec<Order>,
     /// Likewise.
     pub touches: Vec<Touch>,
+    pub needs: Vec<Need>,
+    pub report: Option<Report>,
 }
 
 /// A job has a note. A refusal ends the call, and an error is the plugin's to handle.
@@ -35,10 +41,15 @@ pub async fn admit(
     asked: Vec<Asked>,
     record: Record,
     note: Option<String>,
+    report: Option<AskedReport>,
 ) -> Result<Result<Admitted, Error>, Refusal> {
     let capability = if note.is_some() { "jobs" } else { "programs" };
+    let report = match report.map(|report| Report::admit(call, report)).transpose() {
+        Ok(report) => report,
+        Err(error) => return Ok(Err(error)),
+    };
     let admitted = match checked_plan(call, &asked, record, note) {
-        Ok(admitted) => admitted,
+        Ok(admitted) => Admitted { report, ..admitted },
         Err(error) => {
             let targets = asked
                 .iter()
@@ -60,7 +71,8 @@ pub async fn admit(
         let consequences: Vec<_> = closed.into_iter().flatten().collect();
         let consequence = (!consequences.is_empty()).then(|| consequences.join(" "));
         let describe = &|with: &Discretion| {
-            asked.iter().zip(steps).map(|(asked, step)| describe(asked, step, with)).collect::<Vec<_>>().join("\n")
+            let commands = asked.iter().zip(steps).map(|(asked, step)| describe(asked, step, with));
+            commands.chain(admitted.report.iter().map(|report| report.describe(with))).collect::<Vec<_>>().join("\n")
         };
         let targets = admitted.touches.iter().map(|touch| touch.target.clone()).collect();
         gate::pass_action(call, consequence.as_deref(), Action { targets, describe }).await?;
@@ -79,28 +91,34 @@ fn checked_plan(call: &Call, asked: &[Asked], record: Record, note: Option<Strin
         let message = format!("a note has at most {MAX_NOTE_BYTES} bytes, and an exclusive key {MAX_KEY_BYTES}");
         return Err(Error::new(ErrorKind::LimitExceeded, message));
     }
-    let (steps, orders): (Vec<Step>, _) =
+    let (steps, orders, needs): (Vec<Step>, _, Vec<_>) =
         asked.iter().map(|step| checked_step(call, step, note.is_some())).collect::<Result<_, _>>()?;
+    let needs = needs.into_iter().flatten().chain(call.tool().map(|tool| Need::Tool(tool.name.clone()))).collect();
     let touches = steps.iter().map(|Step { slot, shape, .. }| {
         let is_change = !plugin.manifest().programs[slot].shapes[shape].read_only;
         Touch::new(Target::program(slot, shape, note.as_ref().map(|_| record.id())), is_change)
     });
-    let (touches, output_mb) = (touches.collect(), plugin.limits.output_mb());
+    let (touches, limits) = (touches.collect(), plugin.limits);
+    let limit = |what: &str, key, value: u64, unit: u64| Limit {
+        most: value * unit,
+        refusal: plugin.advisor.over_limit(&format!("the program {what}"), key, value),
+    };
     let plan = Plan {
         record,
-        output: SizeLimit {
-            bytes: output_mb << 20,
-            refusal: plugin.advisor.over_limit("the program printed too much", "output_mb", output_mb),
-        },
-        file_bytes: plugin.limits.written_mb().max(output_mb + 1) << 20,
+        kernel: Kernel::current(),
+        output: limit("printed too much", "output_mb", limits.output_mb(), MIB),
+        memory: limit("used too much memory", "program_memory_mb", limits.program_memory_mb(), MIB),
+        processor: limit("used too much processor time", "program_cpu_seconds", limits.program_cpu_seconds(), 1),
+        written: limit("wrote too much", "program_written_mb", limits.program_written_mb(), MIB),
+        file_bytes: limits.written_mb().max(limits.output_mb() + 1) * MIB,
         note,
         exclusive,
         steps,
     };
-    Ok(Admitted { plan, orders, touches })
+    Ok(Admitted { plan, orders, touches, needs, report: None })
 }
 
-fn checked_step(call: &Call, asked: &Asked, is_job: bool) -> Result<(Step, Order), Error> {
+fn checked_step(call: &Call, asked: &Asked, is_job: bool) -> Result<(Step, Order, Vec<Need>), Error> {
     let (plugin, command) = (&call.plugin, &asked.command);
     let grant = plugin.grants.programs.of(&command.slot, &plugin.advisor)?;
     let slot = &plugin.manifest().programs[&command.slot];
@@ -130,10 +148,12 @@ fn checked_step(call: &Call, asked: &Asked, is_job: bool) -> Result<(Step, Order
         slot.check_value(type_name, value, &plugin.grants.settings.in_force).map_err(forbidden)?;
     }
     let passages = passages(call, shape, &confinement);
-    let has_proxies = !passages.is_empty();
-    let step = call
-        .with_places(|places| Resolver::new(places, grant, shape, &confinement, has_proxies, asked).step(&arguments))?;
-    Ok((step, Order { slot: command.slot.clone(), variables: grant.env.clone(), passages }))
+    let Resolved { step, logins, mut needs } =
+        call.with_places(|places| Resolver::new(places, grant, shape, &confinement, asked).step(&arguments))?;
+    needs.extend(passages.iter().map(|passage| Need::Endpoint(passage.slot.clone(), passage.binding.clone().into())));
+    needs.extend([Need::Program(command.slot.clone(), grant.clone().into()), Need::Settings(shape.when.clone())]);
+    let (slot, ports) = (command.slot.clone(), confinement.ports.first().cloned());
+    Ok((step, Order { slot, variables: grant.env.clone(), passages, logins, ports }, needs))
 }
 
 /// Whether this call may use the shape at all, and in this way.

@@ -8,7 +8,7 @@ use bulkhead_policy::text::shortened;
 use super::admit::{Admitted, admit};
 use super::{PROGRESS_INTERVAL, Programs, ends, launch, unreadable};
 use crate::audit::{Action, Ending, Target, Touch};
-use crate::wit::jobs::{Host, Job, Step};
+use crate::wit::jobs::{Host, Job, Report, Step};
 use crate::wit::programs::Output;
 use crate::wit::{Error, ErrorKind};
 
@@ -16,11 +16,16 @@ const MAX_RUNNING: usize = 32;
 
 impl Host for Programs<'_> {
     async fn start(&mut self, steps: Vec<Step>, note: String) -> wasmtime::Result<Result<Job, Error>> {
-        let record = self.records().new_job();
-        Ok(match admit(self.call, steps, record, Some(note)).await? {
-            Ok(admitted) => self.start_job(admitted).await,
-            Err(error) => Err(error),
-        })
+        self.admit_and_start(steps, note, None).await
+    }
+
+    async fn start_with_report(
+        &mut self,
+        steps: Vec<Step>,
+        note: String,
+        report: Report,
+    ) -> wasmtime::Result<Result<Job, Error>> {
+        self.admit_and_start(steps, note, Some(report)).await
     }
 
     async fn poll(&mut self, id: String, wait_milliseconds: u64, progress: bool) -> Result<Job, Error> {
@@ -45,7 +50,17 @@ impl Host for Programs<'_> {
     }
 
     fn read_output(&mut self, id: String) -> Result<Output, Error> {
-        self.output(&self.find_ended(&id)?)
+        let record = self.find_ended(&id)?;
+        // Another call may erase it during the reading.
+        let output = self.output(&record)?;
+        if record.is_collected() {
+            return Err(Error::new(
+                ErrorKind::NotFound,
+                format!("an earlier call has read the output of {id}, so it is erased"),
+            ));
+        }
+        self.call.collected.push(record);
+        Ok(output)
     }
 
     fn read_stderr(&mut self, id: String, offset: u64) -> Result<Vec<u8>, Error> {
@@ -53,15 +68,34 @@ impl Host for Programs<'_> {
     }
 
     fn stop(&mut self, id: String) -> Result<(), Error> {
-        self.change(Target::job(&id, Action::Stopped), || self.find(&id), Record::ask_to_stop)
+        let record = self.call.may_write().and_then(|()| self.find(&id));
+        self.change(Target::job(&id, Action::Stopped), record, |record| record.ask_to_stop(""))
     }
 
     fn remove(&mut self, id: String) -> Result<(), Error> {
-        self.change(Target::job(&id, Action::Removed), || self.find_ended(&id), Record::remove)
+        let is_read = |record: &Record| record.is_collected() || self.call.collected.iter().any(|read| read.id() == id);
+        match self.find_ended(&id) {
+            // Nothing of the user's is left in it.
+            Ok(record) if is_read(&record) && !record.has_set_aside() => record.remove().map_err(unreadable),
+            record => self.change(Target::job(&id, Action::Removed), self.call.may_write().and(record), Record::remove),
+        }
     }
 }
 
 impl Programs<'_> {
+    async fn admit_and_start(
+        &mut self,
+        steps: Vec<Step>,
+        note: String,
+        report: Option<Report>,
+    ) -> wasmtime::Result<Result<Job, Error>> {
+        let record = self.records().new_job();
+        Ok(match admit(self.call, steps, record, Some(note), report).await? {
+            Ok(admitted) => self.start_job(admitted).await,
+            Err(error) => Err(error),
+        })
+    }
+
     async fn start_job(&self, admitted: Admitted) -> Result<Job, Error> {
         let records = self.records();
         records.sweep_jobs();
@@ -78,10 +112,10 @@ impl Programs<'_> {
     fn change(
         &self,
         target: Target,
-        find: impl FnOnce() -> Result<Record, Error>,
+        record: Result<Record, Error>,
         change: impl FnOnce(&Record) -> std::io::Result<()>,
     ) -> Result<(), Error> {
-        let (witness, record) = (self.call.witness(), self.call.may_write().and_then(|()| find()));
+        let witness = self.call.witness();
         let record = record.inspect_err(|error| witness.refusal("jobs", error, || vec![target.clone()]))?;
         let deed = witness.begin(vec![Touch::new(target, true)])?;
         let outcome = change(&record);

@@ -1,5 +1,6 @@
 //! Fills an admitted shape with what the admin granted: real paths, ports and variables.
 
+use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -10,16 +11,20 @@ use bulkhead_confine::plan::{Input, Part, Reach, Step, Text};
 use bulkhead_manifest::Access;
 use bulkhead_manifest::programs::{Argument, Confinement, Piece, Placeholder, Shape, Template, ValueType};
 use bulkhead_policy::advisor::as_typed;
+use bulkhead_policy::gaps::Gaps;
 use bulkhead_policy::key::Kind;
 use bulkhead_policy::kinds::programs::{self, Program};
+use bulkhead_policy::needs::Need;
 use bulkhead_policy::places::{Intent, LastLink, Place, Places};
 use bulkhead_policy::plugin::Plugin;
-use bulkhead_sys::kernel::{Gap, Kernel};
+use bulkhead_sys::kernel::Kernel;
 use bulkhead_sys::paths::real_path;
 use bulkhead_sys::private::make_folder;
 use bulkhead_sys::search::Search;
 
 use super::escort;
+use super::kubeconfigs::Kubeconfigs;
+use super::logins::Offer;
 use crate::wit::jobs::Step as Asked;
 use crate::wit::{Error, ErrorKind};
 
@@ -34,8 +39,16 @@ pub struct Resolver<'a> {
     confinement: &'a Confinement,
     asked: &'a Asked,
     search: Search,
-    has_proxies: bool,
     reach: Reach,
+    kubeconfigs: Kubeconfigs,
+    /// Each grant that has been drawn on.
+    needs: RefCell<Vec<Need>>,
+}
+
+pub struct Resolved {
+    pub step: Step,
+    pub logins: Vec<Offer>,
+    pub needs: Vec<Need>,
 }
 
 impl<'a> Resolver<'a> {
@@ -44,26 +57,31 @@ impl<'a> Resolver<'a> {
         grant: &'a Program,
         shape: &'a Shape,
         confinement: &'a Confinement,
-        has_proxies: bool,
         asked: &'a Asked,
     ) -> Self {
         let (plugin, search) = (granted.plugin, grant.search());
-        Self { granted, plugin, grant, shape, confinement, asked, search, has_proxies, reach: Reach::default() }
+        let (reach, kubeconfigs, needs) = Default::default();
+        Self { granted, plugin, grant, shape, confinement, asked, search, reach, kubeconfigs, needs }
     }
 
-    pub fn step(mut self, arguments: &[Argument]) -> Result<Step, Error> {
+    pub fn step(mut self, arguments: &[Argument]) -> Result<Resolved, Error> {
         let (plugin, confinement, command) = (self.plugin, self.confinement, &self.asked.command);
         let program = match &self.shape.program {
             Some(helper) => self.search.find(helper).ok_or_else(|| self.not_installed(helper))?,
             None => plugin.grants.programs.locate(&command.slot, &plugin.advisor)?,
         };
-        let runtime = self.runtime(&program)?;
+        self.reach.gaps = Gaps { plugin, kernel: Kernel::current() }.accepted(&command.slot, self.shape)?;
+        let mut runtime = self.runtime(&program)?;
+        self.copy_kubeconfigs(&mut runtime)?;
         let arguments = arguments.iter().map(|argument| self.argument(argument)).collect::<Result<_, _>>()?;
         self.add_granted_places()?;
         let mut links = self.home_links()?;
         self.check_places()?;
         self.add_runtime(&runtime);
-        self.check_kernel()?;
+        self.reach.read.retain(|place| self.kubeconfigs.copy_of(place).is_none());
+        self.granted.remember_written(&self.reach.write).map_err(|error| {
+            Error::new(ErrorKind::Failed, format!("cannot record where the program may write: {error}"))
+        })?;
 
         // Its descendants call the program by its usual name, whatever the admin's file is called.
         let usual_name = &plugin.manifest().programs[&command.slot].command;
@@ -73,7 +91,7 @@ impl<'a> Resolver<'a> {
         let timeout =
             self.grant.timeout_seconds.or(self.shape.timeout_seconds).map_or(DEFAULT_TIMEOUT_SECONDS, Into::into);
         let asked_timeout = command.timeout_milliseconds.map_or(Duration::MAX, Duration::from_millis);
-        Ok(Step {
+        let step = Step {
             slot: command.slot.clone(),
             shape: command.shape.clone(),
             input: if self.asked.piped { Input::Piped } else { Input::Base64(BASE64_STANDARD.encode(&command.stdin)) },
@@ -87,7 +105,9 @@ impl<'a> Resolver<'a> {
             program,
             arguments,
             links,
-        })
+            files: self.kubeconfigs.files(),
+        };
+        Ok(Resolved { step, logins: self.kubeconfigs.offers, needs: self.needs.into_inner() })
     }
 
     fn runtime(&self, program: &Path) -> Result<Runtime, Error> {
@@ -114,7 +134,35 @@ impl<'a> Resolver<'a> {
                 )));
             }
         }
+        runtime.programs.iter().try_for_each(|program| self.granted.follow(program).map(drop))?;
         Ok(runtime)
+    }
+
+    fn copy_kubeconfigs(&mut self, runtime: &mut Runtime) -> Result<(), Error> {
+        let executed = self.grant.execute.iter().map(|place| real_path(place)).chain(runtime.execute.clone());
+        let executed: Vec<_> = executed.collect();
+        let may_start = |command: &str| {
+            programs::find(&self.search, command)
+                .is_some_and(|found| executed.iter().any(|place| real_path(&found).starts_with(place)))
+        };
+        for (slot, declared) in &self.plugin.manifest().logins {
+            let kubeconfig = Placeholder::Path(declared.kubeconfig.clone());
+            if self.confinement.read.iter().chain(self.confinement.home.values()).any(|place| is(place, &kubeconfig))
+                && let Some(file) = self.roots(&kubeconfig, Access::Read)?.pop()
+            {
+                let spelled = self.plugin.grants.paths.of(&declared.kubeconfig).unwrap_or(&file);
+                self.kubeconfigs.add(self.plugin, slot, spelled, &file, may_start)?;
+            }
+        }
+        self.kubeconfigs.stand_in().into_iter().for_each(|stand_in| runtime.add_alone(stand_in));
+        Ok(())
+    }
+
+    fn need(&self, need: Need) {
+        let mut needs = self.needs.borrow_mut();
+        if !needs.contains(&need) {
+            needs.push(need);
+        }
     }
 
     fn argument(&mut self, argument: &Argument) -> Result<Text, Error> {
@@ -136,6 +184,7 @@ impl<'a> Resolver<'a> {
         if real.ancestors().any(Path::is_symlink) {
             return Err(forbidden(format!("{spelled} leads through a broken link")));
         }
+        self.need(Need::Folder(slot.into(), real.clone(), access));
         match kind.write {
             // Programs replace a file by renaming another, which needs its folder.
             true => self.reach.write.extend(real.ancestors().find(|folder| folder.is_dir()).map(Into::into)),
@@ -161,10 +210,11 @@ impl<'a> Resolver<'a> {
         self.reach.executes_scratch = confinement.execute.iter().any(|place| is(place, &Placeholder::Scratch));
         self.reach.sockets = self.all_places(&confinement.sockets, Access::Read)?;
         for slot in &confinement.ports {
-            self.reach.tcp_ports.extend(plugin.grants.ports.of(slot, &plugin.advisor)?);
+            for destination in plugin.grants.ports.of(slot, &plugin.advisor)? {
+                self.need(Need::Port(slot.clone(), destination.clone()));
+                self.reach.destinations.push(destination.clone());
+            }
         }
-        self.reach.stays_on_loopback =
-            self.has_proxies && self.reach.tcp_ports.is_empty() && !grant.accept.contains(&Gap::Tcp);
         Ok(())
     }
 
@@ -173,6 +223,7 @@ impl<'a> Resolver<'a> {
         for (link, place) in &self.confinement.home {
             let target = self.places(place, Access::Read)?.into_iter().find(|target| target.exists());
             self.reach.read.extend(target.clone());
+            let target = target.map(|target| self.kubeconfigs.copy_of(&target).map_or(target, PathBuf::from));
             links.extend(target.map(|target| (Path::new("home").join(link), target)));
         }
         Ok(links)
@@ -191,13 +242,6 @@ impl<'a> Resolver<'a> {
         self.reach.execute.extend(runtime.execute.iter().flat_map(|path| install::without(path, &hidden)));
     }
 
-    fn check_kernel(&self) -> Result<(), Error> {
-        let mut gaps = Kernel::current().gaps().into_iter().filter(|gap| !self.grant.accept.contains(gap));
-        let Some(gap) = gaps.find(|gap| self.reach.is_open_through(*gap, self.has_proxies)) else { return Ok(()) };
-        let command = self.command_to_add("accept", gap.name());
-        Err(Error::new(ErrorKind::NotGranted, format!("{gap}. To run the program all the same, run: {command}")))
-    }
-
     fn environment(&self, runtime: &Runtime) -> Vec<(String, Text)> {
         let in_scratch = |rest: String| Text(vec![Part::Scratch, Part::Known(rest)]);
         let folders: Vec<_> = runtime.path_variable(&self.search).iter().map(|folder| text(folder)).collect();
@@ -209,11 +253,10 @@ impl<'a> Resolver<'a> {
         ];
         let Confinement { env, pass_env, .. } = self.confinement;
         variables.extend(env.iter().map(|(name, value)| (name.clone(), self.fill(value).unwrap_or_default())));
-        variables.extend(
-            pass_env
-                .iter()
-                .filter_map(|name| Some((name.clone(), self.plugin.grants.env.passed(name)?.clone().into()))),
-        );
+        for (name, value) in pass_env.iter().filter_map(|name| Some((name, self.plugin.grants.env.passed(name)?))) {
+            self.need(Need::Variable(name.clone()));
+            variables.push((name.clone(), value.clone().into()));
+        }
         variables.extend(self.asked.command.variables.iter().map(|(name, value)| (name.clone(), value.clone().into())));
         variables
     }
@@ -259,6 +302,7 @@ impl<'a> Resolver<'a> {
         match placeholder {
             Placeholder::Dir(slot) => {
                 let roots = self.granted.roots(slot)?;
+                roots.iter().for_each(|root| self.need(Need::Folder(slot.clone(), root.path.clone(), access)));
                 match roots.iter().find(|root| root.access < access) {
                     Some(root) => {
                         Err(self.not_granted("may only read its folder", Kind::Dirs, slot, &text(&root.path)))
@@ -282,7 +326,8 @@ impl<'a> Resolver<'a> {
             .paths
             .of(slot)
             .ok_or_else(|| self.not_granted("has no path", Kind::Paths, slot, usual))?;
-        Some(self.granted.follow(bound)?).filter(|real| real.exists()).ok_or_else(|| {
+        let real = Some(self.granted.follow(bound)?).filter(|real| real.exists());
+        real.inspect(|_| self.need(Need::Path(slot.into(), bound.clone()))).ok_or_else(|| {
             let command = self.plugin.advisor.grant_command(Kind::Paths.key(slot), "PATH");
             Error::new(
                 ErrorKind::NotFound,
@@ -293,10 +338,10 @@ impl<'a> Resolver<'a> {
 
     fn fill(&self, template: &Template) -> Result<Text, Error> {
         let parts = template.pieces().iter().map(|piece| match piece {
-            Piece::Text(text) => Ok(Part::Known(text.clone())),
-            Piece::Placeholder(placeholder) => self.part(placeholder),
+            Piece::Text(text) => Ok(vec![Part::Known(text.clone())]),
+            Piece::Placeholder(placeholder) => self.part(placeholder).map(|part| self.kubeconfigs.redirect(part)),
         });
-        parts.collect::<Result<_, _>>().map(Text)
+        Ok(Text(parts.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect()))
     }
 
     fn part(&self, placeholder: &Placeholder) -> Result<Part, Error> {

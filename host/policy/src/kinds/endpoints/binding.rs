@@ -143,7 +143,7 @@ impl Endpoint {
 }
 
 impl Binding {
-    pub(super) fn meet(&self, other: &Self) -> Option<Self> {
+    pub(crate) fn meet(&self, other: &Self) -> Option<Self> {
         let (own, others) = (&self.credentials, &other.credentials);
         let credentials = Credentials {
             bearer: if_same(&own.bearer, &others.bearer).flatten(),

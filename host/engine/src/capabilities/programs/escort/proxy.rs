@@ -1,7 +1,7 @@
 //! A child's way to an API: a proxy on loopback that adds the credentials, so the child never holds them.
 
 use std::io;
-use std::net::Ipv4Addr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,16 +10,18 @@ use axum::body::{Body, to_bytes};
 use axum::extract::{Request, State};
 use axum::http::{HeaderName, HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
+use axum::serve::ListenerExt;
 use bulkhead_policy::kinds::endpoints::Binding;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use subtle::ConstantTimeEq;
 use tokio::net::TcpListener;
-use tokio::sync::Semaphore;
-use tokio::task::JoinHandle;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio_util::task::AbortOnDropHandle;
 
+use super::access::Access;
 use crate::audit::Witness;
-use crate::endpoint::{Checked, ReplyLimit, Session, is_reserved_header, refused_target};
+use crate::endpoint::{Checked, Reply, ReplyLimit, is_reserved_header, refused_target};
 use crate::wit::{self, Error, ErrorKind};
 
 const MAX_REQUEST_BYTES: usize = 64 << 20;
@@ -43,43 +45,27 @@ pub struct Passage {
     pub waived: Vec<String>,
 }
 
-/// Serves until it is dropped.
-pub struct Proxy {
-    pub port: u16,
-    /// Holds the token, for a child that has no key to send.
-    pub url: String,
-    server: JoinHandle<io::Result<()>>,
-}
-
 struct Forwarder {
     passage: Passage,
-    session: Arc<Session>,
+    access: Arc<Access>,
     token: String,
     witness: Arc<Witness>,
-    turns: Semaphore,
+    turns: Arc<Semaphore>,
 }
 
-impl Proxy {
-    pub async fn start(
-        passage: &Passage,
-        session: Arc<Session>,
-        token: &str,
-        witness: Arc<Witness>,
-    ) -> io::Result<Self> {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
-        let address = listener.local_addr()?;
-        let turns = Semaphore::new(MAX_REQUESTS_AT_ONCE);
-        let forwarder = Forwarder { passage: passage.clone(), session, token: token.into(), witness, turns };
-        let router = axum::Router::new().fallback(serve).with_state(Arc::new(forwarder));
-        let server = tokio::spawn(axum::serve(listener, router).into_future());
-        Ok(Self { port: address.port(), url: format!("http://{address}/{token}"), server })
-    }
-}
-
-impl Drop for Proxy {
-    fn drop(&mut self) {
-        self.server.abort();
-    }
+pub async fn start(
+    passage: &Passage,
+    access: Arc<Access>,
+    token: &str,
+    witness: Arc<Witness>,
+) -> io::Result<(SocketAddr, AbortOnDropHandle<()>)> {
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+    let (address, turns) = (listener.local_addr()?, Semaphore::new(MAX_REQUESTS_AT_ONCE).into());
+    let forwarder = Forwarder { passage: passage.clone(), access, token: token.into(), witness, turns };
+    let router = axum::Router::new().fallback(serve).with_state(Arc::new(forwarder));
+    // The parts of a stream are small, and must not wait for each other.
+    let server = axum::serve(listener.tap_io(|connection| _ = connection.set_nodelay(true)), router);
+    Ok((address, AbortOnDropHandle::new(tokio::spawn(async { _ = server.await }))))
 }
 
 async fn serve(State(forwarder): State<Arc<Forwarder>>, request: Request) -> Response {
@@ -91,12 +77,12 @@ async fn serve(State(forwarder): State<Arc<Forwarder>>, request: Request) -> Res
     };
     let (Passage { slot, binding, .. }, method) = (&forwarder.passage, request.method().clone());
     forwarder.forward(target.clone(), request).await.unwrap_or_else(|error| {
-        if error.kind == ErrorKind::Forbidden {
+        if let ErrorKind::Forbidden | ErrorKind::NotGranted = error.kind {
             let targets = || vec![refused_target(slot, Some(&binding.declared), method.as_str(), &target)];
             forwarder.witness.refusal("http", &error, targets);
         }
         let status = match error.kind {
-            ErrorKind::Forbidden => StatusCode::FORBIDDEN,
+            ErrorKind::Forbidden | ErrorKind::NotGranted => StatusCode::FORBIDDEN,
             ErrorKind::InvalidArgument => StatusCode::BAD_REQUEST,
             ErrorKind::Timeout => StatusCode::GATEWAY_TIMEOUT,
             _ => StatusCode::BAD_GATEWAY,
@@ -126,8 +112,8 @@ impl Forwarder {
     }
 
     async fn forward(&self, target: String, request: Request) -> Result<Response, Error> {
-        let _turn = self.turns.acquire().await;
-        let (binding, (head, body)) = (&self.session.binding, request.into_parts());
+        let turn = self.turns.clone().acquire_owned().await.ok();
+        let (binding, (head, body)) = (&self.passage.binding, request.into_parts());
         let body = to_bytes(body, MAX_REQUEST_BYTES).await.map_err(|_| {
             Error::new(ErrorKind::InvalidArgument, format!("a request has at most {} MiB", MAX_REQUEST_BYTES >> 20))
         })?;
@@ -157,15 +143,25 @@ impl Forwarder {
             self.witness.waiver(&format!("{slot}.{name}"));
         }
         let witnessed = (&*self.witness, request.touch(slot, &routes));
-        let reply = self.session.exchange(&request, witnessed, REPLY_TIMEOUT, reply_limit, |_| Ok(())).await?;
-        let mut response = Response::new(Body::from(reply.body));
-        *response.status_mut() = StatusCode::from_u16(reply.status).unwrap_or(StatusCode::BAD_GATEWAY);
-        for (name, value) in reply.headers.into_iter().filter(|(name, _)| !UNFORWARDED_HEADERS.contains(&name.as_str()))
-        {
+        let session = self.access.session(slot, binding).await?;
+        self.access.check()?;
+        let reply = session.send(&request, witnessed, REPLY_TIMEOUT, reply_limit).await?;
+        let (status, headers) = (reply.status(), reply.headers());
+        let mut response = Response::new(streamed(reply, self.access.clone(), turn));
+        *response.status_mut() = StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_GATEWAY);
+        for (name, value) in headers.into_iter().filter(|(name, _)| !UNFORWARDED_HEADERS.contains(&name.as_str())) {
             if let (Ok(name), Ok(value)) = (HeaderName::try_from(name), HeaderValue::try_from(value)) {
                 response.headers_mut().append(name, value);
             }
         }
         Ok(response)
     }
+}
+
+/// A fault breaks the connection, so that the child cannot take half a reply for a whole one.
+fn streamed(reply: Reply, access: Arc<Access>, turn: Option<OwnedSemaphorePermit>) -> Body {
+    Body::from_stream(futures_util::stream::try_unfold((reply, access, turn), async |(mut reply, access, turn)| {
+        let part = reply.part().await.and_then(|part| access.check().map(|()| part));
+        io::Result::Ok(part.map_err(|error| io::Error::other(error.message))?.map(|part| (part, (reply, access, turn))))
+    }))
 }

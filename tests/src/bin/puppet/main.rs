@@ -1,17 +1,15 @@
 //! A child for the tests of programs. Each argument is one action, as words apart by `|`, and
 //! each prints one line: `ok`, with what it found, or `error` and the error's kind.
 
-use std::io::{self, Read, Write};
-use std::net::{TcpListener, TcpStream, UdpSocket};
-use std::os::linux::net::SocketAddrExt;
+mod network;
+mod system;
+
+use std::io::{self, Write};
 use std::os::unix::fs::{PermissionsExt, symlink};
-use std::os::unix::net::{SocketAddr, UnixDatagram, UnixStream};
 use std::process::{self, Command, Stdio};
 use std::time::Duration;
 use std::{env, fs, thread};
 
-use rustix::net::{AddressFamily, SendFlags, SocketType, ipproto};
-use rustix::process::{Pid, Signal};
 use tokio::signal::unix::{SignalKind, signal};
 
 /// Whatever a failed test leaves behind ends by itself.
@@ -45,8 +43,12 @@ fn act(words: &[&str]) -> io::Result<String> {
         ["run", program, ref arguments @ ..] => {
             Ok(String::from_utf8_lossy(&Command::new(program).args(arguments).output()?.stdout).into())
         }
-        ["device"] => device(),
-        ["http", method, url, ref headers @ ..] => http(method, url, headers),
+        ["log-in", kubeconfig, user] => log_in(kubeconfig, user),
+        ["look-up", name] => network::look_up(name),
+        ["http", method, url, ref headers @ ..] => network::http(method, url, headers, None),
+        ["stream", url, seen] => network::http("GET", url, &[], Some(seen)),
+        ["race-tcp", one, other] => network::race_tcp(one, other),
+        ["race-unix", path] => network::race_unix(path),
         _ => change(words).map(|()| String::new()),
     }
 }
@@ -63,25 +65,20 @@ fn change(words: &[&str]) -> io::Result<()> {
         ["truncate", path] => {
             rustix::fs::open(path, rustix::fs::OFlags::RDONLY | rustix::fs::OFlags::TRUNC, rustix::fs::Mode::empty())?;
         }
-        ["tcp", address] => _ = TcpStream::connect(address)?,
-        ["fast-open", address] => {
-            const MSG_FASTOPEN: SendFlags = SendFlags::from_bits_retain(0x2000_0000);
-            let socket = rustix::net::socket(AddressFamily::INET, SocketType::STREAM, None)?;
-            rustix::net::sendto(socket, b"hello", MSG_FASTOPEN, &address.parse::<std::net::SocketAddr>().unwrap())?;
-        }
-        ["multipath"] => _ = rustix::net::socket(AddressFamily::INET, SocketType::STREAM, Some(ipproto::MPTCP))?,
-        ["listen"] => _ = TcpListener::bind("127.0.0.1:0")?,
-        ["udp", address] => _ = UdpSocket::bind("127.0.0.1:0")?.send_to(b"hello", address)?,
-        ["unix", path] => _ = UnixStream::connect(path)?,
-        ["unix-pair", path] => _ = UnixDatagram::pair()?.0.send_to(b"hello", path)?,
-        ["abstract", name] => _ = UnixStream::connect_addr(&SocketAddr::from_abstract_name(name)?)?,
-        ["signal", pid] => rustix::process::kill_process(Pid::from_raw(number(pid) as i32).unwrap(), Signal::CONT)?,
         ["log", text] => eprintln!("{text}"),
         ["flood-stdout", kilobytes] => {
             (0..number(kilobytes)).try_for_each(|_| io::stdout().write_all(&[b'x'; 1024]))?
         }
         ["flood-stderr", kilobytes] => (0..number(kilobytes)).for_each(|_| eprintln!("{}", "x".repeat(1023))),
         ["flood-processes", count] => (0..number(count)).try_for_each(|_| start(&["hang"]))?,
+        ["flood-files", megabytes] => {
+            (0..number(megabytes)).try_for_each(|index| fs::write(format!("flood-{index}"), vec![b'x'; 1 << 20]))?
+        }
+        ["hog", megabytes] => _ = std::hint::black_box(vec![1u8; (number(megabytes) as usize) << 20].leak()),
+        ["spin"] => {
+            let start = std::time::Instant::now();
+            while start.elapsed() < PATIENCE {}
+        }
         ["exit", code] => process::exit(number(code) as i32),
         ["abort"] => process::abort(),
         ["hang"] => thread::sleep(PATIENCE),
@@ -97,9 +94,12 @@ fn change(words: &[&str]) -> io::Result<()> {
         ["daemon", path] => start(&[&format!("start|setsid;endure-term|{path}")])?,
         ["start", ref actions @ ..] => start(&actions.join("|").split(';').collect::<Vec<_>>())?,
         ["setsid"] => _ = rustix::process::setsid()?,
+        ["setpgid"] => rustix::process::setpgid(None, None)?,
         ["await-term", path] => await_terms(path, 1)?,
         ["endure-term", path] => await_terms(path, usize::MAX)?,
-        _ => panic!("unknown action {words:?}"),
+        _ => {
+            network::act(words).or_else(|| system::act(words)).unwrap_or_else(|| panic!("unknown action {words:?}"))?
+        }
     }
     Ok(())
 }
@@ -126,22 +126,13 @@ fn await_terms(path: &str, count: usize) -> io::Result<()> {
     })
 }
 
-/// The device that a new socket is tied to, after trying to untie it.
-fn device() -> io::Result<String> {
-    let socket = tokio::net::TcpSocket::new_v4()?;
-    _ = socket.bind_device(None);
-    Ok(String::from_utf8_lossy(&socket.device()?.unwrap_or(b"any".into())).into())
-}
-
-/// The whole reply, on one line.
-fn http(method: &str, url: &str, headers: &[&str]) -> io::Result<String> {
-    let (address, target) = url.trim_start_matches("http://").split_once('/').ok_or(io::ErrorKind::InvalidInput)?;
-    let mut connection = TcpStream::connect(address)?;
-    let headers: String = headers.iter().map(|header| format!("{header}\r\n")).collect();
-    let body = if method == "POST" { "question" } else { "" };
-    let fixed = format!("Host: {address}\r\nConnection: close\r\nContent-Length: {}", body.len());
-    connection.write_all(format!("{method} /{target} HTTP/1.1\r\n{headers}{fixed}\r\n\r\n{body}").as_bytes())?;
-    let mut reply = String::new();
-    connection.read_to_string(&mut reply)?;
-    Ok(reply.replace("\r\n", " "))
+/// As kubectl does it, from a kubeconfig in JSON.
+fn log_in(kubeconfig: &str, user: &str) -> io::Result<String> {
+    let kubeconfig: serde_json::Value = serde_json::from_slice(&fs::read(kubeconfig)?)?;
+    let exec =
+        &kubeconfig["users"].as_array().unwrap().iter().find(|entry| entry["name"] == user).unwrap()["user"]["exec"];
+    let arguments = exec["args"].as_array().into_iter().flatten().filter_map(|argument| argument.as_str());
+    let output = Command::new(exec["command"].as_str().unwrap()).args(arguments).output()?;
+    fs::write("credential", &output.stdout)?;
+    Ok(String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into())
 }
