@@ -1,5 +1,6 @@
 //! A virtual machine that boots from an archive in memory, runs one command and stops. It reaches one address outside.
 
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::net::SocketAddr;
 use std::os::unix::fs::{PermissionsExt, symlink};
@@ -15,7 +16,7 @@ const SECONDS: &str = "1500";
 
 const INIT: &str = r#"#!/sbin/busybox sh
 export PATH=/usr/local/bin:/usr/bin:/sbin
-busybox --install -s /sbin
+/sbin/busybox --install -s /sbin
 mount -t proc proc /proc
 mount -t sysfs sysfs /sys
 mount -t devtmpfs devtmpfs /dev
@@ -28,7 +29,7 @@ echo 0 >/proc/sys/user/max_user_namespaces
 insmod /e1000.ko
 ifconfig lo up
 ifconfig eth0 10.0.2.15 up
-dnsd -s -c /etc/names -i 127.0.0.53 2>/dev/null &
+dnsmasq --user=root --group=root --pid-file --no-resolv --no-hosts --local=/test/ --addn-hosts=/etc/names
 chown -R user "$(cat /etc/writable)"
 su user -c "PATH=/usr/local/bin:/usr/bin $(cat /etc/command)"
 poweroff -f
@@ -49,6 +50,7 @@ impl Machine {
         }
         ["bin", "lib", "lib64"].iter().for_each(|name| symlink(format!("usr/{name}"), machine.inside(name)).unwrap());
         machine.add(&machine.packages.join("bin/busybox"), "/sbin/busybox".as_ref());
+        machine.add_program(&machine.packages.join("usr/sbin/dnsmasq"), "/sbin/dnsmasq".as_ref());
         let card = format!("lib/modules/{}/kernel/drivers/net/ethernet/intel/e1000/e1000.ko", machine.release());
         machine.add(&machine.packages.join(card), "/e1000.ko".as_ref());
         machine.write("/init", INIT);
@@ -69,7 +71,7 @@ impl Machine {
     /// With the libraries that it loads.
     pub fn add_program(&self, from: &Path, to: &Path) {
         self.add(from, to);
-        let libraries = Run::of(Command::new("ldd").arg(from).env_remove("LD_LIBRARY_PATH")).stdout;
+        let libraries = Run::of(Command::new("ldd").arg(from).env("LD_LIBRARY_PATH", self.libraries())).stdout;
         for library in libraries.split_whitespace().filter(|word| word.starts_with('/')).map(Path::new) {
             let is_loader = library.starts_with("/lib64");
             let place =
@@ -89,7 +91,7 @@ impl Machine {
         self.write("/etc/writable", writable.to_str().unwrap());
         self.write(
             "/etc/names",
-            &names.iter().map(|(name, address)| format!("{name} {address}\n")).collect::<String>(),
+            &names.iter().map(|(name, address)| format!("{address} {name}\n")).collect::<String>(),
         );
         let (archive, busybox) = (self.folder.path().join("archive"), self.packages.join("bin/busybox"));
         let mut pack = Command::new("sh");
@@ -97,11 +99,10 @@ impl Machine {
         Run::of(pack.stdout(File::create(&archive).unwrap())).ok();
 
         let forward = format!("tcp:{FORWARDED}:6443-cmd:{} nc {} {}", busybox.display(), outside.ip(), outside.port());
-        let libraries = ["usr/lib/x86_64-linux-gnu", "lib/x86_64-linux-gnu"].map(|folder| self.packages.join(folder));
         let mut qemu = Command::new("timeout");
         qemu.arg(SECONDS).arg(self.packages.join("usr/bin/qemu-system-x86_64"));
-        qemu.env("LD_LIBRARY_PATH", std::env::join_paths(&libraries).unwrap())
-            .env("QEMU_MODULE_DIR", libraries[0].join("qemu"));
+        qemu.env("LD_LIBRARY_PATH", self.libraries())
+            .env("QEMU_MODULE_DIR", self.packages.join("usr/lib/x86_64-linux-gnu/qemu"));
         for firmware in ["usr/share/seabios", "usr/share/qemu"] {
             qemu.arg("-L").arg(self.packages.join(firmware));
         }
@@ -120,6 +121,11 @@ impl Machine {
 
     fn inside(&self, path: impl AsRef<Path>) -> PathBuf {
         self.folder.path().join("root").join(path.as_ref().strip_prefix("/").unwrap_or(path.as_ref()))
+    }
+
+    fn libraries(&self) -> OsString {
+        let folders = ["usr/lib/x86_64-linux-gnu", "lib/x86_64-linux-gnu"].map(|folder| self.packages.join(folder));
+        std::env::join_paths(folders).unwrap()
     }
 
     fn release(&self) -> String {

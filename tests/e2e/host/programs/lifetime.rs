@@ -85,7 +85,7 @@ fn a_runs_processes_share_its_limits() {
     for (limit, actions) in [
         ("program_memory_mb=100", &["start|hog|40;hang"; 3][..]),
         ("program_cpu_seconds=1", &["start|spin"]),
-        ("program_written_mb=10", &["start|flood-files|6"; 2]),
+        ("program_written_mb=10", &["start|flood-files|6;hang"; 2]),
     ] {
         let stage = Stage::new(WORKING, &format!("limits.{limit}"));
         assert_eq!(stage.act(&["hog|40", "flood-files|6"]), ["ok"; 2]);

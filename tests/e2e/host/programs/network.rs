@@ -98,7 +98,7 @@ fn port_53_and_what_is_no_destination_cannot_be_granted() {
     assert_says(&grant("53").ok(), "Port 53 has no effect");
     grant("API.Example:443").ok();
     grant("[::1]:8443").ok();
-    assert_says(&stage.sandbox.run(["doctor"]).stdout, "1, api.example:443, [::1]:8443");
+    assert_says(&stage.sandbox.run(["doctor"]).stdout, "[::1]:8443, api.example:443, 1\n");
     stage.sandbox.run(["revoke", "probe", "ports.service=api.example:443"]).ok();
     assert!(!stage.sandbox.config().contains("api.example"));
 }
