@@ -20,7 +20,6 @@ macro_rules! with_each_helm {
     };
 }
 
-pub mod cluster;
 mod helm_errors;
 mod helm_installs;
 mod helm_interruptions;

@@ -2,6 +2,7 @@
 //! benchmarks all use this.
 
 mod client;
+pub mod cluster;
 pub mod docx;
 pub mod five;
 mod history;

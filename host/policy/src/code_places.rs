@@ -8,9 +8,10 @@ use bulkhead_sys::links::Trail;
 use bulkhead_sys::paths::real_path;
 
 /// Who runs what it finds there, and the places. Each counts in any folder, in any case, with all that is below it.
-const PLACES: [(&str, &[&str]); 5] = [
+const PLACES: [(&str, &[&str]); 6] = [
     ("git", &[".git", ".gitconfig", ".config/git", ".githooks", ".husky"]),
     ("ssh", &[".ssh"]),
+    ("a cluster's client or login", &[".kube/config", ".aws/config", ".aws/cli/alias", ".config/gcloud", ".azure"]),
     (
         "a shell",
         &[

@@ -4,9 +4,9 @@ use bulkhead_tests::web::Authority;
 use rcgen::DnType;
 use serde_json::json;
 
-use super::cluster::user;
 use super::shop::{assert_says, closed_port, column, errors_of};
 use super::site::{Site, web};
+use bulkhead_tests::cluster::user;
 
 with_each_helm!(
     what_does_not_exist_is_not_found,

@@ -3,8 +3,9 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 use bulkhead_tests::web::{Response, Server};
 use serde_json::{Value, json};
 
-use super::shop::{assert_says, column, eventually, output_of};
+use super::shop::{assert_says, column, output_of};
 use super::site::{Site, web};
+use bulkhead_tests::cluster::eventually;
 
 with_each_helm!(
     a_package_is_installed_and_upgraded,

@@ -3,8 +3,9 @@ use std::fs;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
-use super::shop::{Shop, assert_says, column, errors_of, eventually, output_of};
+use super::shop::{Shop, assert_says, column, errors_of, output_of};
 use super::site::{Site, web};
+use bulkhead_tests::cluster::eventually;
 
 with_each_helm!(
     a_job_survives_a_restart,

@@ -5,9 +5,9 @@ use std::fs;
 use bulkhead_tests::program;
 use serde_json::json;
 
-use super::cluster::AWS_KEY_ID;
 use super::shop::assert_says;
 use super::site::{Site, web};
+use bulkhead_tests::cluster::AWS_KEY_ID;
 
 with_each_helm!(one_grant_makes_an_aws_login_work);
 

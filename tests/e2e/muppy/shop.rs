@@ -1,8 +1,6 @@
 //! Calls about the package `shop`. Each result is held against the shape in Muppy's specification.
 
-use std::thread::sleep;
-use std::time::{Duration, Instant};
-
+use bulkhead_tests::cluster::eventually;
 use bulkhead_tests::{Client, Outcome};
 use rustix::net::{AddressFamily, SocketType, bind, getsockname, socket};
 use serde_json::{Value, json};
@@ -141,19 +139,6 @@ pub fn column<'a>(entries: &'a [Value], field: &str) -> Vec<&'a str> {
 pub fn assert_says(text: impl ToString, words: &str) {
     let text = text.to_string();
     assert!(text.contains(words), "expected {words:?} in: {text}");
-}
-
-/// The time limit only turns a hang into a failure.
-#[track_caller]
-pub fn eventually<T>(mut attempt: impl FnMut() -> Option<T>) -> T {
-    let start = Instant::now();
-    loop {
-        if let Some(found) = attempt() {
-            return found;
-        }
-        assert!(start.elapsed() < Duration::from_secs(400), "gave up waiting");
-        sleep(Duration::from_millis(250) + start.elapsed() / 20);
-    }
 }
 
 /// An address that refuses connections, and that nothing else can take while the socket is kept.

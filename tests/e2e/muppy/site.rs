@@ -7,8 +7,8 @@ use bulkhead_tests::{Run, Sandbox, program};
 use rcgen::DnType;
 use serde_json::{Value, json};
 
-use super::cluster::{Cluster, user};
 use super::shop::Shop;
+use bulkhead_tests::cluster::{Cluster, user};
 
 pub struct Site {
     pub sandbox: Sandbox,

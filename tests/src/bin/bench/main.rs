@@ -27,6 +27,8 @@ const BENCHMARKS: &[Benchmark] = &[
     ("changex-large", changex::open_and_save_large),
     ("changex-growth", changex::growth),
     ("program-start", programs::start),
+    ("program-connect", programs::connect),
+    ("program-helm", programs::helm),
     ("parampilot-list", parampilot::list),
     ("soak", soak::run),
 ];

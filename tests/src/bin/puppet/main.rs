@@ -48,6 +48,7 @@ fn act(words: &[&str]) -> io::Result<String> {
         ["http", method, url, ref headers @ ..] => network::http(method, url, headers, None),
         ["stream", url, seen] => network::http("GET", url, &[], Some(seen)),
         ["race-tcp", one, other] => network::race_tcp(one, other),
+        ["time-tcp", to, count] => network::time_tcp(to, count.parse().unwrap()),
         ["race-unix", path] => network::race_unix(path),
         _ => change(words).map(|()| String::new()),
     }

@@ -7,6 +7,7 @@ use std::os::fd::AsRawFd;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{self as unix, UnixDatagram, UnixListener, UnixStream};
 use std::sync::atomic::{AtomicU16, Ordering};
+use std::time::Instant;
 use std::{fs, thread};
 
 use rustix::net::{AddressFamily, SendFlags, SocketType, ipproto, socket};
@@ -50,6 +51,17 @@ pub fn act(words: &[&str]) -> Option<io::Result<()>> {
 pub fn look_up(name: &str) -> io::Result<String> {
     let addresses = (name, 0).to_socket_addrs().map_err(|_| io::ErrorKind::NotFound)?;
     Ok(Vec::from_iter(addresses.map(|address| address.ip().to_string()).collect::<BTreeSet<_>>()).join(" "))
+}
+
+/// The median microseconds that making and connecting a socket takes.
+pub fn time_tcp(to: &str, count: usize) -> io::Result<String> {
+    let time = |_| {
+        let start = Instant::now();
+        TcpStream::connect(to).map(|_open| start.elapsed())
+    };
+    let mut times = (0..count).map(time).collect::<io::Result<Vec<_>>>()?;
+    times.sort();
+    Ok(times[count / 2].as_micros().to_string())
 }
 
 /// Connects while another thread changes the port under the kernel's eyes. Both addresses are on one host.

@@ -8,15 +8,16 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD as BASE64, URL_SAFE_NO_PAD};
-use bulkhead_tests::web::{Authority, Request, Response, Server};
-use bulkhead_tests::{Run, program};
 use rcgen::DnType;
 use serde_json::{Value, json};
 
-use super::shop::eventually;
+use crate::web::{Authority, Request, Response, Server};
+use crate::{Run, program};
 
 /// A static is never dropped. So each program has a shell beside it that waits on a pipe, which closes
 /// however the test process ends.
@@ -139,6 +140,19 @@ impl Cluster {
             "clusters": [{"name": "test", "cluster": server}],
             "users": [{"name": "test", "user": user}],
         })
+    }
+}
+
+/// The time limit only turns a hang into a failure.
+#[track_caller]
+pub fn eventually<T>(mut attempt: impl FnMut() -> Option<T>) -> T {
+    let start = Instant::now();
+    loop {
+        if let Some(found) = attempt() {
+            return found;
+        }
+        assert!(start.elapsed() < Duration::from_secs(400), "gave up waiting");
+        sleep(Duration::from_millis(250) + start.elapsed() / 20);
     }
 }
 
