@@ -164,6 +164,22 @@ impl Client {
         }
     }
 
+    /// Kills the processes that the server has started, and gives their number once they have ended.
+    pub fn kill_children(&self) -> usize {
+        let threads = std::fs::read_dir(format!("/proc/{}/task", self.pid())).unwrap().flatten();
+        let lists: String =
+            threads.flat_map(|thread| std::fs::read_to_string(thread.path().join("children"))).collect();
+        let children = lists.split_whitespace().filter_map(|id| rustix::process::Pid::from_raw(id.parse().ok()?));
+        let handles: Vec<_> = children
+            .flat_map(|child| rustix::process::pidfd_open(child, rustix::process::PidfdFlags::empty()))
+            .collect();
+        for handle in &handles {
+            _ = rustix::process::pidfd_send_signal(handle, rustix::process::Signal::KILL);
+            _ = rustix::event::poll(&mut [rustix::event::PollFd::new(handle, rustix::event::PollFlags::IN)], None);
+        }
+        handles.len()
+    }
+
     pub fn pid(&self) -> u32 {
         self.child.id()
     }

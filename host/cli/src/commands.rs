@@ -97,8 +97,6 @@ enum Command {
     Completions {
         shell: clap_complete::Shell,
     },
-    #[command(name = supervisor::COMMAND, hide = true)]
-    Supervise,
     #[command(name = logins::RUN, hide = true)]
     RunLogins,
     #[command(name = logins::ASK, hide = true)]
@@ -108,6 +106,10 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
+    // Every run of a program waits for this, and not for the parser.
+    if std::env::args_os().nth(1).is_some_and(|command| command == supervisor::COMMAND) {
+        return exit_code(supervisor::main(async |orders| Escort::prepare(orders, bundled::catalog).await).is_ok());
+    }
     let cli = Cli::parse();
     Logger::install(if let Command::Serve(_) = cli.command { &Logger::ForClient } else { &Logger::ForPerson });
     let outcome = Home::locate(cli.config).and_then(|home| match cli.command {
@@ -127,9 +129,6 @@ pub fn main() -> ExitCode {
         Command::Doctor(command) => command.run(home),
         Command::Connect(command) => command.run(home),
         Command::Completions { shell } => completions(shell),
-        Command::Supervise => {
-            supervisor::main(async |orders| Escort::prepare(orders, bundled::catalog).await).map(|()| ExitCode::SUCCESS)
-        }
         Command::RunLogins => block_on(async |ended| ended.run_until_cancelled(logins::run()).await.transpose())
             .map(|_| ExitCode::SUCCESS),
         Command::AskLogin { number } => logins::ask(number).map(|()| ExitCode::SUCCESS),

@@ -103,7 +103,7 @@ pub struct Reach {
     pub gaps: Vec<Gap>,
 }
 
-/// A supervisor's one answer.
+/// A supervisor's answer to its plan.
 #[derive(Serialize, Deserialize)]
 pub enum Started {
     Yes,

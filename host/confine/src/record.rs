@@ -193,11 +193,15 @@ impl Record {
         Ok(Ok(Key { path, _lock: file }))
     }
 
-    /// Only a job is worth the wait for the disk. Any other run's status is read after its supervisor has gone.
+    /// Only a job is worth the wait for the disk. Any other run's status is read after its supervisor has let go.
     pub fn write_status(&self, status: &Status) -> io::Result<()> {
-        let write =
-            if status.note.is_some() { write_atomically } else { |path: &Path, json: &[u8]| fs::write(path, json) };
-        write(&self.0.join(STATUS), &serde_json::to_vec(status)?)
+        let (path, json) = (self.0.join(STATUS), serde_json::to_vec(status)?);
+        if status.note.is_some() {
+            return write_atomically(&path, &json);
+        }
+        // ext4 sends a file to the disk at once if it was emptied first.
+        let mut file = File::options().write(true).create(true).truncate(false).open(path)?;
+        file.write_all(&json).and_then(|()| file.set_len(json.len() as u64))
     }
 
     pub fn write_stdout(&self, stdout: &[u8], durably: bool) -> io::Result<()> {

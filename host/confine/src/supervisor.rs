@@ -1,14 +1,16 @@
 //! The process that stands between a server and a program.
 //!
-//! It reads a plan from stdin and answers once on stdout. Being a process of its own, it is there
+//! It reads a plan from stdin and writes two lines: when the program has started, and when the run has ended.
+//! Being a process of its own, it is there
 //! to end the program's descendants and record the outcome when the server no longer is.
 
 mod child;
 mod escort;
 mod watch;
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, BufRead, Read, Seek, Write};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use bulkhead_sys::events;
@@ -36,21 +38,23 @@ pub fn main<Orders: DeserializeOwned, E: Escort>(prepare: impl AsyncFnOnce(Order
     system::close_inherited_files();
     // Signals for the server's process group or terminal are not meant for this process.
     _ = rustix::process::setsid();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let mut line = String::new();
     io::stdin().lock().read_line(&mut line)?;
     let (plan, orders): (Plan, Orders) =
         serde_json::from_str(&line).context("only a Bulkhead server can use this command")?;
     drop(line);
 
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let running = plan
         .record
         .create()
         .inspect_err(|error| answer(&Started::Failed(format!("cannot record the run: {error}"))))?;
     match runtime.block_on(supervise(&plan, prepare(orders))) {
-        Ok((escort, status)) => {
-            // Whoever gets the report must find the job ended.
+        Ok(Run { escort, status, spent_scratch, .. }) => {
+            // Whoever is told must find the run ended.
             drop(running);
+            _ = writeln!(io::stdout());
+            spent_scratch.into_iter().for_each(|scratch| _ = fs::remove_dir_all(scratch));
             if let Some(delivery) = runtime.block_on(escort.report(&status)) {
                 _ = plan.record.write_delivery(&delivery);
             }
@@ -73,7 +77,7 @@ fn answer(started: &Started) {
 async fn supervise<E: Escort>(
     plan: &Plan,
     escort: impl Future<Output = Result<E, String>>,
-) -> Result<(E, Status), Started> {
+) -> Result<Run<'_, E>, Started> {
     let failed = |error: anyhow::Error| Started::Failed(format!("{error:#}"));
     let key = plan.exclusive.as_ref().map(|key| plan.record.take_key(key)).transpose();
     let _key = key.map_err(|error| failed(error.into()))?.transpose().map_err(Started::HeldBy)?;
@@ -87,6 +91,7 @@ async fn supervise<E: Escort>(
     let mut end = NOT_STARTED;
     for (index, step) in plan.steps.iter().enumerate() {
         let outcome = run.step(index, step).await;
+        run.spent_scratch = run.status.scratch.take_if(|_| plan.note.is_none() && run.has_started);
         plan.record.clear_up(&mut run.status);
         end = match outcome {
             Ok(end) => end,
@@ -103,7 +108,7 @@ async fn supervise<E: Escort>(
     run.escort.ended(run.status.step as usize, &end);
     // If this fails, servers find the run lost, which is all that they can know.
     _ = run.finish(end);
-    Ok((run.escort, run.status))
+    Ok(run)
 }
 
 /// Cancelled when the server lets go.
@@ -129,6 +134,8 @@ struct Run<'a, E> {
     stderr: File,
     /// The last step's, as the program wrote it.
     stdout: Option<File>,
+    /// That of a run whose call waits, which need not wait for its removal too.
+    spent_scratch: Option<PathBuf>,
     has_started: bool,
 }
 
@@ -149,6 +156,7 @@ impl<'a, E: Escort> Run<'a, E> {
             unwanted,
             stderr: plan.record.open_stderr()?,
             stdout: None,
+            spent_scratch: None,
             has_started: false,
         })
     }
@@ -229,8 +237,9 @@ impl<'a, E: Escort> Run<'a, E> {
         if !is_job && self.unwanted.is_cancelled() && !record.has_set_aside() {
             return record.remove();
         }
-        if let Some(stdout) = &self.stdout {
-            record.write_stdout(&self.redacted_start(stdout)?, is_job)?;
+        let stdout = self.stdout.as_ref().map(|stdout| self.redacted_start(stdout)).transpose()?;
+        if let Some(stdout) = stdout.filter(|stdout| !stdout.is_empty()) {
+            record.write_stdout(&stdout, is_job)?;
         }
         if is_job {
             self.stderr.sync_all()?;

@@ -78,6 +78,9 @@ pub fn start(plan: &Plan, step: &Step, scratch: &Path, provisions: &Provisions, 
 
 /// A file in the scratch folder, so that the child can also open it as /dev/stdin.
 fn input(step: &Step, scratch: &Path, piped: Option<File>) -> Result<File> {
+    if matches!(&step.input, Input::Base64(encoded) if encoded.is_empty()) {
+        return Ok(File::open("/dev/null")?);
+    }
     let mut input = tempfile::tempfile_in(scratch)?;
     match (&step.input, piped) {
         (Input::Base64(encoded), _) => input.write_all(&BASE64_STANDARD.decode(encoded)?)?,

@@ -16,7 +16,7 @@ use std::collections::HashMap;
 use std::io;
 use std::time::Duration;
 
-use bulkhead_confine::launch::{self, Supervisor};
+use bulkhead_confine::launch::Supervisor;
 use bulkhead_confine::plan::Started;
 use bulkhead_confine::record::{self, End, Record, Records};
 use bulkhead_policy::home::Home;
@@ -58,8 +58,9 @@ impl Host for Programs<'_> {
 
     async fn run(&mut self, command: Command, progress: bool) -> wasmtime::Result<Result<Output, Error>> {
         let (step, records) = (Step { command, piped: false, tolerated: Vec::new() }, self.records());
+        let supervisor = Supervisor::get();
         Ok(match admit::admit(self.call, vec![step], records.new_run(), None, None).await? {
-            Ok(admitted) => self.run_to_end(admitted, progress).await,
+            Ok(admitted) => self.run_to_end(supervisor, admitted, progress).await,
             Err(error) => Err(error),
         })
     }
@@ -71,10 +72,15 @@ impl Programs<'_> {
     }
 
     /// A call that ends drops this future, and with it the supervisor's lifeline.
-    async fn run_to_end(&mut self, admitted: Admitted, progress: bool) -> Result<Output, Error> {
+    async fn run_to_end(
+        &mut self,
+        supervisor: io::Result<Supervisor>,
+        admitted: Admitted,
+        progress: bool,
+    ) -> Result<Output, Error> {
         self.records().sweep_runs();
         let (record, needs) = (admitted.plan.record.clone(), admitted.needs.clone());
-        let (mut supervisor, deed) = launch(self.call, admitted).await?;
+        let (mut supervisor, deed) = launch(self.call, supervisor, admitted).await?;
         let mut has_ended = false;
         while !has_ended {
             has_ended = tokio::time::timeout(PROGRESS_INTERVAL, supervisor.wait()).await.is_ok();
@@ -121,6 +127,7 @@ impl Programs<'_> {
 /// Returns once the first program has started.
 async fn launch(
     call: &Call,
+    supervisor: io::Result<Supervisor>,
     Admitted { plan, orders: steps, touches, needs, report }: Admitted,
 ) -> Result<(Supervisor, Deed), Error> {
     let (witness, home, plugin) = (call.witness(), call.registry.home.clone(), call.plugin.name());
@@ -131,7 +138,7 @@ async fn launch(
     let (record, flags) = (plan.record.clone(), plan.note.is_some().then(|| call.registry.flags_of(plugin)));
     let grounds = Grounds { plugin: plugin.into(), needs, record, flags };
     let orders = Orders { steps, touches, home, audit: witness.config, entry, grounds, report };
-    let (kind, message, ending) = match launch::start(&plan, &orders).await {
+    let (kind, message, ending) = match async { supervisor?.start(&plan, &orders).await }.await {
         Ok((supervisor, Started::Yes)) => return Ok((supervisor, deed)),
         Ok((_, Started::HeldBy(holder))) => {
             let key = plan.exclusive.unwrap_or_default();

@@ -25,7 +25,7 @@ fn a_run_returns_its_streams_and_its_exit() {
     assert_eq!(stage.run(acting(&["flood-stdout|1024", "exit|0"])).ok()["stdout_bytes"], (1 << 20) + 3);
 
     let scratch = stage.act(&["say|${TMPDIR}"]).remove(0);
-    assert!(!Path::new(scratch.strip_prefix("ok ").unwrap()).parent().unwrap().exists());
+    wait_until(|| !Path::new(scratch.strip_prefix("ok ").unwrap()).parent().unwrap().exists());
     assert_eq!(fs::read_dir(stage.sandbox.home().join("jobs/probe/runs")).unwrap().count(), 0);
 }
 
@@ -78,6 +78,14 @@ fn all_descendants_end_when_their_supervisor_is_killed() {
     stage.client.kill();
     kill_process(supervisor, Signal::KILL).unwrap();
     wait_until(|| !pids.into_iter().any(is_alive));
+}
+
+#[test]
+fn a_spare_supervisor_that_has_died_is_not_used() {
+    let stage = stage();
+    assert_eq!(stage.act(&["say|first"]), ["ok first"]);
+    stage.client.wait_until(|client| client.kill_children() > 0);
+    assert_eq!(stage.act(&["say|second"]), ["ok second"]);
 }
 
 #[test]

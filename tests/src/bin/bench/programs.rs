@@ -1,6 +1,7 @@
 use std::net::TcpListener;
 use std::path::Path;
 use std::process::Command;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use bulkhead_manifest::Manifest;
@@ -12,6 +13,7 @@ use crate::measure::{median, timed};
 
 const PROGRAM: &str = "/usr/bin/true";
 const ROUNDS: usize = 300;
+const PAUSE: Duration = Duration::from_millis(3);
 const CONNECTIONS: usize = 200;
 const UPGRADES: usize = 21;
 
@@ -41,19 +43,29 @@ pub fn start() -> Result<()> {
     let sandbox = TestPlugin::probe().sandbox(&format!("programs.child = {PROGRAM:?}"));
     let client = sandbox.serve(&[]);
     let run = json!({"op": "run", "steps": [{"shape": "any", "arguments": ["--"]}]});
-    let mut samples = [(); 3].map(|()| Vec::new());
-    for _ in 0..ROUNDS {
-        let (output, confined) = timed(|| client.call("program", run.clone()).ok());
-        let (_, empty) = timed(|| client.call("echo", json!({"text": ""})).ok());
-        let (status, direct) = timed(|| Command::new(PROGRAM).env_clear().status());
-        ensure!(status?.success() && output["exit"] == "exited with code 0", "{PROGRAM} failed: {output}");
-        samples.iter_mut().zip([confined, empty, direct]).for_each(|(samples, sample)| samples.push(sample));
+    println!("| A run | Its call | A call that runs nothing | Started directly | Added | In direct starts |");
+    println!("|---|---|---|---|---|---|");
+    for (kind, is_first) in [("Soon after another", false), ("The first in a while", true)] {
+        let mut samples = [(); 3].map(|()| Vec::new());
+        for _ in 0..ROUNDS {
+            if is_first {
+                client.kill_children();
+            }
+            let (output, confined) = timed(|| client.call("program", run.clone()).ok());
+            // What the server does after its reply must not slow the other two.
+            std::thread::sleep(PAUSE);
+            let (_, empty) = timed(|| client.call("echo", json!({"text": ""})).ok());
+            let (status, direct) = timed(|| Command::new(PROGRAM).env_clear().status());
+            ensure!(status?.success() && output["exit"] == "exited with code 0", "{PROGRAM} failed: {output}");
+            samples.iter_mut().zip([confined, empty, direct]).for_each(|(samples, sample)| samples.push(sample));
+        }
+        let [confined, empty, direct] = samples.map(median);
+        let added = confined - empty - direct;
+        println!(
+            "| {kind} | {confined:.2} ms | {empty:.2} ms | {direct:.2} ms | {added:.2} ms | {:.1} |",
+            added / direct
+        );
     }
-    let [confined, empty, direct] = samples.map(median);
-    let added = confined - empty - direct;
-    println!("| A call that runs it | A call that runs nothing | Started directly | Added | In direct starts |");
-    println!("|---|---|---|---|---|");
-    println!("| {confined:.2} ms | {empty:.2} ms | {direct:.2} ms | {added:.2} ms | {:.1} |", added / direct);
     Ok(())
 }
 

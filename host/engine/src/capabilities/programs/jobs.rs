@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use bulkhead_confine::launch::Supervisor;
 use bulkhead_confine::record::{Record, Status};
 use bulkhead_policy::text::shortened;
 
@@ -104,7 +105,7 @@ impl Programs<'_> {
             return Err(Error::new(ErrorKind::LimitExceeded, message));
         }
         let record = admitted.plan.record.clone();
-        let (_, deed) = launch(self.call, admitted).await?;
+        let (_, deed) = launch(self.call, Supervisor::get(), admitted).await?;
         self.call.witness().end(deed, Ending::Done(None));
         self.job(&record)
     }

@@ -85,8 +85,8 @@ impl<'a> Resolver<'a> {
 
         // Its descendants call the program by its usual name, whatever the admin's file is called.
         let usual_name = &plugin.manifest().programs[&command.slot].command;
-        let renamed =
-            plugin.grants.programs.locate(&command.slot, &plugin.advisor).ok().filter(|own| !own.ends_with(usual_name));
+        let own = self.grant.path.as_ref().and_then(|named| programs::find(&self.search, named));
+        let renamed = own.filter(|own| !own.ends_with(usual_name));
         links.extend(renamed.map(|own| (Path::new("bin").join(usual_name), own)));
         let timeout =
             self.grant.timeout_seconds.or(self.shape.timeout_seconds).map_or(DEFAULT_TIMEOUT_SECONDS, Into::into);
