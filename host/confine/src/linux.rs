@@ -111,7 +111,7 @@ pub fn confine(
             // SAFETY: the call takes a descriptor that this closure owns, and reads no memory.
             listener::checked(unsafe { libc::syscall(libc::SYS_landlock_restrict_self, ruleset.as_raw_fd(), 0) })?;
         }
-        listener::install(&filter, handover.as_ref())
+        listener::install(kernel, &filter, handover.as_ref())
     };
     // SAFETY: `restrict` only makes system calls. It neither allocates nor locks.
     unsafe { command.pre_exec(restrict) };

@@ -12,6 +12,7 @@ with_each_helm!(
     a_killed_helm_is_reported_with_the_repair,
     a_job_that_lost_its_supervisor_is_found_in_the_cluster,
     the_hosts_deadline_does_not_block_the_release,
+    a_revoke_ends_an_install_and_does_not_block_the_release,
     an_approved_install_passes_once,
 );
 
@@ -95,6 +96,15 @@ fn the_hosts_deadline_does_not_block_the_release(site: Site) {
     site.grant(&["programs.helm.timeout_seconds=30"]);
     assert!(shop.fails("install_package").starts_with("TIMEOUT: helm did not finish in time"));
     assert_eq!(site.revisions(), ["failed"]);
+}
+
+fn a_revoke_ends_an_install_and_does_not_block_the_release(site: Site) {
+    let shop = site.serve();
+    let job = start_waiting(&site, &shop);
+    shop.client.kill();
+    assert_says(site.sandbox.run(["revoke", "muppy", "ports.cluster"]).ok(), "is being stopped");
+    eventually(|| (site.revisions() == ["failed"]).then_some(()));
+    assert_says(errors_of(&site.serve().wait_for(&job, || ())), "no longer has what `ports.cluster` gave it");
 }
 
 fn an_approved_install_passes_once(site: Site) {

@@ -11,6 +11,7 @@ use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use bulkhead_sys::kernel::Kernel;
 use libc::{c_int, c_long, c_ulong, seccomp_notif, sock_filter};
 use rustix::event::{PollFd, PollFlags};
 use rustix::fs::{Mode, OFlags};
@@ -45,16 +46,17 @@ pub struct Named {
 }
 
 /// For the child, between fork and exec. It only makes system calls.
-pub fn install(filter: &[sock_filter], handover: Option<&UnixStream>) -> io::Result<()> {
+pub fn install(kernel: Kernel, filter: &[sock_filter], handover: Option<&UnixStream>) -> io::Result<()> {
     let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_ptr().cast_mut() };
     let install = |flags: c_ulong| {
         // SAFETY: the kernel only reads `program` and the filter.
         checked(unsafe { libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &raw const program) })
     };
     let Some(handover) = handover else { return Ok(install(0).map(drop)?) };
-    // Before Linux 5.19, a signal can interrupt a call that is being answered.
+    // Before Linux 5.19, which also brought the second Landlock, a signal can interrupt a call that is being answered.
+    let undisturbed = if kernel.landlock == 1 { 0 } else { libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV };
     let listening = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER;
-    let calls = install(listening | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV).or_else(|_| install(listening))?;
+    let calls = install(listening | undisturbed).or_else(|_| install(listening))?;
     // SAFETY: with that flag, the call returns a new descriptor.
     let calls = unsafe { OwnedFd::from_raw_fd(calls) };
     let (mut space, descriptors) = ([MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))], [calls.as_fd()]);
@@ -86,15 +88,14 @@ impl Iterator for Listener {
             let mut waiting = [PollFd::new(&self.0, PollFlags::IN)];
             match rustix::event::poll(&mut waiting, None) {
                 Ok(_) if waiting[0].revents().contains(PollFlags::HUP) => return None,
-                Ok(_) | Err(Errno::INTR) => {}
+                Ok(_) if waiting[0].revents().contains(PollFlags::IN) => {}
+                Ok(_) | Err(Errno::INTR) => continue,
                 Err(_) => return None,
             }
             // SAFETY: the struct holds only numbers, and the kernel wants it zeroed.
             let mut notice: seccomp_notif = unsafe { std::mem::zeroed() };
             // SAFETY: this request fills a `seccomp_notif`. It fails if the caller has died since.
-            if waiting[0].revents().contains(PollFlags::IN)
-                && unsafe { libc::ioctl(self.0.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_RECV, &raw mut notice) } == 0
-            {
+            if unsafe { libc::ioctl(self.0.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_RECV, &raw mut notice) } == 0 {
                 return Some(Call { listener: self.0.clone(), notice });
             }
         }
@@ -152,6 +153,11 @@ impl Call {
     pub fn read_words<const COUNT: usize>(&self, address: u64) -> Result<[u64; COUNT], Errno> {
         let bytes = self.read(address, COUNT * size_of::<u64>())?;
         Ok(std::array::from_fn(|index| u64::from_ne_bytes(bytes.as_chunks().0[index])))
+    }
+
+    /// A `socklen_t`.
+    pub fn read_length(&self, address: u64) -> Result<usize, Errno> {
+        self.read(address, size_of::<u32>()).map(|bytes| u32::from_ne_bytes(bytes.as_chunks().0[0]) as usize)
     }
 
     pub fn read_text(&self, address: u64) -> Result<OsString, Errno> {

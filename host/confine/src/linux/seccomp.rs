@@ -124,7 +124,7 @@ fn supervised(rules: &mut Rules, kernel: Kernel, handover: RawFd) {
     rules.add(libc::SYS_sendmsg, &[IsNot(0, handover)], Verdict::Ask);
     rules.add(libc::SYS_sendto, &[IsNot(4, 0)], Verdict::Ask);
     rules.add(libc::SYS_recvfrom, &[IsNot(4, 0)], Verdict::Ask);
-    rules.always(&[libc::SYS_sendmmsg, libc::SYS_recvmsg], Verdict::Ask);
+    rules.always(&[libc::SYS_sendmmsg, libc::SYS_recvmsg, libc::SYS_getsockname], Verdict::Ask);
     rules.add(libc::SYS_setsockopt, &[Is(1, libc::SOL_IP), Is(2, libc::IP_RECVERR)], Verdict::Skip);
     for option in [libc::IPV6_RECVERR, libc::IPV6_V6ONLY] {
         rules.add(libc::SYS_setsockopt, &[Is(1, libc::SOL_IPV6), Is(2, option)], Verdict::Skip);

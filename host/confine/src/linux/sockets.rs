@@ -151,7 +151,8 @@ impl Sockets {
 
     /// Tells a child that its datagram will not go where it says.
     pub fn send(&self, call: &Call) -> Outcome {
-        let Some(inode) = self.resolver_line_of(call) else { return Ok(Answer::GoOn) };
+        let line = call.socket(call.integer(0)).ok().filter(|inode| self.is_resolver_line(*inode));
+        let Some(inode) = line else { return Ok(Answer::GoOn) };
         let [address, length] = match call.number() {
             libc::SYS_sendto => [call.word(4), call.word(5)],
             _ => call.read_words(call.word(1))?,
@@ -167,18 +168,27 @@ impl Sockets {
 
     /// Resolvers check where a reply came from. The kernel leaves that field as it is, since the line has no name.
     pub fn receive(&self, call: &Call) -> Outcome {
-        let server =
-            self.resolver_line_of(call).and_then(|inode| self.resolver_lines.lock().unwrap().get(&inode).cloned());
-        let Some(server) = server else { return Ok(Answer::GoOn) };
+        let Some(server) = self.server_of(call) else { return Ok(Answer::GoOn) };
         let (field, room) = match call.number() {
-            libc::SYS_recvfrom => (call.word(4), call.read(call.word(5), size_of::<u32>())?),
-            _ => call.read_words(call.word(1)).map(|[field, room]| (field, room.to_le_bytes().into()))?,
+            libc::SYS_recvfrom => (call.word(4), call.read_length(call.word(5))?),
+            _ => call.read_words(call.word(1)).map(|[field, room]| (field, room as u32 as usize))?,
         };
-        let room = u32::from_le_bytes(room.as_chunks().0[0]) as usize;
         if field != 0 {
             call.write(field, &server[..server.len().min(room)])?;
         }
         Ok(Answer::GoOn)
+    }
+
+    /// c-ares wants its own address to be of its server's family, so it is told the server's.
+    pub fn name(&self, call: &Call) -> Outcome {
+        let Some(server) = self.server_of(call) else { return Ok(Answer::GoOn) };
+        call.write(call.word(1), &server[..server.len().min(call.read_length(call.word(2))?)])?;
+        call.write(call.word(2), &(server.len() as u32).to_ne_bytes()).map(|()| Answer::Done(0))
+    }
+
+    fn server_of(&self, call: &Call) -> Option<Vec<u8>> {
+        let inode = call.socket(call.integer(0)).ok()?;
+        self.resolver_lines.lock().unwrap().get(&inode).filter(|server| !server.is_empty()).cloned()
     }
 
     /// A line stands for any name server, and for nothing else.
@@ -190,10 +200,6 @@ impl Sockets {
             }
             other => Err(other),
         }
-    }
-
-    fn resolver_line_of(&self, call: &Call) -> Option<u64> {
-        call.socket(call.integer(0)).ok().filter(|inode| self.is_resolver_line(*inode))
     }
 
     fn is_resolver_line(&self, inode: u64) -> bool {

@@ -44,6 +44,7 @@ impl Warden {
             libc::SYS_listen => self.sockets.listen(&call),
             libc::SYS_sendto | libc::SYS_sendmsg | libc::SYS_sendmmsg => self.sockets.send(&call),
             libc::SYS_recvfrom | libc::SYS_recvmsg => self.sockets.receive(&call),
+            libc::SYS_getsockname => self.sockets.name(&call),
             libc::SYS_setsid | libc::SYS_setpgid => processes::regroup(&call, &self.fuses),
             number if attributes::CALLS.contains(&number) => attributes::change(&call, &self.writable),
             _ => processes::decide(&call),

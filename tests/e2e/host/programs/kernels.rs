@@ -35,6 +35,14 @@ fn a_run_without_landlock_needs_the_admins_word_and_keeps_to_its_ports() {
 }
 
 #[test]
+fn one_command_covers_all_of_a_plugins_programs() {
+    let sandbox = Sandbox::new();
+    let programs = ["helm", "kubectl"].map(|slot| format!("programs.{slot}={PUPPET}"));
+    let granted = Run::of(sandbox.command(["grant", "muppy"]).args(programs).env("BULKHEAD_LANDLOCK_ABI", "0")).ok();
+    assert_says(&granted, "bulkhead grant muppy programs.helm.accept=files programs.kubectl.accept=files\n");
+}
+
+#[test]
 fn under_another_listener_one_command_accepts_all_that_is_needed() {
     let (_listener, address) = listener("127.0.0.1:0");
     let keys = "ports = ['service']\nsockets = ['${dirs.work}/daemon.sock']";

@@ -71,7 +71,9 @@ pub fn race_tcp(one: &str, other: &str) -> io::Result<String> {
     let fields = [libc::AF_INET as u16, 0, u16::from_ne_bytes([a, b]), u16::from_ne_bytes([c, d]), 0, 0, 0, 0];
     let address: &[AtomicU16; 8] = Box::leak(Box::new(fields.map(AtomicU16::new)));
     thread::spawn(move || {
-        [one, other].iter().cycle().for_each(|to| address[1].store(to.port().to_be(), Ordering::Relaxed))
+        loop {
+            [one, other].iter().for_each(|to| address[1].store(to.port().to_be(), Ordering::Relaxed));
+        }
     });
     race(|| {
         let socket = socket(AddressFamily::INET, SocketType::STREAM, None)?;

@@ -59,12 +59,9 @@ fn under_a_listener(program: &str, arguments: &[&str]) -> io::Error {
     let filter = libc::sock_fprog { len: 1, filter: &raw mut allow };
     rustix::thread::set_no_new_privs(true).unwrap();
     let (mode, flags) = (libc::SECCOMP_SET_MODE_FILTER, libc::SECCOMP_FILTER_FLAG_NEW_LISTENER);
-    // SAFETY: the first call only reads the filter, and the second takes numbers.
-    assert_eq!(
-        unsafe {
-            libc::fcntl(libc::syscall(libc::SYS_seccomp, mode, flags, &raw const filter) as i32, libc::F_SETFD, 0)
-        },
-        0
-    );
+    // SAFETY: the call only reads the filter.
+    let listener = unsafe { libc::syscall(libc::SYS_seccomp, mode, flags, &raw const filter) };
+    // SAFETY: this command takes a number.
+    assert_eq!(unsafe { libc::fcntl(listener as i32, libc::F_SETFD, 0) }, 0);
     Command::new(program).args(arguments).exec()
 }
