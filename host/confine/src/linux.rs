@@ -96,7 +96,7 @@ pub fn confine(
     });
     let handover = warden.map(Warden::start).transpose()?;
     let ruleset = (kernel.landlock > 0).then(|| ruleset::of(kernel, reach, scratch)).transpose()?;
-    let filter = seccomp::program(kernel, reach, handover.as_ref().map(AsRawFd::as_raw_fd));
+    let mut filter = seccomp::program(kernel, reach, handover.as_ref().map(AsRawFd::as_raw_fd));
     let tasks = LoadAverage::current().map_or(u64::MAX, |load| u64::from(load.max) + SPARE_TASKS);
     let restrict = move || {
         rustix::process::setsid()?;
@@ -111,6 +111,7 @@ pub fn confine(
             // SAFETY: the call takes a descriptor that this closure owns, and reads no memory.
             listener::checked(unsafe { libc::syscall(libc::SYS_landlock_restrict_self, ruleset.as_raw_fd(), 0) })?;
         }
+        seccomp::fill_in_own_id(&mut filter);
         listener::install(kernel, &filter, handover.as_ref())
     };
     // SAFETY: `restrict` only makes system calls. It neither allocates nor locks.

@@ -41,6 +41,8 @@ const FILE_REQUESTS: [u32; 9] = [
 /// FIOSETOWN and SIOCSPGRP.
 const OWNER_REQUESTS: [c_int; 2] = [0x8901, 0x8902];
 const F_SETOWN_EX: c_int = 15;
+/// Stands for the child's process id until it has one.
+const OWN_ID: c_int = -0x5e1f;
 
 /// `handover` is the child's line to the supervisor, if that takes its calls.
 pub fn program(kernel: Kernel, reach: &Reach, handover: Option<RawFd>) -> Vec<sock_filter> {
@@ -58,6 +60,13 @@ pub fn program(kernel: Kernel, reach: &Reach, handover: Option<RawFd>) -> Vec<so
         rules.add(call, &[], others);
     }
     rules.program()
+}
+
+/// For the child, between fork and exec.
+pub fn fill_in_own_id(program: &mut [sock_filter]) {
+    for test in program.iter_mut().filter(|instruction| instruction.k == OWN_ID as u32) {
+        test.k = std::process::id();
+    }
 }
 
 fn close_ways_around(rules: &mut Rules, kernel: Kernel) {
@@ -115,6 +124,8 @@ fn supervised(rules: &mut Rules, kernel: Kernel, handover: RawFd) {
     rules.always(attributes::CALLS, Verdict::Ask);
     rules.always(&[libc::SYS_setsid, libc::SYS_setpgid], Verdict::Ask);
     if !kernel.scopes_signals {
+        // So Go interrupts its own threads, many times a second.
+        rules.add(libc::SYS_tgkill, &[Is(0, OWN_ID), Is(2, libc::SIGURG)], Verdict::Allow);
         rules.always(&SIGNALLING, Verdict::Ask);
     }
     // That would close its memory to the supervisor, and it cannot dump core anyway.

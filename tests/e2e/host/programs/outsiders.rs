@@ -47,16 +47,17 @@ fn a_child_signals_and_renices_only_its_own_run() {
         let mut bystander = stage.sandbox.program(PUPPET).arg("hang").process_group(0).spawn().unwrap();
         let priority = || getpriority_process(Some(Pid::from_child(&bystander))).unwrap();
         let on = |target: &str| {
-            let deeds = ["signal", "signal-group", "renice", "limit"].map(|deed| format!("{deed}|{target}"));
+            let deeds =
+                ["signal", "signal-group", "interrupt", "renice", "limit"].map(|deed| format!("{deed}|{target}"));
             let first = ["announce-parent|supervisor", "start|setpgid;announce|own;hang", "await|own"];
             let printed = stage.act(&[&first[..], &deeds.each_ref().map(String::as_str)].concat()).split_off(3);
             fs::remove_file(stage.sandbox.path("work/own")).unwrap();
             printed
         };
         let before = priority();
-        assert_eq!(on(&bystander.id().to_string()), [DENIED; 4], "ABI {abi}");
-        assert_eq!(on("supervisor"), [DENIED; 4], "ABI {abi}");
-        assert_eq!(on("own"), ["ok"; 4], "ABI {abi}");
+        assert_eq!(on(&bystander.id().to_string()), [DENIED; 5], "ABI {abi}");
+        assert_eq!(on("supervisor"), [DENIED; 5], "ABI {abi}");
+        assert_eq!(on("own"), ["ok"; 5], "ABI {abi}");
         assert_eq!(priority(), before);
 
         // SIGIO would have ended it, with another signal than the one that follows.

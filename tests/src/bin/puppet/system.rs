@@ -25,7 +25,7 @@ pub fn act(words: &[&str]) -> Option<io::Result<()>> {
         ["touch-link", path] => rustix::fs::utimensat(CWD, path, &times, AtFlags::SYMLINK_NOFOLLOW).map_err(Into::into),
         ["label", path] => rustix::fs::setxattr(path, "user.label", b"ours", XattrFlags::empty()).map_err(Into::into),
         ["flag", path] => File::open(path).and_then(|file| Ok(rustix::fs::ioctl_setflags(file, IFlags::NODUMP)?)),
-        [deed @ ("signal" | "signal-group" | "renice" | "limit" | "own"), target] => aim_at(deed, target),
+        [deed @ ("signal" | "signal-group" | "interrupt" | "renice" | "limit" | "own"), target] => aim_at(deed, target),
         ["under-a-listener", program, ref arguments @ ..] => Err(under_a_listener(program, arguments)),
         _ => return None,
     })
@@ -38,6 +38,9 @@ fn aim_at(deed: &str, target: &str) -> io::Result<()> {
     match deed {
         "signal" => process::kill_process(pid, Signal::CONT)?,
         "signal-group" => process::kill_process_group(pid, Signal::CONT)?,
+        // SAFETY: it takes numbers.
+        "interrupt" if unsafe { libc::syscall(libc::SYS_tgkill, id, id, libc::SIGURG) } == 0 => {}
+        "interrupt" => return Err(io::Error::last_os_error()),
         "renice" => process::setpriority_process(Some(pid), 19)?,
         "limit" => _ = process::prlimit(Some(pid), Resource::Core, process::getrlimit(Resource::Core))?,
         // Its owner is signalled when a pipe becomes readable.
