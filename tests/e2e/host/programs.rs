@@ -122,15 +122,18 @@ impl Stage {
     }
 }
 
-fn sandbox(shape: &str, config: &str) -> Sandbox {
+fn probe(shape: &str) -> TestPlugin {
     let declared: Manifest = toml::from_str(&format!("{MANIFEST}{shape}")).unwrap();
-    let plugin = TestPlugin::probe().with(|manifest| {
+    TestPlugin::probe().with(|manifest| {
         (manifest.programs, manifest.paths, manifest.ports) = (declared.programs, declared.paths, declared.ports);
         manifest.logins = declared.logins;
         manifest.settings.extend(declared.settings);
         manifest.dirs.get_mut("work").unwrap().single = true;
-    });
-    let sandbox = plugin.sandbox(&format!("dirs.work = \"~/work\"\n{config}"));
+    })
+}
+
+fn sandbox(shape: &str, config: &str) -> Sandbox {
+    let sandbox = probe(shape).sandbox(&format!("dirs.work = \"~/work\"\n{config}"));
     sandbox.folder("work");
     sandbox
 }

@@ -20,10 +20,9 @@ export PATH=/usr/local/bin:/usr/bin:/sbin
 mount -t proc proc /proc
 mount -t sysfs sysfs /sys
 mount -t devtmpfs devtmpfs /dev
-mount -t tmpfs tmpfs /tmp
+chmod 1777 /tmp
 ln -s /proc/self/fd/0 /dev/stdin
 ln -s /proc/self/fd/2 /dev/stderr
-chmod 755 /
 echo 1 >/proc/sys/kernel/yama/ptrace_scope
 echo 0 >/proc/sys/user/max_user_namespaces
 insmod /e1000.ko
@@ -95,7 +94,9 @@ impl Machine {
         );
         let (archive, busybox) = (self.folder.path().join("archive"), self.packages.join("bin/busybox"));
         let mut pack = Command::new("sh");
-        pack.args(["-c", r#"find . | "$0" cpio -o -H newc -R 0:0"#]).arg(&busybox).current_dir(self.inside(""));
+        pack.args(["-c", r#"chmod -R a+rX . && find . | "$0" cpio -o -H newc -R 0:0"#])
+            .arg(&busybox)
+            .current_dir(self.inside(""));
         Run::of(pack.stdout(File::create(&archive).unwrap())).ok();
 
         let forward = format!("tcp:{FORWARDED}:6443-cmd:{} nc {} {}", busybox.display(), outside.ip(), outside.port());

@@ -2,11 +2,12 @@
 
 use std::fs;
 
+use bulkhead_tests::PUBLISHER;
 use bulkhead_tests::web::Server;
 use serde_json::{Value, json};
 
 use super::super::{TOKEN, agreeable_server, probe_table};
-use super::{PROXIED, Stage, WORKING, acting, ask, assert_says, ended, is_alive, request, start, wait_until};
+use super::{PROXIED, Stage, WORKING, acting, ask, assert_says, ended, is_alive, probe, request, start, wait_until};
 
 const KEYS: &str = "ports = ['service']\nread = ['${paths.key}']\nwhen.risky = true\ngrace_seconds = 100\n";
 const TABLE: &str = "ports.service = [1, 2]\npaths.key = '~/key'\nsettings.risky = true\ndirs.notes = '~/notes'";
@@ -78,6 +79,11 @@ fn a_job_goes_on_through_what_it_does_not_depend_on() {
         .sandbox
         .run(["grant", "probe", "ports.service=3", "programs.child.timeout_seconds=1", "programs.child.read=key"])
         .ok();
+
+    let newer =
+        probe(&format!("{WORKING}{KEYS}{PROXIED}")).with(|manifest| manifest.version = "1.1.0".parse().unwrap());
+    stage.sandbox.write("newer.wasm", newer.signed_by(&PUBLISHER));
+    stage.sandbox.run(["plugin", "install", "newer.wasm"]).ok();
 
     let whole = stage.sandbox.config();
     stage.sandbox.write(".bulkhead/config.toml", format!("{whole}\n[typo"));

@@ -112,7 +112,9 @@ fn an_edited_kubeconfig_runs_nothing_new() {
         );
     }
     assert!(stage.logins().is_empty());
-    stage.sandbox.write(".kube/config", kubeconfig("get-token").replace("its-own", "another"));
+    // As PowerShell saves it, with a change that is none of the login's.
+    let saved = kubeconfig("get-token").replace("its-own", "another");
+    stage.sandbox.write(".kube/config", Vec::from_iter(saved.encode_utf16().flat_map(u16::to_le_bytes)));
     assert_says(&stage.act(&[LOG_IN])[0], "[REDACTED]");
 }
 

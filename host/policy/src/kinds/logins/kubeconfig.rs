@@ -1,7 +1,6 @@
 //! Kubernetes' client config, as far as its logins go. All else in it is passed on unread.
 
-use std::fs::File;
-use std::io::{self, Read};
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -63,14 +62,19 @@ struct Variable {
 
 impl Kubeconfig {
     pub fn read(file: &Path) -> Result<Self> {
-        ensure!(file.metadata()?.is_file(), "it is not a file");
-        let text = io::read_to_string(File::open(file)?.take(MAX_BYTES + 1))?;
-        ensure!(text.len() as u64 <= MAX_BYTES, "it is larger than {} MiB", MAX_BYTES >> 20);
+        let metadata = file.metadata()?;
+        ensure!(
+            metadata.is_file() && metadata.len() <= MAX_BYTES,
+            "it is not a file of at most {} MiB",
+            MAX_BYTES >> 20
+        );
+        let bytes = fs::read(file)?;
         // The parser's own words would quote the file, and its keys with it.
-        let document = serde_saphyr::from_str::<Map<String, Value>>(&text).map_err(|fault| match fault.location() {
-            Some(place) => anyhow!("line {} is not valid in a kubeconfig", place.line()),
-            None => anyhow!("it is not a kubeconfig"),
-        })?;
+        let document =
+            serde_saphyr::from_reader::<_, Map<String, Value>>(&bytes[..]).map_err(|fault| match fault.location() {
+                Some(place) => anyhow!("line {} is not valid in a kubeconfig", place.line()),
+                None => anyhow!("it is not a kubeconfig"),
+            })?;
         Ok(Self { document: document.into(), folder: file.with_file_name("") })
     }
 
