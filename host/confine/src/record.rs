@@ -158,6 +158,13 @@ impl Records {
     }
 }
 
+impl End {
+    /// If the program ended by itself.
+    pub fn code(&self) -> Option<i32> {
+        if let Self::Code(code) = self { Some(*code) } else { None }
+    }
+}
+
 impl Status {
     pub fn new(exclusive: Option<String>, note: Option<String>) -> Self {
         Self { format: FORMAT_VERSION, exclusive, note, started_milliseconds: now_milliseconds(), ..Self::default() }

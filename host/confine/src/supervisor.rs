@@ -1,8 +1,8 @@
 //! The process that stands between a server and a program.
 //!
 //! It reads a plan from stdin and writes two lines: when the program has started, and when the run has ended.
-//! Being a process of its own, it is there
-//! to end the program's descendants and record the outcome when the server no longer is.
+//! Being a process of its own, it is there to end the program's descendants and record the outcome when the server no
+//! longer is.
 
 mod child;
 mod escort;

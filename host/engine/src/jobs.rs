@@ -33,25 +33,32 @@ pub struct Job {
 
 /// Newest first.
 pub fn all(home: &Home) -> Vec<Job> {
-    let folders = paths::entries(&home.jobs());
-    let plugins = folders.iter().map(|folder| paths::name(folder));
-    let records =
-        plugins.flat_map(|plugin| programs::records(home, plugin).jobs().into_iter().map(move |job| (plugin, job)));
-    let mut jobs: Vec<_> = records.filter_map(|(plugin, record)| Job::read(plugin, record)).collect();
-    jobs.sort_by(|one, other| other.id.cmp(&one.id));
-    jobs
+    listed(home, |_| true)
 }
 
 pub fn running(home: &Home) -> Vec<Job> {
-    all(home).into_iter().filter(Job::is_running).collect()
+    listed(home, Record::is_running).into_iter().filter(Job::is_running).collect()
+}
+
+fn listed(home: &Home, is_wanted: fn(&Record) -> bool) -> Vec<Job> {
+    let mut jobs = Vec::new();
+    for folder in paths::entries(&home.jobs()) {
+        let plugin = paths::name(&folder);
+        let records = programs::records(home, plugin).jobs().into_iter().filter(is_wanted);
+        jobs.extend(records.filter_map(|record| Job::read(plugin, record)));
+    }
+    jobs.sort_by(|one, other| other.id.cmp(&one.id));
+    jobs
 }
 
 impl Job {
     fn read(plugin: &str, record: Record) -> Option<Self> {
         let status = record.status().ok()?;
-        let time = |milliseconds: u64| Timestamp::from_millisecond(milliseconds as i64).ok();
+        let [started, finished] = programs::times(&status);
         let (state, remarks) = match &status.end {
-            Some(End::LimitExceeded(reason)) => ("limit_exceeded", [vec![reason.clone()], status.remarks].concat()),
+            Some(end @ End::LimitExceeded(reason)) => {
+                (programs::outcome(end), [vec![reason.clone()], status.remarks].concat())
+            }
             Some(end) => (programs::outcome(end), status.remarks),
             None if record.is_asked_to_stop() => ("stopping", Vec::from_iter(record.reason_to_stop())),
             None => ("running", status.remarks),
@@ -60,9 +67,9 @@ impl Job {
             id: record.id(),
             plugin: plugin.into(),
             command: format!("{}.{}", status.slot, status.shape),
-            exit_code: if let Some(End::Code(code)) = status.end { Some(code) } else { None },
-            started: time(status.started_milliseconds),
-            finished: status.finished_milliseconds.and_then(time),
+            exit_code: status.end.as_ref().and_then(End::code),
+            started,
+            finished,
             working_on: status.exclusive,
             report: record.delivery(),
             collected: record.is_collected(),

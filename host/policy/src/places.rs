@@ -150,12 +150,13 @@ impl Places<'_> {
     /// Where a granted path leads. It may lie where any plugin's program could put a link in its place.
     pub fn follow(&self, granted: &Path) -> Result<PathBuf, Denial> {
         let Trail { links, end } = Trail::of(granted);
-        let could_be_planted = |link: &&PathBuf| {
-            let now = self.protected.written_by_programs.iter().cloned().chain(self.plugin.written_by_programs());
-            let mut ever = now.map(|place| real_path(&place)).chain(written::places(&self.plugin.advisor.home));
-            ever.any(|place| link.starts_with(place))
-        };
-        match links.iter().find(could_be_planted) {
+        if links.is_empty() {
+            return Ok(end);
+        }
+        let now = self.protected.written_by_programs.iter().cloned().chain(self.plugin.written_by_programs());
+        let ever = now.map(|place| real_path(&place)).chain(written::places(&self.plugin.advisor.home));
+        let written: Vec<_> = ever.collect();
+        match links.iter().find(|link| written.iter().any(|place| link.starts_with(place))) {
             Some(link) => Err(Denial::Forbidden(format!(
                 "{} is a link that a plugin's program could have made, so no grant leads through it. \
                  If it is your own, grant the place itself",

@@ -167,7 +167,7 @@ fn ended(client: &Client, id: &str) -> Value {
     client.call("program_read_only", json!({"op": "poll", "id": id, "milliseconds": 100_000})).ok()
 }
 
-/// For when no server runs.
+/// For when no server runs. It gives up before a puppet would end by itself.
 #[track_caller]
 fn wait_until(is_so: impl Fn() -> bool) {
     let start = Instant::now();

@@ -28,7 +28,7 @@ use crate::wit::jobs::Step;
 use crate::wit::programs::{Command, Exit, Host, Output};
 use crate::wit::{Error, ErrorKind};
 use admit::Admitted;
-pub use ends::{outcome, record_lost_jobs};
+pub use ends::{outcome, record_lost_jobs, times};
 pub use escort::Escort;
 use escort::{Grounds, Orders};
 

@@ -1,6 +1,7 @@
 //! How a run's end goes into the audit log.
 
 use bulkhead_confine::record::{End, Record, Status};
+use jiff::Timestamp;
 
 use super::records;
 use crate::audit::{Ending, Entry, Event, Target, Touch};
@@ -8,10 +9,13 @@ use crate::registry::Registry;
 
 /// What a program had done when it was cut off, nobody knows.
 pub fn ending(end: Option<&End>) -> Ending {
-    match end {
-        Some(End::Code(code)) => Ending::Done(Some(*code)),
-        _ => Ending::Unknown,
-    }
+    end.and_then(End::code).map_or(Ending::Unknown, |code| Ending::Done(Some(code)))
+}
+
+/// When a run started, and when it finished.
+pub fn times(status: &Status) -> [Option<Timestamp>; 2] {
+    [Some(status.started_milliseconds), status.finished_milliseconds]
+        .map(|milliseconds| Timestamp::from_millisecond(milliseconds? as i64).ok())
 }
 
 pub fn outcome(end: &End) -> &'static str {

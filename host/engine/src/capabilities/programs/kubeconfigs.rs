@@ -44,7 +44,8 @@ impl Kubeconfigs {
         };
         let mut numbers = Vec::new();
         for (user, login) in found {
-            let pin = plugin.grants.logins.of(slot).iter().find(|pin| pin.digest == login.digest()).cloned();
+            let digest = login.digest();
+            let pin = plugin.grants.logins.of(slot).iter().find(|pin| pin.digest == digest).cloned();
             let is_offered = pin.is_some() || !may_start(&login.command);
             numbers.push(is_offered.then_some(self.offers.len()));
             if is_offered {

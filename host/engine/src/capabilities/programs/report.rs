@@ -1,5 +1,6 @@
 //! Posts a job's outcome to an endpoint when the job has ended.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use bulkhead_confine::record::{End, Status};
@@ -92,30 +93,30 @@ impl Report {
     }
 
     /// Gives the receiver's status. A report that may have arrived is not sent again.
-    pub async fn send<S: AsRef<Session>>(
+    pub async fn send(
         &self,
         (plugin, job, status): (&str, &str, &Status),
         witness: &Witness,
-        session: impl AsyncFn() -> Result<S, Error>,
+        session: impl AsyncFn() -> Result<Arc<Session>, Error>,
     ) -> Result<u16, Error> {
         let (end, subject) = (status.end.clone().unwrap_or(End::Lost), self.subject.as_str());
-        let time = |milliseconds: u64| Timestamp::from_millisecond(milliseconds as i64).ok();
+        let [started, finished] = ends::times(status);
         let outcome = Outcome {
             text: format!("{subject}: {}", ends::outcome(&end)),
             plugin,
             job,
             subject,
             outcome: ends::outcome(&end),
-            exit_code: if let End::Code(code) = end { Some(code) } else { None },
+            exit_code: end.code(),
             step: status.step,
-            started: time(status.started_milliseconds),
-            finished: status.finished_milliseconds.and_then(time),
+            started,
+            finished,
         };
         let request = post(&self.binding, &self.target, serde_json::json!(outcome).to_string().into())?;
         let mut pauses = PAUSES.into_iter();
         loop {
             let session = session().await?;
-            let sent = session.as_ref().send(&request, (witness, self.touch.clone()), TIMEOUT, &self.reply_limit).await;
+            let sent = session.send(&request, (witness, self.touch.clone()), TIMEOUT, &self.reply_limit).await;
             let sent = sent.map(|reply| reply.status());
             let was_not_taken = sent
                 .as_ref()

@@ -139,11 +139,10 @@ impl<'a> Resolver<'a> {
     }
 
     fn copy_kubeconfigs(&mut self, runtime: &mut Runtime) -> Result<(), Error> {
-        let executed = self.grant.execute.iter().map(|place| real_path(place)).chain(runtime.execute.clone());
-        let executed: Vec<_> = executed.collect();
         let may_start = |command: &str| {
-            programs::find(&self.search, command)
-                .is_some_and(|found| executed.iter().any(|place| real_path(&found).starts_with(place)))
+            let mut executed = self.grant.execute.iter().map(|place| real_path(place)).chain(runtime.execute.clone());
+            let found = programs::find(&self.search, command).map(|found| real_path(&found));
+            found.is_some_and(|found| executed.any(|place| found.starts_with(place)))
         };
         for (slot, declared) in &self.plugin.manifest().logins {
             let kubeconfig = Placeholder::Path(declared.kubeconfig.clone());
