@@ -33,6 +33,7 @@ fn a_job_outlives_its_server_and_another_reads_its_result() {
     assert_eq!(ask(&client, "output", &id).ok()["stdout"], "ok\nok\nok\n");
 
     ask(&client, "remove", &id).ok();
+    assert_eq!(sandbox.last_record("change")["targets"][0]["action"], "removed");
     for unknown in [id.as_str(), "../../../store", ""] {
         ask(&client, "poll", unknown).refused("not_found");
     }

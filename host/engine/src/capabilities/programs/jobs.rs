@@ -75,10 +75,10 @@ impl Host for Programs<'_> {
 
     fn remove(&mut self, id: String) -> Result<(), Error> {
         let is_read = |record: &Record| record.is_collected() || self.call.collected.iter().any(|read| read.id() == id);
-        match self.find_ended(&id) {
+        match (self.call.may_write(), self.find_ended(&id)) {
             // Nothing of the user's is left in it.
-            Ok(record) if is_read(&record) && !record.has_set_aside() => record.remove().map_err(unreadable),
-            record => self.change(Target::job(&id, Action::Removed), self.call.may_write().and(record), Record::remove),
+            (Err(_), Ok(record)) if is_read(&record) && !record.has_set_aside() => record.remove().map_err(unreadable),
+            (allowed, record) => self.change(Target::job(&id, Action::Removed), allowed.and(record), Record::remove),
         }
     }
 }
