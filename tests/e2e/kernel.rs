@@ -12,7 +12,7 @@ use crate::muppy::site::{self, Site};
 use machine::{FORWARDED, Machine};
 
 /// The last three run each plugin's program.
-const IN_THE_GUEST: [&str; 13] = [
+const IN_THE_GUEST: [&str; 16] = [
     "kernel::this_is_debians_kernel",
     "host::programs::confinement::",
     "host::programs::network::",
@@ -23,6 +23,9 @@ const IN_THE_GUEST: [&str; 13] = [
     "host::programs::lifetime::all_descendants_end",
     "host::programs::lifetime::a_runs_processes_share",
     "host::programs::admins::a_run_ends",
+    "host::programs::admins::an_edit_by_hand_stops_a_job",
+    "host::programs::logins::an_edited_kubeconfig",
+    "containment::links::a_program_cannot_redirect",
     "kernel::muppy_deploys",
     "papio::batches::a_batch_reports_where_each_work_went",
     "copperhead::changes::stand_in::a_change_is_verified_and_committed",
