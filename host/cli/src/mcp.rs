@@ -10,12 +10,14 @@ pub mod stdio;
 use std::pin::pin;
 use std::time::Duration;
 
+use axum::http::request::Parts;
 use bulkhead_engine::call::Request;
 use bulkhead_engine::pipeline::Pipeline;
 use bulkhead_engine::refusal::{Code, Refusal};
 use bulkhead_engine::wit::ErrorKind;
 use bulkhead_engine::wit::call::Origin;
 use bulkhead_policy::text::shortened;
+use bulkhead_signing::random_bytes;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CompleteRequestParams, CompleteResult, GetPromptRequestParams,
     GetPromptResponse, GetPromptResult, Implementation, ListPromptsResult, ListResourceTemplatesResult,
@@ -23,7 +25,9 @@ use rmcp::model::{
     ReadResourceResult, ServerCapabilities, ServerConfig, SubscriptionFilter,
 };
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
+use rmcp::transport::common::http_header::HEADER_SESSION_ID;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
+use sha2::{Digest, Sha256};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
@@ -41,6 +45,7 @@ type Page = Option<PaginatedRequestParams>;
 pub struct Server {
     pub pipeline: Pipeline,
     pub shutdown: CancellationToken,
+    connection: [u8; 16],
 }
 
 // Every list is one page, as Gemini CLI ignores a second.
@@ -143,9 +148,23 @@ impl ServerHandler for Server {
 }
 
 impl Server {
+    pub fn new(pipeline: Pipeline, shutdown: CancellationToken) -> Self {
+        Self { pipeline, shutdown, connection: random_bytes() }
+    }
+
+    /// A digest, because whoever knows a session's id can speak in it.
+    fn client_id(&self, context: &Context) -> String {
+        let session = context.extensions.get::<Parts>().and_then(|request| request.headers.get(HEADER_SESSION_ID));
+        let digest = Sha256::new()
+            .chain_update(self.connection)
+            .chain_update(session.map_or(&[][..], |session| session.as_bytes()))
+            .chain_update(context.client_info().map(|client| client.name).unwrap_or_default());
+        hex::encode(&digest.finalize()[..12])
+    }
+
     /// Runs `work` until it ends or the server does. A call that the server's end cancels still gets its answer.
     async fn run<F: Future>(&self, context: &Context, work: impl FnOnce(Request) -> F) -> F::Output {
-        let mut call = pin!(with_progress(context, work));
+        let mut call = pin!(with_progress(context, self.client_id(context), work));
         if let Some(outcome) = self.shutdown.run_until_cancelled(&mut call).await {
             return outcome;
         }
@@ -155,7 +174,7 @@ impl Server {
 }
 
 /// Runs `work` and relays its progress. All progress goes out before the result does.
-async fn with_progress<F: Future>(context: &Context, work: impl FnOnce(Request) -> F) -> F::Output {
+async fn with_progress<F: Future>(context: &Context, client_id: String, work: impl FnOnce(Request) -> F) -> F::Output {
     let client = context.client_info();
     let bounded = |text: &str| shortened(text, MAX_ORIGIN_BYTES);
     let origin = Origin {
@@ -164,7 +183,7 @@ async fn with_progress<F: Future>(context: &Context, work: impl FnOnce(Request) 
         client_version: client.as_ref().map(|client| bounded(&client.version)),
     };
     let delivery = context.extensions.get().cloned().unwrap_or_default();
-    let request = Request { origin, cancellation: context.ct.clone(), progress: None, delivery };
+    let request = Request { origin, client_id, cancellation: context.ct.clone(), progress: None, delivery };
     let Some(token) = context.meta.get_progress_token() else { return work(request).await };
 
     let (sender, mut updates) = mpsc::channel(MAX_QUEUED_PROGRESS);

@@ -208,7 +208,8 @@ impl<'a, E: Escort> Run<'a, E> {
         let is_tolerated = || {
             let stderr = self.plan.record.stderr_of_step(&self.status).unwrap_or_default();
             let stderr = String::from_utf8_lossy(&stderr);
-            let mut lines = stderr.lines().filter(|line| !line.trim().is_empty()).peekable();
+            let lines = stderr.lines().filter(|line| !line.trim().is_empty());
+            let mut lines = lines.map(|line| format!("\n{line}")).peekable();
             lines.peek().is_some() && lines.all(|line| step.tolerated.iter().any(|words| line.contains(words)))
         };
         *end == End::Code(0) || (matches!(end, End::Code(_)) && !step.tolerated.is_empty() && is_tolerated())

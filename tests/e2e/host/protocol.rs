@@ -82,6 +82,7 @@ fn a_plugin_learns_the_client_and_has_clocks_and_randomness() {
         let (first, second) = (client.call("context", json!({})).ok(), client.call("context", json!({})).ok());
         assert_eq!(first["client"], json!([Client::NAME, Client::VERSION]));
         assert_ne!(first["request_id"], second["request_id"]);
+        assert_eq!(first["client_id"], second["client_id"]);
         assert_ne!(first["uuid"], second["uuid"]);
         let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs();
         assert!(now.abs_diff(first["now"].as_u64().unwrap()) < 3600);

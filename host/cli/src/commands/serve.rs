@@ -49,7 +49,7 @@ impl Serve {
             if self.check {
                 shutdown.run_until_cancelled(check(&pipeline)).await.transpose()?;
             }
-            let server = Server { pipeline, shutdown };
+            let server = Server::new(pipeline, shutdown);
             match http {
                 Some(options) => Box::pin(listen(server, options)).await,
                 None => mcp::stdio::serve(server).await,

@@ -12,6 +12,8 @@ use crate::wit::call::Origin;
 #[derive(Clone)]
 pub struct Request {
     pub origin: Origin,
+    /// Empty on the command line.
+    pub client_id: String,
     pub cancellation: CancellationToken,
     pub progress: Option<mpsc::Sender<Progress>>,
     pub delivery: Delivery,
@@ -40,7 +42,8 @@ pub struct Subject {
 impl Default for Request {
     fn default() -> Self {
         let origin = Origin { request_id: None, client_name: None, client_version: None };
-        Self { origin, cancellation: CancellationToken::new(), progress: None, delivery: Delivery::default() }
+        let (cancellation, delivery) = Default::default();
+        Self { origin, client_id: String::new(), cancellation, progress: None, delivery }
     }
 }
 

@@ -33,6 +33,10 @@ impl Host for Context<'_> {
         self.call.request.origin.clone()
     }
 
+    fn client_id(&mut self) -> String {
+        self.call.request.client_id.clone()
+    }
+
     fn settings(&mut self) -> String {
         serde_json::to_string(&self.call.plugin.grants.settings.values).unwrap_or_default()
     }

@@ -15,6 +15,8 @@ use crate::wit::store::Host;
 use crate::wit::{Error, ErrorKind};
 
 const FORMAT_VERSION: u32 = 1;
+/// Marks a file that holds nothing of its earlier values.
+const WIPED: u32 = 1;
 const MAX_KEY_BYTES: usize = 1024;
 
 pub struct Store<'a> {
@@ -46,7 +48,14 @@ impl Database {
         let schema = "CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, value BLOB NOT NULL)";
         let connection = database::open(&self.file, FORMAT_VERSION, schema)?;
         let pages = (self.limit_mb << 20) / PAGE_BYTES;
-        connection.execute_batch(&format!("PRAGMA synchronous = FULL; PRAGMA max_page_count = {pages};"))?;
+        connection.execute_batch(&format!(
+            "PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA max_page_count = {pages};"
+        ))?;
+        // Without `secure_delete`, replaced values stayed in the file. If the disk is too full, a later open tries again.
+        if connection.pragma_query_value(None, "application_id", |row| row.get::<_, u32>(0))? != WIPED {
+            _ = connection.execute_batch(&format!("VACUUM; PRAGMA application_id = {WIPED};"));
+            _ = empty_log(&connection);
+        }
         Ok(connection)
     }
 }
@@ -102,7 +111,7 @@ impl Host for Store<'_> {
 
     fn delete(&mut self, key: String) -> Result<(), Error> {
         self.call.witness().stored();
-        self.with_store(&key, |store| put(store, &key, None))
+        self.with_store(&key, |store| put(store, &key, None).and_then(|()| empty_log(store)))
     }
 
     fn keys(&mut self, prefix: String) -> Result<Vec<String>, Error> {
@@ -124,6 +133,11 @@ impl Host for Store<'_> {
             transaction.commit().map(|()| true)
         })
     }
+}
+
+/// The write-ahead log still has the pages as they were.
+fn empty_log(store: &Connection) -> rusqlite::Result<()> {
+    store.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))
 }
 
 fn get(store: &Connection, key: &str) -> rusqlite::Result<Option<Vec<u8>>> {

@@ -115,6 +115,19 @@ fn the_child_reads_a_path_that_the_plugin_cannot() {
 }
 
 #[test]
+fn the_child_writes_beside_the_files_that_are_linked_into_its_home() {
+    let stage = Stage::new(&format!("{WORKING}home.'.cache/*.yaml' = '${{paths.key}}'"), "paths.key = '~/cache'");
+    let [index, _] = ["cache/index.yaml", "cache/chart.tgz"].map(|file| stage.sandbox.write(file, "theirs"));
+    let printed = stage.act(&[
+        "read|${HOME}/.cache/index.yaml",
+        "write|${HOME}/.cache/index.yaml|own",
+        "write|${HOME}/.cache/chart.tgz|own",
+    ]);
+    assert_eq!(printed, ["ok theirs", DENIED, "ok"]);
+    assert_eq!(fs::read_to_string(index.with_file_name("chart.tgz")).unwrap(), "theirs");
+}
+
+#[test]
 fn the_child_gets_no_variable_input_or_descriptor_of_the_server() {
     let keys = "variables.MODEL = 'word'\npass_env = ['TZ', 'UNGRANTED']\nenv.FIXED = 'risky is ${settings.risky}'";
     let Stage { sandbox, .. } = Stage::new(&format!("{WORKING}{keys}"), "env = 'TZ'\nprograms.child.env.ADMIN = 'yes'");

@@ -146,6 +146,11 @@ fn steps_run_in_order_until_one_fails() {
     assert_eq!([&output["stdout"], &output["stderr"]], ["ok ok ok first\nok\nok\nok\n", "not found\nworse\n"]);
     assert!(!stage.sandbox.path("work/last").exists());
 
+    for (line, last_step) in [("log|Warning: old", 1), ("log|denied. Warning: old", 0)] {
+        let steps = json!([with(step(&[line, "exit|1"]), "tolerated", json!(["\nWarning:"])), step(&[])]);
+        assert_eq!(ended(&stage.client, start(steps).ok()["id"].as_str().unwrap())["step"], last_step);
+    }
+
     start(json!([step(&["write|first|"]), {"shape": "only", "arguments": ["--force"]}])).refused("forbidden");
     start(json!([])).refused("invalid_argument");
     assert!(!stage.sandbox.path("work/first").exists());

@@ -97,6 +97,7 @@ fn context(_: Context) -> Result<Value, Error> {
     Ok(json!({
         "request_id": origin.request_id,
         "client": [origin.client_name, origin.client_version],
+        "client_id": call::client_id(),
         "settings": call::settings::<Settings>()?,
         "remaining_seconds": call::remaining().as_secs_f64().ceil(),
         "uuid": bulkhead_sdk::system::random_uuid().to_string(),

@@ -76,7 +76,8 @@ impl Sse {
         let (outgoing, from_service) = mpsc::channel(MAX_QUEUED_MESSAGES);
         sessions.insert(id.clone(), Session { incoming: to_service, outgoing: outgoing.downgrade() });
 
-        let (server, ended) = (self.server.clone(), self.server.shutdown.child_token());
+        let server = Server::new(self.server.pipeline.clone(), self.server.shutdown.clone());
+        let ended = server.shutdown.child_token();
         let ends_with_stream = ended.clone().drop_guard();
         tokio::spawn(async move {
             if let Ok(service) = server.serve_with_ct(Channels { incoming, outgoing }, ended).await {

@@ -223,7 +223,7 @@ impl<'a> Resolver<'a> {
             let target = self.places(place, Access::Read)?.into_iter().find(|target| target.exists());
             self.reach.read.extend(target.clone());
             let target = target.map(|target| self.kubeconfigs.copy_of(&target).map_or(target, PathBuf::from));
-            links.extend(target.map(|target| (Path::new("home").join(link), target)));
+            links.extend(target.into_iter().flat_map(|target| links_to(target, link)));
         }
         Ok(links)
     }
@@ -395,4 +395,13 @@ fn text(path: &Path) -> String {
 
 fn forbidden(message: String) -> Error {
     Error::new(ErrorKind::Forbidden, message)
+}
+
+/// `FOLDER/*SUFFIX` links each such entry of `target`, so that the child can write beside them.
+fn links_to(target: PathBuf, link: &str) -> Vec<(PathBuf, PathBuf)> {
+    let home = Path::new("home");
+    let Some((folder, suffix)) = link.rsplit_once("/*") else { return vec![(home.join(link), target)] };
+    let entries = target.read_dir().into_iter().flatten().flatten();
+    let wanted = entries.filter(|entry| entry.file_name().to_string_lossy().ends_with(suffix));
+    wanted.map(|entry| (home.join(folder).join(entry.file_name()), entry.path())).collect()
 }
