@@ -1,4 +1,4 @@
-//! Muppy's seven tools through the real binary. The backend `helm` is tested on a real API server,
+//! Muppy's tools through the real binary. The backend `helm` is tested on a real API server,
 //! and the backend `muppy` on a stand-in.
 
 /// Makes a test for Helm 3 and one for Helm 4 out of each function, which is given a fresh `Site`.
@@ -20,11 +20,20 @@ macro_rules! with_each_helm {
     };
 }
 
+mod helm_backups;
+mod helm_charts;
+mod helm_checkout;
+mod helm_checks;
+mod helm_conflicts;
 mod helm_errors;
 mod helm_installs;
 mod helm_interruptions;
+mod helm_lifecycle;
 mod helm_logins;
+mod helm_pods;
+mod helm_rollbacks;
 mod helm_secrets;
+mod helm_values;
 mod parts;
 mod server;
 mod server_errors;

@@ -40,15 +40,22 @@ pub struct Cluster {
 
 impl Cluster {
     pub fn shared() -> &'static Self {
-        const PROGRAMS: [&str; 4] = ["etcd", "kube-apiserver", "kube-controller-manager", "kubectl"];
-        static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| Cluster::start(PROGRAMS.map(program)));
+        static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| Cluster::start(64));
         &CLUSTER
     }
 
-    fn start([etcd, api_server, controllers, kubectl]: [PathBuf; 4]) -> Self {
+    /// For what takes two clusters, or would disturb the tests on the first.
+    pub fn second() -> &'static Self {
+        static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| Cluster::start(128));
+        &CLUSTER
+    }
+
+    fn start(network: u8) -> Self {
+        let [etcd, api_server, controllers, kubectl] =
+            ["etcd", "kube-apiserver", "kube-controller-manager", "kubectl"].map(program);
         // An address of this process's own, so that no other test takes a port before its server does.
         let [_, high, middle, low] = std::process::id().to_be_bytes();
-        let host = Ipv4Addr::new(127, 64 + high, middle, low);
+        let host = Ipv4Addr::new(127, network + high, middle, low);
         let free = [(); 3].map(|()| TcpListener::bind((host, 0)).unwrap());
         let [address, clients, peers] = free.map(|listener| listener.local_addr().unwrap());
         let folder = tempfile::Builder::new().prefix("bulkhead-cluster-").tempdir().unwrap().keep();
@@ -99,7 +106,8 @@ impl Cluster {
             assert!(!log.contains("command failed") && !log.contains("\nF"), "{log}");
             (Run::of(cluster.as_admin(&cluster.kubectl).args(["get", "--raw=/readyz"])).code == Some(0)).then_some(())
         });
-        let flags = "--kubeconfig=admin --secure-port=0 --leader-elect=false --controllers=deployment,replicaset";
+        let flags = "--kubeconfig=admin --secure-port=0 --leader-elect=false \
+                     --controllers=deployment,replicaset,namespace";
         cluster.keep(&controllers, &lifeline, flags);
         cluster
     }

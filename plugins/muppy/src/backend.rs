@@ -1,5 +1,8 @@
 use crate::fault::Result;
-use crate::model::{EntryDetails, JobStatus, JournalEntry, PackageId, PackageStatus, Started, Updated};
+use crate::model::{
+    ConfigSource, EntryDetails, Inventory, JobStatus, JournalEntry, PackageConfig, PackageId, PackageStatus, Started,
+    Updated,
+};
 use crate::parts::Parts;
 
 pub trait Backend {
@@ -11,6 +14,8 @@ pub trait Backend {
     /// Newest first.
     fn journal(&self, package: &PackageId, limit: usize) -> Result<Vec<JournalEntry>>;
     fn journal_entry(&self, package: &PackageId, id: &str) -> Result<EntryDetails>;
+    fn packages(&self) -> Result<Inventory>;
+    fn config(&self, package: &PackageId, source: ConfigSource, revision: Option<u32>) -> Result<PackageConfig>;
     /// For each thing that the admin set up: what works, or why it does not.
     fn check(&self) -> Vec<Result<String>>;
 }

@@ -27,6 +27,7 @@ pub enum Code {
     Timeout,
 
     AmbiguousPackage,
+    Conflict,
     EntryNotFound,
     HelmFailed,
     InternalError,

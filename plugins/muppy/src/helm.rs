@@ -1,140 +1,133 @@
-//! The backend `helm`. A parts config is first a draft in the store, then a Secret in the cluster
-//! once it is synced, and part of a release's values once it is installed.
+//! The backend `helm`. A change is first a draft in the store, then a Secret in the cluster once it is
+//! synced, and part of a release's values once it is installed.
 
-mod commands;
+pub mod backup;
+mod chart;
+mod checkout;
+mod cluster;
 mod complaint;
+mod diff;
+mod doctor;
+mod drafts;
 mod events;
+mod fields;
+pub mod inspect;
+mod install;
+mod inventory;
 mod jobs;
 mod journal;
+mod layers;
+pub mod lifecycle;
+pub mod logs;
 mod mask;
+pub mod namespaces;
+mod objects;
 mod package;
+mod plan;
+mod pods;
+mod programs;
+mod release;
+mod rendering;
 mod revision;
+pub mod rollback;
 mod status;
+mod sync;
 mod synced;
+mod transition;
+mod trial;
+mod update;
+pub mod usage;
 
-use bulkhead_sdk::store;
 use bulkhead_sdk::text::quoted;
-use serde_json::Value;
 
 use crate::backend::Backend;
 use crate::fault::{Code, Result};
-use crate::model::{EntryDetails, JobKind, JobStatus, JournalEntry, PackageId, PackageStatus, Started, Updated};
+use crate::model::{
+    ConfigSource, EntryDetails, Inventory, JobStatus, JournalEntry, PackageConfig, PackageId, PackageStatus, Started,
+    Updated,
+};
 use crate::parts::{Parts, ROOT};
 use crate::settings::Settings;
-use commands::{HELM, KUBECTL};
-use jobs::Jobs;
-use mask::Mask;
-use package::{Package, Release};
-use synced::Synced;
+use crate::values::Change;
+use package::{Package, Spec};
 
 pub struct Helm {
-    settings: Settings,
+    pub settings: Settings,
 }
 
 impl Helm {
-    pub fn new(settings: Settings) -> Self {
-        Self { settings }
+    pub fn new(settings: Settings) -> Result<Self> {
+        jobs::erase_masks().map(|()| Self { settings })
     }
 
-    fn package(&self, id: &PackageId) -> Result<Package<'_>> {
-        Package::find(&self.settings, id)
+    pub fn read<T>(&self, id: &PackageId, work: impl FnOnce(&Package) -> Result<T>) -> Result<T> {
+        on_cluster(Spec::find(&self.settings, id)?, work)
     }
+
+    pub fn change<T>(&self, id: &PackageId, work: impl FnOnce(&Package) -> Result<T>) -> Result<T> {
+        on_cluster(Spec::find(&self.settings, id)?.writable()?, work)
+    }
+
+    pub fn update(&self, id: &PackageId, change: Change) -> Result<Updated> {
+        update::save(&Spec::find(&self.settings, id)?.writable()?, change)
+    }
+}
+
+fn on_cluster<T>(spec: Spec, work: impl FnOnce(&Package) -> Result<T>) -> Result<T> {
+    let package = spec.open()?;
+    work(&package).map_err(|fault| fault.detail("cluster", package.release.place.cluster.to_string()))
 }
 
 impl Backend for Helm {
     fn package_status(&self, id: &PackageId) -> Result<PackageStatus> {
-        status::of(&self.package(id)?.release)
+        self.read(id, status::of)
     }
 
     fn update_parts(&self, id: &PackageId, mut parts: Parts) -> Result<Updated> {
-        let package = self.package(id)?.writable()?;
-        let errors = parts.errors_without_muppy();
-        if !errors.is_empty() {
-            return Ok(Updated::refused(errors));
+        let spec = Spec::find(&self.settings, id)?.writable()?;
+        match parts.errors_without_muppy() {
+            none if none.is_empty() => {
+                update::save(&spec, Change { parts: Some(parts.document[ROOT].take()), ..Change::default() })
+            }
+            errors => Ok(Updated::refused(errors)),
         }
-        store::set(&package.release.key("draft"), &parts.document[ROOT].take())?;
-        Ok(Updated::saved("as a draft"))
     }
 
     fn sync(&self, id: &PackageId) -> Result<Started> {
-        let package = self.package(id)?.writable()?;
-        let release = &package.release;
-        let parts = draft(release)?.ok_or_else(|| {
-            Code::NoPartsConfig.because(format!("{id} has no parts config to sync. Call update_parts_config first."))
-        })?;
-        let mut values = package.base_values()?;
-        values[ROOT] = parts;
-        let ticket = Jobs::of(release)?.ticket(Mask::of_values(&values))?;
-        let secret = Synced { parts: values[ROOT].clone(), at: ticket.issued, job: ticket.id.clone() }.secret(release);
-        let steps = package.sync_steps(&values, &secret)?;
-        Ok(Started::new(JobKind::Sync, id, ticket.start(release, JobKind::Sync, steps)?))
+        self.change(id, sync::start)
     }
 
     fn install(&self, id: &PackageId) -> Result<Started> {
-        let package = self.package(id)?.writable()?;
-        let release = &package.release;
-        Jobs::of(release)?.require_idle()?;
-        let last = release.history(1)?.pop();
-        if let Some(blocking) = last.as_ref().filter(|last| last.is_pending()) {
-            let message = format!("Revision {} of {id} is {}.", blocking.revision, blocking.status);
-            return Err(Code::OperationInProgress.because(message).advice(&release.repair(blocking.revision)));
-        }
-        let kind = if last.is_some() { JobKind::Upgrade } else { JobKind::Install };
-
-        let mut values = package.base_values()?;
-        match Synced::read(release)? {
-            Some(synced) => values[ROOT] = synced.parts,
-            None if values.get(ROOT).is_some() => {}
-            None => {
-                return Err(Code::NoPartsConfig.because(format!(
-                    "{id} has no synced parts config. Call update_parts_config and sync_parts_config first."
-                )));
-            }
-        }
-        let is_behind = draft(release)?.is_some_and(|draft| draft != values[ROOT]);
-        // Another job may have come and gone during those reads.
-        let ticket = Jobs::of(release)?.ticket(Mask::of_values(&values))?;
-        let step = package.install_step(&values, &ticket.id)?;
-        let started = Started::new(kind, id, ticket.start(release, kind, vec![step])?);
-        Ok(match is_behind {
-            true => started.warning("It uses the synced parts config, which is not the draft that was last saved."),
-            false => started,
-        })
+        self.change(id, install::start)
     }
 
     fn job_status(&self, id: &str) -> Result<JobStatus> {
-        jobs::status(id, self.settings.request_timeout())?.ok_or_else(|| {
+        jobs::status(id)?.ok_or_else(|| {
             Code::JobNotFound.because(format!(
-                "There is no job {}. Ids come from sync_parts_config and install_package, and old jobs are forgotten.",
+                "There is no job {}. Ids come from the tools that start jobs, and old jobs are forgotten.",
                 quoted(id)
             ))
         })
     }
 
     fn journal(&self, id: &PackageId, limit: usize) -> Result<Vec<JournalEntry>> {
-        journal::entries(&self.package(id)?.release, limit)
+        self.read(id, |package| journal::entries(&package.release, limit))
     }
 
     fn journal_entry(&self, id: &PackageId, entry: &str) -> Result<EntryDetails> {
-        journal::entry(&self.package(id)?.release, entry)?
-            .ok_or_else(|| Code::EntryNotFound.because(format!("The journal of {id} has no entry {}.", quoted(entry))))
+        let missing = || Code::EntryNotFound.because(format!("The journal of {id} has no entry {}.", quoted(entry)));
+        self.read(id, |package| journal::entry(&package.release, entry)?.ok_or_else(missing))
+    }
+
+    fn packages(&self) -> Result<Inventory> {
+        inventory::list(&self.settings)
+    }
+
+    fn config(&self, id: &PackageId, source: ConfigSource, revision: Option<u32>) -> Result<PackageConfig> {
+        self.read(id, |package| inspect::config(package, source, revision))
     }
 
     fn check(&self) -> Vec<Result<String>> {
-        let programs = [HELM, KUBECTL].map(|program| Ok(format!("{} is {}.", program.0, program.locate()?)));
-        let packages = package::all(&self.settings).map(|id| {
-            let package = self.package(&id)?;
-            package.base_values()?;
-            Ok(format!("{id} is {:?}.", status::of(&package.release)?.status))
-        });
-        let none = package::all(&self.settings)
-            .next()
-            .is_none()
-            .then(|| Err(Code::NotConfigured.because(format!("No package is set up. Run: {}", package::ADD_COMMAND))));
-        programs.into_iter().chain(packages).chain(none).collect()
+        doctor::check(&self.settings)
     }
-}
-
-fn draft(release: &Release) -> Result<Option<Value>> {
-    Ok(store::get(&release.key("draft"))?)
 }

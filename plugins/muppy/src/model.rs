@@ -1,4 +1,4 @@
-//! The results of the seven tools, as Muppy's specification shapes them.
+//! The results that both backends give. Those of the seven tools are as Muppy's specification shapes them.
 
 use std::fmt;
 
@@ -74,6 +74,8 @@ pub enum JobKind {
     Install,
     Upgrade,
     Sync,
+    Rollback,
+    Deletion,
 }
 
 impl JobKind {
@@ -83,7 +85,14 @@ impl JobKind {
             Self::Install => "Install",
             Self::Upgrade => "Upgrade",
             Self::Sync => "Sync",
+            Self::Rollback => "Rollback",
+            Self::Deletion => "Deletion",
         }
+    }
+
+    /// The nearest that the specification has.
+    pub fn specified(self) -> Self {
+        if matches!(self, Self::Rollback | Self::Deletion) { Self::Upgrade } else { self }
     }
 }
 
@@ -111,9 +120,14 @@ pub struct Updated {
 }
 
 impl Updated {
-    pub fn saved(place: &str) -> Self {
-        let message = format!("The parts config is saved {place}. It is not synced: call sync_parts_config next.");
+    /// `saved` says what is saved where.
+    pub fn saved(saved: &str) -> Self {
+        let message = format!("{saved}. It is not synced: call sync_parts_config next.");
         Self { success: true, validation_errors: Vec::new(), message }
+    }
+
+    pub fn remark(self, remark: &str) -> Self {
+        Self { message: format!("{} {remark}", self.message), ..self }
     }
 
     pub fn refused(mut validation_errors: Vec<String>) -> Self {
@@ -131,7 +145,7 @@ pub struct Started {
 }
 
 impl Started {
-    pub fn new(kind: JobKind, package: &PackageId, job_id: String) -> Self {
+    pub fn new(kind: JobKind, package: &impl fmt::Display, job_id: String) -> Self {
         let message = format!("{} of {package} has started. Poll get_job_status until it has ended.", kind.title());
         Self { job_id, message }
     }
@@ -213,6 +227,71 @@ pub struct Event {
     pub reason: String,
     pub message: String,
     pub timestamp: Time,
+}
+
+#[derive(Default, Serialize)]
+pub struct Inventory {
+    pub packages: Vec<ListedPackage>,
+    /// Those in which packages may be created.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub namespaces: Vec<ListedNamespaces>,
+    /// What could not be read.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub errors: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct ListedPackage {
+    #[serde(flatten)]
+    pub id: PackageId,
+    pub cluster: Option<String>,
+    /// In the backend's own words.
+    pub state: String,
+    pub version: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub chart: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub writable: Option<bool>,
+}
+
+#[derive(Serialize)]
+pub struct ListedNamespaces {
+    /// A final `*` stands for anything.
+    pub allowed: String,
+    pub cluster: String,
+    pub existing: Vec<String>,
+    pub charts: Vec<String>,
+    pub writable: bool,
+}
+
+/// Of a change that needs no job.
+#[derive(Serialize)]
+pub struct Done {
+    pub message: String,
+}
+
+#[derive(Default, Serialize)]
+pub struct PackageConfig {
+    pub cluster: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub revision: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub chart: Option<String>,
+    /// As update_parts_config takes it.
+    pub parts_config: Option<String>,
+    /// All others.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub values: Option<Value>,
+    pub message: String,
+}
+
+#[derive(Default, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum ConfigSource {
+    #[default]
+    Current,
+    Draft,
+    Defaults,
 }
 
 /// The start of a text, on one line.

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use bulkhead_sdk::text::{quoted, shortened};
-use serde_json::Value;
+use bulkhead_sdk::text::{listed, quoted, shortened};
+use serde_json::{Value, json};
 
-use crate::fault::Result;
+use crate::fault::{Code, Result};
 use crate::yaml;
 
 pub const ROOT: &str = "mpy_meta_config";
@@ -23,6 +23,15 @@ impl Parts {
     pub fn parse(text: &str) -> Result<Self> {
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
         Ok(Self { document: yaml::parse(&text)?, text })
+    }
+
+    /// For a parts config that has come about in another way than through `parse`.
+    pub fn require_sound(parts: &Value) -> Result<()> {
+        let parts = Self { text: String::new(), document: json!({ ROOT: parts }) };
+        match [parts.errors(), parts.errors_without_muppy()].concat() {
+            errors if errors.is_empty() => Ok(()),
+            errors => Err(Code::InvalidYaml.because(format!("The parts config is not valid: {}", listed(&errors, 20)))),
+        }
     }
 
     /// Each starts with the path of the key that it is about.

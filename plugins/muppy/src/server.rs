@@ -7,21 +7,27 @@ mod mcp;
 mod needs;
 mod odoo;
 mod rpc;
+mod written;
 
+use bulkhead_sdk::Preview;
 use bulkhead_sdk::text::quoted;
 use serde_json::{Value, json};
 
 use crate::backend::Backend;
 use crate::fault::{Code, Result};
 use crate::model::{
-    EntryDetails, JobKind, JobStatus, JournalEntry, PackageId, PackageState, PackageStatus, Started, Updated,
+    ConfigSource, EntryDetails, Inventory, JobKind, JobStatus, JournalEntry, ListedPackage, PackageConfig, PackageId,
+    PackageState, PackageStatus, Started, Updated,
 };
 use crate::parts::Parts;
+use crate::secrets::{self, placeholder};
 use crate::settings::Settings;
+use crate::{values, yaml};
 use needs::{Holder, Needs};
 use odoo::{Odoo, Record, Search};
 
 const CLUSTER: &str = "k8s_cluster_id";
+const MAX_LISTED: usize = 500;
 const PROFILE: &str = "k8s_package_profile_id";
 
 pub struct Server {
@@ -73,6 +79,19 @@ impl Server {
         state.and_then(|state| names.states.get(&state).copied()).unwrap_or(PackageState::Unknown)
     }
 
+    /// The parts config as Muppy has it. `None` if the admin has not said where that is.
+    fn parts_text(&self, odoo: &Odoo, package: &PackageId) -> Result<Option<String>> {
+        let Ok((model, (holder, field))) = Needs::all(&self.settings, Needs::parts) else { return Ok(None) };
+        let record = match holder {
+            Holder::Release => Some(self.find_release(odoo, model, package, &[field])?),
+            Holder::Profile(profiles) => match self.find_release(odoo, model, package, &[PROFILE])?.relation(PROFILE) {
+                Some(profile) => odoo.search(Search::new(profiles).equal("id", profile).fields(&[field]))?.pop(),
+                None => None,
+            },
+        };
+        Ok(Some(record.and_then(|record| record.text(field)).unwrap_or_default()))
+    }
+
     /// The release's profile, unless a change to it would reach other releases unasked.
     fn own_profile(&self, odoo: &Odoo, model: &str, package: &PackageId) -> Result<u64> {
         let release = self.find_release(odoo, model, package, &[PROFILE])?;
@@ -108,9 +127,10 @@ impl Backend for Server {
         let release = self.find_release(&odoo, model, package, &fields)?;
         let text = |field: &Option<String>| field.as_ref().and_then(|field| release.text(field));
         let state = quoted(&release.text(status).unwrap_or_default());
+        let message = text(&names.message_field).unwrap_or_else(|| format!("Muppy gives its state as {state}."));
         Ok(PackageStatus {
             status: self.state_of(&release),
-            message: text(&names.message_field).unwrap_or_else(|| format!("Muppy gives its state as {state}.")),
+            message: format!("{message}\nThe cluster is {}.", cluster_of(&release)),
             active_job: jobs::active(&odoo, &release)?,
             last_sync: release.time(last_sync),
             version: release.text(version).unwrap_or_default(),
@@ -125,16 +145,30 @@ impl Backend for Server {
             Holder::Release => (model, self.find_release(&odoo, model, package, &[])?.id(), "in Muppy"),
             Holder::Profile(profiles) => (profiles, self.own_profile(&odoo, model, package)?, "in its Muppy profile"),
         };
-        odoo.write(holder_model, id, json!({ field: parts.text }))?;
-        Ok(Updated::saved(place))
+        let mut text = parts.text;
+        if values::leaves(&parts.document).values().filter_map(|leaf| leaf.as_str()).any(placeholder::is_one) {
+            let stored =
+                yaml::parse_values(&self.parts_text(&odoo, package)?.unwrap_or_default(), "Muppy's parts config")?;
+            let resolved = placeholder::resolve(package, &parts.document, &[&values::leaves(&stored)])?;
+            secrets::require_still_hidden(
+                &stored,
+                &resolved,
+                &values::Change { restored: Some(parts.document), ..Default::default() },
+            )?;
+            text = yaml::write(&resolved);
+        }
+        odoo.write(holder_model, id, json!({ field: text }))?;
+        written::note(package, &text)?;
+        Ok(Updated::saved(&format!("The parts config of {package} is saved {place}")))
     }
 
     fn sync(&self, package: &PackageId) -> Result<Started> {
         let (model, method) = Needs::all(&self.settings, Needs::sync)?;
         let odoo = self.odoo()?;
         let release = self.find_release(&odoo, model, package, &[])?;
+        written::require_unchanged(package, || self.parts_text(&odoo, package))?;
         let id = jobs::start(&odoo, model, &release, method, JobKind::Sync)?;
-        Ok(Started::new(JobKind::Sync, package, id))
+        Ok(Started::new(JobKind::Sync, &format!("{package} on {}", cluster_of(&release)), id))
     }
 
     fn install(&self, package: &PackageId) -> Result<Started> {
@@ -146,7 +180,16 @@ impl Backend for Server {
             PackageState::Running | PackageState::Error => JobKind::Upgrade,
             _ => JobKind::Install,
         };
-        Ok(Started::new(kind, package, jobs::start(&odoo, model, &release, method, kind)?))
+        let (cluster, parts) = (cluster_of(&release), self.parts_text(&odoo, package)?);
+        written::require_unchanged(package, || Ok(parts.clone()))?;
+        // Muppy has no known way to say what an install would change, so the review has the whole config.
+        let shown = parts.as_deref().and_then(|parts| written::shown(package, parts).ok()).unwrap_or_default();
+        let preview = Preview::new(format!("{} of {package}", kind.title())).fact("Cluster", &cluster);
+        preview
+            .diff(shown.lines().map(|line| format!(" {line}\n")).collect::<String>())
+            .give(&(release.id(), parts))?;
+        let id = jobs::start(&odoo, model, &release, method, kind)?;
+        Ok(Started::new(kind, &format!("{package} on {cluster}"), id))
     }
 
     fn job_status(&self, id: &str) -> Result<JobStatus> {
@@ -168,6 +211,42 @@ impl Backend for Server {
         })
     }
 
+    fn packages(&self) -> Result<Inventory> {
+        let names = &self.settings.release;
+        let (model, [status, version, _]) = Needs::all(&self.settings, Needs::status)?;
+        let mut search = Search::new(model).fields(&[names.name_field(), "namespace_id", CLUSTER, status, version]);
+        if let Some(cluster) = &names.cluster {
+            search = search.equal(&format!("{CLUSTER}.name"), &**cluster);
+        }
+        let found = self.odoo()?.search(search.newest(MAX_LISTED + 1))?;
+        let packages = found.iter().take(MAX_LISTED).map(|release| {
+            let text = |field| release.text(field).unwrap_or_default();
+            let id = PackageId { package_name: text(names.name_field()), namespace: text("namespace_id") };
+            let (state, version) = (text(status), text(version));
+            ListedPackage { id, cluster: release.text(CLUSTER), state, version, chart: None, writable: None }
+        });
+        let more = (found.len() > MAX_LISTED).then(|| format!("Muppy has more packages than these {MAX_LISTED}."));
+        Ok(Inventory { packages: packages.collect(), errors: more.into_iter().collect(), ..Inventory::default() })
+    }
+
+    fn config(&self, package: &PackageId, source: ConfigSource, revision: Option<u32>) -> Result<PackageConfig> {
+        if source == ConfigSource::Defaults || revision.is_some() {
+            return Err(Code::InvalidArgument
+                .because("Muppy gives only the saved parts config. Leave out `source` and `revision`."));
+        }
+        let (model, _) = Needs::all(&self.settings, Needs::parts)?;
+        let odoo = self.odoo()?;
+        let cluster = cluster_of(&self.find_release(&odoo, model, package, &[])?);
+        let text = self.parts_text(&odoo, package)?.filter(|text| !text.trim().is_empty());
+        Ok(PackageConfig {
+            cluster,
+            parts_config: text.map(|text| written::shown(package, &text)).transpose()?,
+            message: "The parts config that is saved in Muppy, without its comments. It may not be installed yet."
+                .into(),
+            ..PackageConfig::default()
+        })
+    }
+
     fn check(&self) -> Vec<Result<String>> {
         let names = Needs::all(&self.settings, |needs| {
             (needs.status(), needs.parts(), needs.sync(), needs.install(), needs.journal())
@@ -181,4 +260,8 @@ impl Backend for Server {
         let named = names.map(|_| "All of Muppy's names are set.".into());
         [named].into_iter().chain(models.into_iter().flatten().map(read)).collect()
     }
+}
+
+fn cluster_of(release: &Record) -> String {
+    release.text(CLUSTER).unwrap_or_else(|| "a cluster that Muppy does not name".into())
 }

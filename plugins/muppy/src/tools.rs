@@ -12,7 +12,7 @@ pub fn all() -> [Tool; 7] {
         Tool::new("get_package_status", get_package_status).read_only(),
         Tool::new("update_parts_config", update_parts_config).destructive().idempotent(),
         Tool::new("sync_parts_config", sync_parts_config).destructive(),
-        Tool::new("install_package", install_package).destructive(),
+        Tool::new("install_package", install_package).destructive().previews(),
         Tool::new("get_job_status", get_job_status).read_only(),
         Tool::new("get_config_journal", get_config_journal).read_only(),
         Tool::new("get_journal_entry", get_journal_entry).read_only(),
@@ -56,8 +56,8 @@ fn update_parts_config(arguments: UpdatePartsConfig) -> Result<Updated> {
     }
 }
 
-/// Starts a job that syncs the saved parts config with the cluster, ready for install_package.
-/// Returns a job_id at once; poll it with get_job_status.
+/// Starts a job that checks the saved changes against the cluster and leaves them ready for
+/// install_package. Poll its job_id with get_job_status, whose output says what an install would change.
 #[derive(Deserialize, JsonSchema)]
 #[schemars(deny_unknown_fields)]
 struct SyncPartsConfig {
@@ -69,8 +69,8 @@ fn sync_parts_config(arguments: SyncPartsConfig) -> Result<Started> {
     chosen()?.sync(&arguments.package)
 }
 
-/// Starts a job that installs or upgrades a package with Helm, from its synced parts config. This
-/// changes what runs in the cluster. Returns a job_id at once; poll it with get_job_status.
+/// Starts a job that installs or upgrades a package with Helm, exactly as it was synced. This changes
+/// what runs in the cluster, and may need a person's approval. Poll its job_id with get_job_status.
 #[derive(Deserialize, JsonSchema)]
 #[schemars(deny_unknown_fields)]
 struct InstallPackage {
@@ -82,12 +82,12 @@ fn install_package(arguments: InstallPackage) -> Result<Started> {
     chosen()?.install(&arguments.package)
 }
 
-/// Says whether a sync or install job is pending, running, completed or failed. It does not wait.
+/// Says whether a job is pending, running, completed or failed. It does not wait.
 /// A job that has ended has a `result` with its output or errors.
 #[derive(Deserialize, JsonSchema)]
 #[schemars(deny_unknown_fields)]
 struct GetJobStatus {
-    /// From sync_parts_config or install_package.
+    /// From the tool that started it.
     job_id: String,
 }
 

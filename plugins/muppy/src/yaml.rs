@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use bulkhead_sdk::text::shortened;
-use serde_json::Value;
+use serde::Serialize;
+use serde_json::{Map, Value};
 use serde_saphyr::budget::BudgetBreach;
-use serde_saphyr::{Budget, DuplicateKeyPolicy, Options, UserMessageFormatter};
+use serde_saphyr::{Budget, DuplicateKeyPolicy, Options, SerializerOptions, UserMessageFormatter};
 
 use crate::fault::{Code, Result};
 
@@ -43,6 +44,25 @@ pub fn parse(text: &str) -> Result<Value> {
         ))),
         None => Ok(document),
     }
+}
+
+/// Parses a file of the admin's, whose words the parser's own could quote.
+pub fn parse_values(text: &str, what: &str) -> Result<Value> {
+    match parse(text) {
+        Ok(Value::Null) => Ok(Value::Object(Map::new())),
+        Ok(values @ Value::Object(_)) => Ok(values),
+        Ok(_) => Err(Code::NotConfigured.because(format!("{what} must hold a mapping."))),
+        Err(fault) => {
+            Err(Code::NotConfigured.because(format!("{what} is not valid YAML, or is too large.")).details_of(fault))
+        }
+    }
+}
+
+pub fn write(value: &impl Serialize) -> String {
+    let mut options = SerializerOptions::default();
+    // A folded line is hard to compare and to send back.
+    (options.min_fold_chars, options.folded_wrap_chars) = (usize::MAX, usize::MAX);
+    serde_saphyr::to_string_with_options(value, options).expect("JSON can be written as YAML")
 }
 
 /// The parser refuses a whole number beyond 64 bits, but takes one beyond 128 for a float.
@@ -85,4 +105,19 @@ fn options(limit: impl FnOnce(&mut Budget)) -> Options {
     options.legacy_octal_numbers = true;
     options.with_snippet = false;
     options
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    #[test]
+    fn what_is_written_reads_back_the_same() {
+        let texts = "on|No|y|~|null||0644|0x1f|1_000|1e3|1.10|12:30|2026-01-02|<<|*a|a: b|a #b| a|a |- a|{a}|é\t|a\nb|a\n\n\
+                     | a\n b\n|a\r\nb|\u{1b}[0m|<secret:0123>|---";
+        for text in texts.split('|').chain(["long ".repeat(99).as_str()]) {
+            let value = json!({text: text, "list": [text, {"in": [text]}, {}, [], null, 1.5]});
+            assert_eq!(super::parse(&super::write(&value)).unwrap(), value, "{text:?}");
+        }
+    }
 }

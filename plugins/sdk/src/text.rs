@@ -20,14 +20,26 @@ pub fn quoted(text: &str) -> String {
     format!("{start:?}{}", if start.len() < text.len() { "…" } else { "" })
 }
 
+/// The first `most` of the items with commas between them, and how many more there are.
+pub fn listed(items: &[impl ToString], most: usize) -> String {
+    let names: Vec<_> = items.iter().take(most).map(|item| shortened(&item.to_string(), 200)).collect();
+    let rest = if items.len() > most { format!(" and {} more", items.len() - most) } else { String::new() };
+    names.join(", ") + &rest
+}
+
 #[cfg(test)]
 mod tests {
-    use super::{quoted, shortened, start};
+    use super::{listed, quoted, shortened, start};
 
     #[test]
     fn counts_characters_and_marks_only_a_cut() {
         assert_eq!([0, 3, 5, 6].map(|length| start("Größe", length)), ["", "Grö", "Größe", "Größe"]);
         assert_eq!([0, 4, 5].map(|length| shortened("Größe", length)), ["…", "Größ…", "Größe"]);
+    }
+
+    #[test]
+    fn a_long_list_ends_with_a_count() {
+        assert_eq!([2, 3].map(|most| listed(&[1, 2, 3], most)), ["1, 2 and 1 more", "1, 2, 3"]);
     }
 
     #[test]

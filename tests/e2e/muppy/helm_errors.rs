@@ -44,6 +44,9 @@ fn what_does_not_exist_is_not_found(site: Site) {
     assert!(shop.journal(json!({})).is_empty());
 
     shop.namespace = "absent".into();
+    for tool in READS {
+        assert_says(shop.ask(tool).refused("PACKAGE_NOT_FOUND"), "has no namespace absent");
+    }
     shop.update(&web(0));
     let errors = shop.fails("sync_parts_config");
     assert!(errors.starts_with("PACKAGE_NOT_FOUND: "), "{errors}");

@@ -72,6 +72,8 @@ fn a_package_is_installed_and_upgraded(site: Site) {
 
     shop.sync(SECOND);
     assert_eq!(container("image"), "shop:1", "a sync must not change workloads");
+    site.sandbox.init_approver();
+    assert_says(site.approve(shop.ask("install_package")), "It deletes CronJob shop-tidy, Deployment shop-mail.");
     let job = shop.start("install_package");
     assert_eq!(shop.status()["active_job"]["type"], "upgrade");
     assert_says(output_of(&shop.wait_for(&job, || site.start_pods())), "REVISION: 2");
@@ -83,10 +85,10 @@ fn a_package_is_installed_and_upgraded(site: Site) {
     assert_eq!(
         column(&journal, "summary"),
         [
-            "Revision 2 (parts-0.1.0): Upgrade complete",
-            "Sync complete",
-            "Revision 1 (parts-0.1.0): Install complete",
-            "Sync complete"
+            "Revision 2 (parts-0.1.0) on test: Upgrade complete",
+            "Sync on test complete",
+            "Revision 1 (parts-0.1.0) on test: Install complete",
+            "Sync on test complete"
         ]
     );
     assert_eq!(shop.journal(json!({"limit": 1})), journal[..1]);
@@ -216,7 +218,9 @@ fn a_remote_chart_is_installed_with_base_values(site: Site) {
 }
 
 fn the_command_line_alone_can_install(site: Site) {
-    assert_says(site.sandbox.run(["doctor"]).stdout, &format!("{}/shop is Pending.", site.namespace));
+    let report = site.sandbox.run(["doctor"]).stdout;
+    assert_says(&report, "bulkhead grant muppy settings.extended=true");
+    assert_says(report, &format!("{}/shop is Pending on test", site.namespace));
     let call = |tool: &str, arguments: &Value| site.sandbox.run(["call", tool, &arguments.to_string()]).json();
     let shop = json!({"package_name": "shop", "namespace": site.namespace});
     let mut update = shop.clone();

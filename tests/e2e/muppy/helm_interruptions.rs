@@ -17,7 +17,7 @@ with_each_helm!(
 );
 
 /// Starts an install that waits for its pod.
-fn start_waiting(site: &Site, shop: &Shop) -> String {
+pub fn start_waiting(site: &Site, shop: &Shop) -> String {
     shop.sync(&web(1));
     let job = shop.start("install_package");
     eventually(|| site.objects("pods").pop());
@@ -25,7 +25,7 @@ fn start_waiting(site: &Site, shop: &Shop) -> String {
 }
 
 /// The Helm of this test's job, and its parent.
-fn helm_and_supervisor(job: &str) -> [Pid; 2] {
+pub fn helm_and_supervisor(job: &str) -> [Pid; 2] {
     let label = format!("--labels=m2p-job={job}");
     let mut processes = fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.path());
     let helm =

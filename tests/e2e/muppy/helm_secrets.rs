@@ -2,10 +2,10 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use serde_json::json;
 
-use super::shop::{assert_says, column};
-use super::site::Site;
+use super::shop::{assert_says, column, errors_of};
+use super::site::{Site, web};
 
-with_each_helm!(no_secret_is_returned);
+with_each_helm!(no_secret_is_returned, no_password_of_the_admin_stays_in_the_home, what_the_first_release_stored_opens);
 
 const FROM_BASE: &str = "hunter2 \"<&>\" base";
 const FROM_PARTS: &str = "postgres://shop:tiger@db";
@@ -13,6 +13,7 @@ const SHORT: &str = "x9z7";
 
 const CARELESS_NOTES: &str = r#"
 Log in with {{ .Values.secret_env.LOGIN }}, {{ .Values.secret_env.LOGIN | b64enc }} or {{ .Values.secret_env.PIN }}.
+Or open https://shop.example/?login={{ .Values.secret_env.LOGIN | urlquery }}&as={{ html .Values.secret_env.LOGIN }}
 The generated one is {{ .Values.generated }}. All of it: {{ toJson .Values }}"#;
 const GENERATED_SECRET: &str = r#"
 {{- $_ := set .Values "generated" (sha256sum .Release.Namespace) }}
@@ -32,7 +33,8 @@ fn no_secret_is_returned(site: Site) {
             .to_string(),
     );
     let mut seen = vec![shop.completes("install_package")];
-    assert_says(&seen[0], "Log in with [hidden], [hidden] or [hidden].\nThe generated one is [hidden].");
+    assert_says(&seen[0], "Log in with [hidden], [hidden] or [hidden].\n");
+    assert_says(&seen[0], "?login=[hidden]&as=[hidden]\nThe generated one is [hidden].");
 
     // Only read-only tools have seen the job end.
     let jobs = site.sandbox.home().join("jobs/muppy/jobs");
@@ -55,20 +57,85 @@ fn no_secret_is_returned(site: Site) {
 
     // The API server quotes the value that it refuses.
     site.add_to_chart("templates/labelled.yaml", CARELESS_LABEL);
-    for tool in ["sync_parts_config", "install_package"] {
-        seen.push(shop.fails(tool));
-        assert_says(seen.last().unwrap(), "Invalid value: \"[hidden]\"");
-    }
-    site.add_to_chart("templates/labelled.yaml", "{{ fail (toYaml .Values) }}");
+    seen.push(shop.fails("sync_parts_config"));
+    assert_says(seen.last().unwrap(), "Invalid value: \"[hidden]\"");
+    // This one is not there for the sync.
+    let when_installing =
+        format!("{{{{ if lookup \"v1\" \"ConfigMap\" .Release.Namespace \"now\" }}}}{CARELESS_LABEL}{{{{ end }}}}");
+    site.add_to_chart("templates/labelled.yaml", &when_installing);
+    shop.completes("sync_parts_config");
+    site.kubectl(&["create", "configmap", "now"]);
     seen.push(shop.fails("install_package"));
+    assert_says(seen.last().unwrap(), "Invalid value: \"[hidden]\"");
+    site.add_to_chart("templates/labelled.yaml", "{{ fail (toYaml .Values) }}");
+    seen.push(shop.fails("sync_parts_config"));
     assert_says(seen.last().unwrap(), "PIN: [hidden]");
 
     let journal = shop.journal(json!({}));
-    assert_eq!(column(&journal, "type"), ["error", "error", "error", "success", "success"]);
+    assert_eq!(column(&journal, "type"), ["error", "error", "success", "error", "success", "success"]);
     seen.extend(column(&journal, "id").iter().map(|id| shop.entry(id).to_string()));
     seen.extend([json!(journal).to_string(), shop.status().to_string(), shop.client.stderr()]);
     seen.push(site.sandbox.run(["audit", "--json"]).ok());
     for secret in ["hunter2", "tiger", SHORT, &generated, &BASE64.encode(FROM_BASE), "PRIVATE KEY"] {
         assert_eq!(seen.iter().find(|text| text.contains(secret)), None, "{secret}");
     }
+}
+
+fn no_password_of_the_admin_stays_in_the_home(site: Site) {
+    site.sandbox.write("my charts/base.yaml", "secret_env: {LOGIN: tiger-lily}\nsmtp: {login: snapdragon}");
+    site.set("values_file=base.yaml");
+    site.grant(&["approval.require=install_package"]);
+    let shop = site.serve_extended();
+    shop.update(&web(-1));
+    shop.fails("sync_parts_config");
+    shop.sync(&web(0));
+    let review = site.approve(shop.ask("install_package"));
+    shop.completes("install_package");
+    let shown = [review, shop.ask("get_package_config").ok().to_string()].concat();
+    for password in ["tiger-lily", "snapdragon", &BASE64.encode("tiger-lily")] {
+        assert!(!shown.contains(password), "{shown}");
+        assert_eq!(site.files_with(password), "", "{password}");
+    }
+
+    // A job's words are checked against the values that it had, or else withheld.
+    site.add_to_chart("templates/labelled.yaml", &CARELESS_LABEL.replace("toJson", "printf \"%s!\""));
+    let job = shop.start("sync_parts_config");
+    site.sandbox.write("my charts/base.yaml", "secret_env: {LOGIN: rotated}");
+    assert_says(errors_of(&shop.wait_for(&job, || ())), "[hidden, because");
+    assert_eq!(site.files_with("tiger-lily"), "");
+}
+
+/// The store, the Secret and the release, as Bulkhead 0.1 left them after an install and one more update.
+fn what_the_first_release_stored_opens(site: Site) {
+    let parts = json!({"parts": {"web": {"replicas": 0, "deployment": {"docker_image": "shop:1", "args": ["old"]}}}});
+    site.sandbox.write("values.json", json!({"mpy_meta_config": parts, "secret_env": {"A": "tiger-lily"}}).to_string());
+    let started = jiff::Timestamp::now();
+    site.helm(&["install", "shop", "my charts/example-chart", "--values=values.json"]);
+    let synced = BASE64.encode(json!({"parts": parts, "at": started, "job": "1"}).to_string());
+    site.apply(json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "m2p-parts.shop"}, "data": {"v1.json": synced}}));
+    let job = json!({"id": "2", "kind": "install", "started": started, "finished": jiff::Timestamp::now(), "revision": 1, "output": "Old", "fault": null});
+    let ticket = json!({"id": "2", "issued": started, "mask": ["tiger-lily"]});
+    let draft = json!({"parts": {"web": {"replicas": 0, "deployment": {"docker_image": "shop:2"}}}});
+    std::fs::create_dir_all(site.sandbox.home().join("store")).unwrap();
+    let store = rusqlite::Connection::open(site.sandbox.home().join("store/muppy.db")).unwrap();
+    let schema = "CREATE TABLE entries (key TEXT PRIMARY KEY, value BLOB NOT NULL); PRAGMA user_version = 1";
+    store.execute_batch(&format!("PRAGMA journal_mode = WAL; {schema}")).unwrap();
+    let replaced = json!({"mask": vec!["tiger-lily"; 2000]});
+    for (kind, rest, value) in
+        [("ticket", "", replaced), ("ticket", "", ticket), ("job", "/2", job), ("draft", "", draft)]
+    {
+        let entry = (format!("v1/{kind}/{}/shop{rest}", site.namespace), value.to_string().into_bytes());
+        store.execute("INSERT OR REPLACE INTO entries VALUES (?, ?)", entry).unwrap();
+    }
+    drop(store);
+    assert_says(site.files_with("tiger-lily"), "muppy.db");
+
+    site.set("values.secret_env.A=rotated");
+    let shop = site.serve();
+    assert!(shop.status()["last_sync"].is_string());
+    assert_eq!(site.files_with("tiger-lily"), "");
+    assert_eq!(shop.job("2")["result"]["output"], "Old");
+    assert_says(shop.ask("install_package").refused("CONFLICT"), "Sync it again");
+    shop.deploy();
+    assert_eq!((site.image_of("shop-web").as_str(), &site.values()["secret_env"]["A"]), ("shop:2", &json!("rotated")));
 }

@@ -1,5 +1,8 @@
 //! Checking a parts config, which needs no cluster.
 
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+
 use bulkhead_tests::Sandbox;
 use serde_json::json;
 
@@ -36,6 +39,37 @@ fn the_tools_are_those_of_the_specification() {
         "get_journal_entry(entry_id, namespace, package_name) reads",
     ];
     assert_eq!(tools, expected);
+}
+
+#[test]
+fn the_further_tools_wait_for_one_setting() {
+    let (shop, sandbox) = shop();
+    assert_says(shop.client.instructions(), "bulkhead grant muppy settings.extended=true");
+    sandbox.run(["grant", "muppy", "settings.extended=true"]).ok();
+    let further = "list_packages get_package_config update_package_values diff_package rollback_package get_pod_logs \
+                   get_resource_usage manage_package manage_namespace manage_backup";
+    assert_eq!(shop.client.tool_names()[7..].join(" "), further);
+
+    for bad in [json!({"set": {"a..b": 1}}), json!({"unset": ["args[0]"]}), json!({"version": "^1"})] {
+        shop.call("update_package_values", bad).refused("INVALID_ARGUMENT");
+    }
+    shop.set(json!({"a.b": 1, "c": {"d": [1]}}));
+    let message = &shop.call("update_package_values", json!({"unset": ["a"]})).ok()["message"];
+    assert_says(message, "It covers c.d, a.");
+
+    sandbox.run(["grant", "muppy", "settings.backend=muppy"]).ok();
+    assert_eq!(shop.client.tool_names()[7..], ["list_packages", "get_package_config"]);
+}
+
+#[test]
+fn the_doctor_refuses_a_helm_that_is_too_old() {
+    let (_, sandbox) = shop();
+    for (version, verdict) in [("v3.14.4+g81c902a", "3.15.0 is the oldest"), ("v3.15.0", "helm is ")] {
+        let helm = sandbox.write("bin/helm", format!("#!/bin/sh\necho {version}"));
+        fs::set_permissions(&helm, Permissions::from_mode(0o755)).unwrap();
+        sandbox.run(["grant", "muppy", &format!("programs.helm={}", helm.display())]).ok();
+        assert_says(sandbox.run(["doctor"]).stdout, verdict);
+    }
 }
 
 #[test]
@@ -128,7 +162,6 @@ fn each_validation_error_names_its_place() {
         "user_manifests[0]: it needs a `definition`",
     ];
     assert_eq!(errors, expected.map(|error| format!("mpy_meta_config.parts.{error}")));
-    shop.ask("sync_parts_config").refused("NO_PARTS_CONFIG");
 }
 
 #[test]

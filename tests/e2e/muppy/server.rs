@@ -29,7 +29,7 @@ fn install(muppy: &StandIn) {
     }
     let expected = json!({
         "status": "Running",
-        "message": "Muppy gives its state as \"up\".",
+        "message": "Muppy gives its state as \"up\".\nThe cluster is paris.",
         "last_sync": "2026-03-04T05:06:07Z",
         "version": "1.4.0",
         "helm_release_name": "shop-key",
@@ -104,6 +104,45 @@ fn a_shared_profile_is_changed_only_if_the_admin_allows_it() {
     assert_eq!(muppy.state().changes, ["standin.profile.write"]);
     muppy.grant(&["settings.parts.shared=true"]);
     shop.update(WEB);
+}
+
+#[test]
+fn the_config_is_read_and_sent_back_without_its_secrets() {
+    let muppy = StandIn::start(Login::Bearer);
+    muppy.grant(&["settings.extended=true"]);
+    let stored =
+        format!("# Was tiger\n{}", WEB.replace("{docker", "{env_vars: [{name: DB_PASSWORD, value: hunter2}], docker"));
+    muppy.state().record(RELEASES, 1)["standin_parts"] = stored.into();
+    let shop = muppy.serve();
+    let listed = &shop.client.call("list_packages", json!({})).ok()["packages"][0];
+    assert_eq!([&listed["package_name"], &listed["namespace"], &listed["cluster"]], ["shop", "default", "paris"]);
+
+    let yaml = shop.ask("get_package_config").ok()["parts_config"].as_str().unwrap().to_owned();
+    assert!(!yaml.contains("hunter2") && !yaml.contains("tiger"), "{yaml}");
+    shop.try_update(&yaml.replace("DB_PASSWORD", "SHOWN")).refused("INVALID_ARGUMENT");
+    shop.update(&yaml.replace("shop:1", "shop:2"));
+    ["hunter2", "shop:2"]
+        .iter()
+        .for_each(|kept| assert_says(&muppy.state().record(RELEASES, 1)["standin_parts"], kept));
+}
+
+#[test]
+fn anothers_config_is_neither_deployed_nor_approved_in_place_of_ones_own() {
+    let muppy = StandIn::start(Login::Bearer);
+    muppy.grant(&["approval.require=install_package"]);
+    muppy.sandbox.init_approver();
+    let (first, second) = (muppy.serve(), muppy.serve());
+    first.update(WEB);
+    let refusal = first.ask("install_package").error();
+    let review = muppy.sandbox.approve(refusal["error"]["details"]["reference"].as_str().unwrap());
+    ["paris", "shop:1"].iter().for_each(|shown| assert_says(&review, shown));
+
+    second.update(&WEB.replace("shop:1", "shop:2"));
+    for tool in ["sync_parts_config", "install_package"] {
+        first.ask(tool).refused("CONFLICT");
+    }
+    second.ask("install_package").refused("PERMISSION_DENIED");
+    assert_eq!(muppy.state().changes, ["standin.release.write"; 2]);
 }
 
 #[test]

@@ -1,14 +1,29 @@
 //! A user with Helm, the example chart, and a namespace of their own on the shared cluster.
 
 use std::path::{Path, PathBuf};
+use std::process::{Child, Command};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use bulkhead_tests::{Run, Sandbox, program};
+use bulkhead_tests::{Outcome, Run, Sandbox, program};
 use rcgen::DnType;
 use serde_json::{Value, json};
 
-use super::shop::Shop;
+use super::shop::{Shop, output_of};
 use bulkhead_tests::cluster::{Cluster, user};
+
+pub const STOCK: &str = "my charts/stock";
+const DATA: &str = r#"
+{{- with .Values.db }}
+{apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {login: {{ .password | toString | quote }} }}
+{{- end }}
+{{- if .Values.persistent }}
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {name: data}
+spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
+{{- end }}
+"#;
 
 pub struct Site {
     pub sandbox: Sandbox,
@@ -19,8 +34,16 @@ pub struct Site {
 
 impl Site {
     pub fn new(helm: &str) -> Self {
+        Self::on(Cluster::shared(), program(helm))
+    }
+
+    /// Another user with the same Helm.
+    pub fn on_second_cluster(&self) -> Self {
+        Self::on(Cluster::second(), self.helm.clone())
+    }
+
+    fn on(cluster: &'static Cluster, helm: PathBuf) -> Self {
         static COUNT: AtomicUsize = AtomicUsize::new(0);
-        let (helm, cluster) = (program(helm), Cluster::shared());
         let namespace = format!("site-{}", COUNT.fetch_add(1, Ordering::Relaxed));
         let site = Self { sandbox: Sandbox::new(), cluster, namespace, helm };
         site.kubectl(&["create", "namespace", &site.namespace]);
@@ -54,6 +77,72 @@ impl Site {
         self.sandbox.write(&format!("my charts/example-chart/{file}"), contents);
     }
 
+    /// Makes `shop` a package of the chart that `helm create` writes, with a claim and a password added.
+    pub fn use_stock_chart(&self) {
+        self.helm(&["create", STOCK]);
+        self.sandbox.write(&format!("{STOCK}/templates/data.yaml"), DATA);
+        self.set("chart=stock");
+    }
+
+    /// Installs it by hand. With no replicas it is ready at once.
+    pub fn install_stock(&self, values: &str) {
+        self.use_stock_chart();
+        self.helm(&["install", "shop", STOCK, "--set=replicaCount=0", &format!("--set={values}")]);
+        for claim in self.objects("persistentvolumeclaims") {
+            self.patch_status(&claim, json!({"phase": "Bound"}));
+            self.kubectl(&["patch", &claim, "--type=merge", r#"--patch={"metadata": {"finalizers": null}}"#]);
+        }
+    }
+
+    /// Serves with the further tools, and with someone to approve.
+    pub fn serve_extended(&self) -> Shop {
+        self.grant(&["settings.extended=true"]);
+        self.sandbox.init_approver();
+        self.serve()
+    }
+
+    /// Approves the call that was refused so, and returns the review.
+    #[track_caller]
+    pub fn approve(&self, refused: Outcome) -> String {
+        let error = &refused.error()["error"];
+        let reference = error["details"]["reference"].as_str().unwrap_or_else(|| panic!("{error}"));
+        self.sandbox.approve_with(reference, &["--full"])
+    }
+
+    /// Those of the release `shop`.
+    pub fn values(&self) -> Value {
+        serde_json::from_str(&self.helm(&["get", "values", "shop", "--output=json"])).unwrap()
+    }
+
+    pub fn image_of(&self, deployment: &str) -> String {
+        self.kubectl(&["get", "deployment", deployment, "--output=jsonpath={.spec.template.spec.containers[0].image}"])
+    }
+
+    #[track_caller]
+    pub fn apply(&self, object: Value) {
+        self.sandbox.write("object.json", object.to_string());
+        self.kubectl(&["apply", "--server-side", "--filename=object.json"]);
+    }
+
+    #[track_caller]
+    pub fn patch_status(&self, object: &str, status: Value) {
+        let patch = format!("--patch={}", json!({ "status": status }));
+        self.kubectl(&["patch", object, "--subresource=status", "--type=merge", &patch]);
+    }
+
+    /// The files in Bulkhead's home that hold a text, other than its config.
+    pub fn files_with(&self, text: &str) -> String {
+        let mut grep = self.sandbox.program("grep");
+        Run::of(grep.args(["-rlF", "--exclude=config.toml", "--exclude-dir=cache", text]).arg(self.sandbox.home()))
+            .stdout
+    }
+
+    /// Helm with this user's own repositories and logins.
+    #[track_caller]
+    pub fn own_helm(&self, arguments: &[&str]) -> String {
+        Run::of(self.sandbox.program(&self.helm).args(arguments)).ok()
+    }
+
     pub fn serve(&self) -> Shop {
         Shop { client: self.sandbox.serve(&[]), namespace: self.namespace.clone() }
     }
@@ -72,9 +161,18 @@ impl Site {
         self.operate(&self.helm, arguments)
     }
 
+    pub fn start_helm(&self, arguments: &[&str]) -> Child {
+        self.as_operator(&self.helm, arguments).spawn().unwrap()
+    }
+
     fn operate(&self, program: &Path, arguments: &[&str]) -> Run {
+        Run::of(&mut self.as_operator(program, arguments))
+    }
+
+    fn as_operator(&self, program: &Path, arguments: &[&str]) -> Command {
         let mut command = self.cluster.as_admin(program);
-        Run::of(command.current_dir(self.sandbox.path("")).args(["--namespace", &self.namespace]).args(arguments))
+        command.current_dir(self.sandbox.path("")).args(["--namespace", &self.namespace]).args(arguments);
+        command
     }
 
     /// The names of the namespace's objects of these kinds, as `kind/name`.
@@ -136,5 +234,24 @@ impl Shop {
     pub fn sync(&self, yaml: &str) {
         self.update(yaml);
         self.completes("sync_parts_config");
+    }
+
+    #[track_caller]
+    pub fn set(&self, values: Value) {
+        self.call("update_package_values", json!({ "set": values })).ok();
+    }
+
+    /// Syncs and installs, and returns the sync's output.
+    #[track_caller]
+    pub fn deploy(&self) -> String {
+        let synced = self.completes("sync_parts_config");
+        self.completes("install_package");
+        synced
+    }
+
+    /// Waits for the job that a call has started, and returns its output.
+    #[track_caller]
+    pub fn finishes(&self, started: Outcome) -> String {
+        output_of(&self.wait_for(started.ok()["job_id"].as_str().unwrap(), || ()))
     }
 }

@@ -6,10 +6,15 @@ use bulkhead_sdk::text::shortened;
 use crate::fault::{Code, Fault};
 
 const MAX_CHARACTERS: usize = 4000;
+const REPOSITORIES_COMMAND: &str =
+    "bulkhead grant muppy paths.helm_config=~/.config/helm paths.helm_cache=~/.cache/helm";
 
 /// The first match wins: a rejected credential is also reported as "cluster unreachable".
-const SIGNS: [(&str, Code); 19] = [
+const SIGNS: [(&str, Code); 21] = [
     ("to allow it, run: ", Code::PermissionDenied),
+    // An admission policy's or webhook's own words could hold any of the others.
+    ("denied request", Code::HelmFailed),
+    ("denied the request", Code::HelmFailed),
     ("getting credentials: exec", Code::PermissionDenied),
     ("asked for the client to provide credentials", Code::PermissionDenied),
     ("is forbidden: user", Code::PermissionDenied),
@@ -35,7 +40,11 @@ const SIGNS: [(&str, Code); 19] = [
 pub fn of(program: &str, output: &Output, hide: impl Fn(&str) -> String) -> Fault {
     let stderr = output.stderr_text();
     // Log lines repeat the error, and objects that exist already are no fault of a dry run.
-    let is_noise = |line: &str| line.starts_with("level=") || is_klog(line) || line.contains("(AlreadyExists)");
+    let is_noise = |line: &str| {
+        ["level=", "Pulled: ", "Digest: "].iter().any(|start| line.starts_with(start))
+            || is_klog(line)
+            || line.contains("(AlreadyExists)")
+    };
     let words = stderr.lines().filter(|line| !is_noise(line)).collect::<Vec<_>>().join("\n");
     let words = words.trim().trim_start_matches("Error: ");
     let fault = in_words(words, hide);
@@ -55,6 +64,16 @@ pub fn in_words(words: &str, hide: impl Fn(&str) -> String) -> Fault {
         _ if lowered.contains("unable to read") && lowered.contains("permission denied") => {
             let advice = "To let the programs read that file, run: bulkhead grant muppy paths.certificates=FOLDER";
             Code::PermissionDenied.because(fault.message).advice(advice)
+        }
+        _ if ["no cached repo found", "helm repo update"].iter().any(|sign| lowered.contains(sign)) => {
+            fault.advice(&format!("An operator runs `helm repo update`. Helm needs this once: {REPOSITORIES_COMMAND}"))
+        }
+        _ if lowered.starts_with("repo ")
+            || ["basic credential", "code 401", "401 unauthorized"].iter().any(|sign| lowered.contains(sign)) =>
+        {
+            fault.advice(&format!(
+                "To use what `helm repo add` and `helm registry login` set up, run: {REPOSITORIES_COMMAND}"
+            ))
         }
         Code::PackageNotFound if lowered.contains("namespaces") => {
             fault.advice("The namespace must exist. An operator makes it with: kubectl create namespace NAME")

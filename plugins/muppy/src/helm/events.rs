@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-use super::package::Release;
+use super::release::Release;
 use super::revision::Deployed;
 use crate::fault::Result;
 use crate::model::{Event, Time};
@@ -14,12 +14,15 @@ const CLOCK_MARGIN: SignedDuration = SignedDuration::from_secs(10);
 
 /// The latest of those that happened between `from` and the next revision, oldest first.
 pub fn of(release: &Release, deployed: &Deployed, from: Timestamp, until: Option<Timestamp>) -> Result<Vec<Event>> {
-    let owners: Vec<_> =
-        deployed.objects.iter().flatten().filter_map(|object| object["metadata"]["name"].as_str()).collect();
+    let owners: Vec<_> = deployed.objects()?.into_keys().map(|id| id.name).collect();
     let belongs = |name: &str| {
-        owners.iter().filter_map(|owner| name.strip_prefix(owner)).any(|rest| rest.is_empty() || rest.starts_with('-'))
+        owners
+            .iter()
+            .filter_map(|owner| name.strip_prefix(&**owner))
+            .any(|rest| rest.is_empty() || rest.starts_with('-'))
     };
-    let all = release.events()?;
+    let all = release.place.read_list(release.place.kubectl("events", &["get", "events", "--output=json"]))?;
+    let hide = deployed.mask().hider();
     let own = all.iter().filter(|event| event["involvedObject"]["name"].as_str().is_some_and(belongs));
     let mut timed: Vec<_> = own.filter_map(|event| Some((last_time(event)?, event))).collect();
     timed.retain(|(last, event)| {
@@ -30,7 +33,7 @@ pub fn of(release: &Release, deployed: &Deployed, from: Timestamp, until: Option
     let latest = timed[timed.len().saturating_sub(MAX_EVENTS)..].iter().map(|(last, event)| {
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let object = &event["involvedObject"];
-        let message = deployed.hide(release, &text(&event["message"]));
+        let message = hide(&text(&event["message"]));
         Event {
             kind: text(&event["type"]),
             reason: text(&event["reason"]),

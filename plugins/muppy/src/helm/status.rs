@@ -1,39 +1,58 @@
 //! A package's status. Helm's `deployed` says nothing about readiness, so the workloads are asked.
 
-use serde_json::{Value, json};
+use bulkhead_sdk::text::listed;
+use serde_json::Value;
 
+use super::checkout::ConfigFile;
 use super::jobs::Jobs;
-use super::package::Release;
+use super::package::Package;
+use super::release::Release;
 use super::revision::Revision;
 use super::synced::Synced;
-use crate::fault::{Code, Result};
+use super::transition;
+use crate::fault::Result;
 use crate::model::{JobKind, PackageState, PackageStatus, Time};
+use crate::values;
 
 const WORKLOADS: [&str; 3] = ["Deployment", "StatefulSet", "DaemonSet"];
 
-pub fn of(release: &Release) -> Result<PackageStatus> {
+pub fn of(package: &Package) -> Result<PackageStatus> {
+    let release = &package.release;
     let jobs = Jobs::of(release)?;
-    let active_job = jobs.active();
     let last = release.history(1)?.pop();
-    let (status, message) = match (&active_job, &last) {
+    let (status, message) = match (jobs.running(), &last) {
         (Some(job), _) if job.kind != JobKind::Sync => {
             (PackageState::Installing, format!("{} job {} is running.", job.kind.title(), job.id))
         }
         (_, None) => (PackageState::Pending, "It has not been installed yet.".into()),
         (_, Some(last)) => of_revision(release, &jobs, last)?,
     };
-    let synced = match Synced::read(release) {
-        Err(fault) if fault.code == Code::NoPartsConfig => None,
-        synced => synced?,
-    };
+    let synced = Synced::read(release)?;
+    let drift = drift(package, last.as_ref(), synced.as_ref());
+    let drift = drift.unwrap_or_else(|fault| Some(format!("The config file cannot be compared. {fault}")));
+    let lines = [Some(message), Some(format!("The cluster is {}.", release.place.cluster)), drift];
     Ok(PackageStatus {
         status,
-        message,
-        active_job,
+        message: lines.into_iter().flatten().collect::<Vec<_>>().join("\n"),
+        active_job: jobs.active(),
         last_sync: synced.map(|synced| Time(synced.at)),
         version: last.as_ref().map(Revision::chart_version).unwrap_or_default().into(),
         helm_release_name: Some(release.name.clone()),
     })
+}
+
+fn drift(package: &Package, last: Option<&Revision>, synced: Option<&Synced>) -> Result<Option<String>> {
+    let Some(file) = ConfigFile::of(&package.spec)? else { return Ok(None) };
+    let deployed = last.map(|last| package.release.deployed(last.revision)).transpose()?;
+    let origins = synced.and_then(|synced| synced.checked.as_ref()).map(|checked| checked.origins.clone());
+    let values = deployed.as_ref().map_or_else(values::empty, |deployed| deployed.values.clone());
+    let mut said = file.drift(&package.spec, &values, &origins.unwrap_or_default())?;
+    let objects = deployed.map(|deployed| deployed.objects()).transpose()?.unwrap_or_default();
+    let edited = transition::contested(&package.release.place.live(&objects)?, &objects);
+    if !edited.is_empty() {
+        said += &format!(" Drift: the objects were changed by hand at {}.", listed(&edited, 20));
+    }
+    Ok(Some(said))
 }
 
 fn of_revision(release: &Release, jobs: &Jobs, last: &Revision) -> Result<(PackageState, String)> {
@@ -45,9 +64,7 @@ fn of_revision(release: &Release, jobs: &Jobs, last: &Revision) -> Result<(Packa
             let state = if jobs.maker_of(last).is_some() { PackageState::Error } else { PackageState::Installing };
             (state, format!("{is}. {}", release.repair(number)))
         }
-        "failed" => {
-            (PackageState::Error, format!("Revision {number}: {}", release.deployed(number)?.description(release)))
-        }
+        "failed" => (PackageState::Error, format!("Revision {number}: {}", release.deployed(number)?.description())),
         "deployed" => match unready(release, number) {
             Ok(unready) if unready.is_empty() => (PackageState::Running, format!("{is}, and its workloads are ready.")),
             Ok(unready) => {
@@ -63,27 +80,18 @@ fn of_revision(release: &Release, jobs: &Jobs, last: &Revision) -> Result<(Packa
 }
 
 fn unready(release: &Release, revision: u32) -> Result<Vec<(PackageState, String)>> {
-    let objects = release.deployed(revision)?.objects;
-    let objects = objects.ok_or_else(|| Code::HelmFailed.because("The release's manifest is not valid YAML."))?;
-    let workloads = objects
-        .iter()
-        .filter(|object| object["apiVersion"] == "apps/v1" && WORKLOADS.iter().any(|kind| object["kind"] == *kind));
-    let wanted: Vec<_> = workloads.map(|object| reference(release, object)).collect();
-    let live = if wanted.is_empty() { Vec::new() } else { release.live(&wanted)? };
-    let unready = wanted.iter().filter_map(|wanted| {
-        let (state, reason) = match live.iter().find(|object| reference(release, object) == *wanted) {
+    let mut workloads = release.deployed(revision)?.objects()?;
+    workloads.retain(|id, _| id.group == "apps" && WORKLOADS.contains(&id.kind.as_str()));
+    let live = release.place.live(&workloads)?;
+    live.refusal.map_or(Ok(()), Err)?;
+    let unready = workloads.keys().filter_map(|id| {
+        let (state, reason) = match live.objects.get(id) {
             Some(object) => fault_of(object)?,
             None => (PackageState::Error, "has been deleted".into()),
         };
-        Some((state, format!("{} {} {reason}", wanted["kind"].as_str()?, wanted["metadata"]["name"].as_str()?)))
+        Some((state, format!("{id} {reason}")))
     });
     Ok(unready.collect())
-}
-
-fn reference(release: &Release, object: &Value) -> Value {
-    let metadata = &object["metadata"];
-    let namespace = metadata["namespace"].as_str().filter(|own| !own.is_empty()).unwrap_or(&release.namespace);
-    json!({"apiVersion": "apps/v1", "kind": object["kind"], "metadata": {"name": metadata["name"], "namespace": namespace}})
 }
 
 fn fault_of(workload: &Value) -> Option<(PackageState, String)> {

@@ -6,6 +6,7 @@ mod five;
 mod floods;
 mod host;
 mod measure;
+mod muppy;
 mod parampilot;
 mod programs;
 mod soak;
@@ -29,6 +30,7 @@ const BENCHMARKS: &[Benchmark] = &[
     ("program-start", programs::start),
     ("program-connect", programs::connect),
     ("program-helm", programs::helm),
+    ("muppy-helm", muppy::helm),
     ("parampilot-list", parampilot::list),
     ("soak", soak::run),
 ];
