@@ -71,12 +71,12 @@ fn the_version_that_was_checked_is_deployed(site: Site) {
         site.own_helm(&[
             "push",
             &format!("parts-{version}.tgz"),
-            &format!("oci://{}", registry.address),
+            &format!("oci://{}/charts", registry.address),
             "--plain-http",
         ]);
     };
     push("1.0.0");
-    site.set(&format!("chart=oci://{}/parts", registry.address));
+    site.set(&format!("chart=oci://{}/charts/parts", registry.address));
     site.set("plain_http=true");
     let shop = site.serve_extended();
     shop.update(&image(1));

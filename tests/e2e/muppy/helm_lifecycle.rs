@@ -100,6 +100,7 @@ fn a_jobs_end_is_posted_with_no_server(site: Site) {
     site.grant(&[&format!("endpoints.webhook={}", hook.origin()), "settings.webhook_path=/hooks/deploy"]);
     site.serve().sync(&web(1));
     assert_says(site.sandbox.run(["doctor"]).stdout, "do nothing until");
+    assert!(hook.take_requests().iter().all(|request| request.method != "POST"));
 
     let shop = site.serve_extended();
     let job = shop.start("install_package");
@@ -115,6 +116,6 @@ fn a_jobs_end_is_posted_with_no_server(site: Site) {
     for (yaml, count) in [(web(0).replace('0', "many"), 1), (web(-1), 2)] {
         shop.update(&yaml);
         shop.fails("sync_parts_config");
-        assert_eq!(eventually(|| hook.requests().into_iter().nth(count - 1)).json()["outcome"], "failed");
+        assert_eq!(eventually(|| hook.requests().into_iter().nth(count - 1)).json()["outcome"], "error");
     }
 }

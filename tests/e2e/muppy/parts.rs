@@ -64,7 +64,8 @@ fn the_further_tools_wait_for_one_setting() {
 #[test]
 fn the_doctor_refuses_a_helm_that_is_too_old() {
     let (_, sandbox) = shop();
-    for (version, verdict) in [("v3.14.4+g81c902a", "3.15.0 is the oldest"), ("v3.15.0", "helm is ")] {
+    let (old, good) = ("3.15 is the oldest", "helm is ");
+    for (version, verdict) in [("v3.14.4+g81c902a", old), ("v3.9", old), ("v3.15+unreleased", good), ("v4.0.0", good)] {
         let helm = sandbox.write("bin/helm", format!("#!/bin/sh\necho {version}"));
         fs::set_permissions(&helm, Permissions::from_mode(0o755)).unwrap();
         sandbox.run(["grant", "muppy", &format!("programs.helm={}", helm.display())]).ok();

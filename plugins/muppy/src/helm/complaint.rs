@@ -41,7 +41,9 @@ pub fn of(program: &str, output: &Output, hide: impl Fn(&str) -> String) -> Faul
     let stderr = output.stderr_text();
     // Log lines repeat the error, and objects that exist already are no fault of a dry run.
     let is_noise = |line: &str| {
-        ["level=", "Pulled: ", "Digest: "].iter().any(|start| line.starts_with(start))
+        ["level=", "Pulled: ", "Digest: ", "WARNING: Kubernetes configuration file is "]
+            .iter()
+            .any(|start| line.starts_with(start))
             || is_klog(line)
             || line.contains("(AlreadyExists)")
     };

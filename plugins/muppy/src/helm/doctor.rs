@@ -1,13 +1,12 @@
 //! What `bulkhead doctor` says about this backend.
 
-use super::chart::parse_version;
 use super::package::{self, ADD_COMMAND, Spec};
 use super::programs::{self, HELM, KUBECTL};
 use super::{jobs, status};
 use crate::fault::{Code, Result};
 use crate::settings::{EXTEND_COMMAND, Settings};
 
-const OLDEST_HELM: semver::Version = semver::Version::new(3, 15, 0);
+const OLDEST_HELM: [u32; 2] = [3, 15];
 
 pub fn check(settings: &Settings) -> Vec<Result<String>> {
     let mut findings =
@@ -32,10 +31,13 @@ fn helm(settings: &Settings) -> Result<String> {
     let path = HELM.locate()?;
     let version = programs::read(HELM.command("version").args(["version", "--short"]), settings.request_timeout())?;
     let version = version.trim();
-    match parse_version(version).is_some_and(|found| found >= OLDEST_HELM) {
+    // One that was built from source gives no third number.
+    let numbers = version.trim_start_matches('v').split(['.', '+', '-']).map_while(|number| number.parse::<u32>().ok());
+    let [major, minor] = OLDEST_HELM;
+    match numbers.ge(OLDEST_HELM) {
         true => Ok(format!("helm is {path}, {version}.")),
         false => Err(Code::NotConfigured.because(format!(
-            "{path} is Helm {version}, and {OLDEST_HELM} is the oldest that will do. Install a newer one, and run: \
+            "{path} is Helm {version}, and {major}.{minor} is the oldest that will do. Install a newer one, and run: \
              bulkhead grant muppy programs.helm=PATH"
         ))),
     }

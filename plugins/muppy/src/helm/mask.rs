@@ -62,7 +62,14 @@ impl Mask {
 
     pub fn hider(self) -> impl Fn(&str) -> String {
         let redactor = secrets::redactor(self.texts.into_iter().filter(|text| !self.known.contains(text)));
-        move |text| self.withheld.clone().unwrap_or_else(|| shortened(&redactor.text(text), MAX_TEXT_CHARACTERS))
+        move |text| {
+            let shown = self.withheld.as_deref().map(|excuse| {
+                // The host's own remarks quote no values.
+                let remarks = text.lines().filter(|line| line.starts_with("bulkhead: "));
+                [excuse].into_iter().chain(remarks).collect::<Vec<_>>().join("\n")
+            });
+            shortened(&redactor.text(shown.as_deref().unwrap_or(text)), MAX_TEXT_CHARACTERS)
+        }
     }
 
     fn add_below(&mut self, value: &Value, is_secret: bool) {

@@ -39,9 +39,9 @@ pub fn report(package: &Package, kind: JobKind, id: &str) -> Option<Report> {
 
 pub fn post_failure(package: &Package, job: &Ended) {
     let Some(Report { target, subject, .. }) = report(package, job.kind, &job.id) else { return };
-    let (started, finished, text) = (job.started, job.finished, format!("{subject}: failed"));
+    let (started, finished, text) = (job.started, job.finished, format!("{subject}: error"));
     let failure =
-        Failure { text, plugin: "muppy", job: &job.id, subject: &subject, outcome: "failed", started, finished };
+        Failure { text, plugin: "muppy", job: &job.id, subject: &subject, outcome: "error", started, finished };
     let request = Request::new("POST", target).json(&failure).timeout(package.release.place.timeout);
     if !WEBHOOK.send(&request).is_ok_and(|response| response.is_success()) {
         call::log(Level::Warning, &format!("The webhook did not take the end of job {}.", job.id));
