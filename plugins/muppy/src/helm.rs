@@ -57,7 +57,7 @@ pub struct Helm {
 
 impl Helm {
     pub fn new(settings: Settings) -> Result<Self> {
-        jobs::erase_masks().map(|()| Self { settings })
+        jobs::erase_old_secrets().map(|()| Self { settings })
     }
 
     pub fn read<T>(&self, id: &PackageId, work: impl FnOnce(&Package) -> Result<T>) -> Result<T> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use bulkhead_sdk::text::shortened;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use serde_json::{Map, Value};
 use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::{Budget, DuplicateKeyPolicy, Options, SerializerOptions, UserMessageFormatter};
@@ -58,11 +58,26 @@ pub fn parse_values(text: &str, what: &str) -> Result<Value> {
     }
 }
 
-pub fn write(value: &impl Serialize) -> String {
+pub fn write(value: &Value) -> String {
     let mut options = SerializerOptions::default();
     // A folded line is hard to compare and to send back.
     (options.min_fold_chars, options.folded_wrap_chars) = (usize::MAX, usize::MAX);
-    serde_saphyr::to_string_with_options(value, options).expect("JSON can be written as YAML")
+    serde_saphyr::to_string_with_options(&Plain(value), options).expect("JSON can be written as YAML")
+}
+
+/// Where any crate asks `serde_json` for exact numbers, it gives them to other formats as mappings.
+struct Plain<'a>(&'a Value);
+
+impl Serialize for Plain<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            Value::Number(number) if let Some(whole) = number.as_i128() => serializer.serialize_i128(whole),
+            Value::Number(number) => number.as_f64().serialize(serializer),
+            Value::Array(items) => serializer.collect_seq(items.iter().map(Plain)),
+            Value::Object(fields) => serializer.collect_map(fields.iter().map(|(key, field)| (key, Plain(field)))),
+            other => other.serialize(serializer),
+        }
+    }
 }
 
 /// The parser refuses a whole number beyond 64 bits, but takes one beyond 128 for a float.

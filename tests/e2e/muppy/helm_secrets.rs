@@ -1,6 +1,7 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
-use serde_json::json;
+use bulkhead_tests::cluster::eventually;
+use serde_json::{Value, json};
 
 use super::shop::{assert_says, column, errors_of};
 use super::site::{Site, web};
@@ -106,6 +107,14 @@ fn no_password_of_the_admin_stays_in_the_home(site: Site) {
 }
 
 /// The store, the Secret and the release, as Bulkhead 0.1 left them after an install and one more update.
+fn store_as_released<const N: usize>(site: &Site, entries: [(&str, &str, Value); N]) {
+    let store = rusqlite::Connection::open(site.sandbox.home().join("store/muppy.db")).unwrap();
+    for (kind, rest, value) in entries {
+        let entry = (format!("v1/{kind}/{}/shop{rest}", site.namespace), value.to_string().into_bytes());
+        store.execute("INSERT OR REPLACE INTO entries (key, value) VALUES (?, ?)", entry).unwrap();
+    }
+}
+
 fn what_the_first_release_stored_opens(site: Site) {
     let parts = json!({"parts": {"web": {"replicas": 0, "deployment": {"docker_image": "shop:1", "args": ["old"]}}}});
     site.sandbox.write("values.json", json!({"mpy_meta_config": parts, "secret_env": {"A": "tiger-lily"}}).to_string());
@@ -120,14 +129,10 @@ fn what_the_first_release_stored_opens(site: Site) {
     let store = rusqlite::Connection::open(site.sandbox.home().join("store/muppy.db")).unwrap();
     let schema = "CREATE TABLE entries (key TEXT PRIMARY KEY, value BLOB NOT NULL); PRAGMA user_version = 1";
     store.execute_batch(&format!("PRAGMA journal_mode = WAL; {schema}")).unwrap();
-    let replaced = json!({"mask": vec!["tiger-lily"; 2000]});
-    for (kind, rest, value) in
-        [("ticket", "", replaced), ("ticket", "", ticket), ("job", "/2", job), ("draft", "", draft)]
-    {
-        let entry = (format!("v1/{kind}/{}/shop{rest}", site.namespace), value.to_string().into_bytes());
-        store.execute("INSERT OR REPLACE INTO entries VALUES (?, ?)", entry).unwrap();
-    }
     drop(store);
+    let replaced = json!({"mask": vec!["tiger-lily"; 2000]});
+    let entries = [("ticket", "", replaced), ("ticket", "", ticket), ("job", "/2", job.clone()), ("draft", "", draft)];
+    store_as_released(&site, entries);
     assert_says(site.files_with("tiger-lily"), "muppy.db");
 
     site.set("values.secret_env.A=rotated");
@@ -138,4 +143,13 @@ fn what_the_first_release_stored_opens(site: Site) {
     assert_says(shop.ask("install_package").refused("CONFLICT"), "Sync it again");
     shop.deploy();
     assert_eq!((site.image_of("shop-web").as_str(), &site.values()["secret_env"]["A"]), ("shop:2", &json!("rotated")));
+
+    // It also left the output of a job that it had settled.
+    shop.sync(&web(0).replace("{}", "{docker_image: 'shop:3'}"));
+    let id = shop.start("install_package");
+    eventually(|| site.files_with("rotated").contains("stdout").then_some(()));
+    eventually(|| (!site.sandbox.run(["jobs"]).ok().contains("running")).then_some(()));
+    store_as_released(&site, [("ticket", "", json!({})), ("job", &format!("/{id}"), job)]);
+    shop.status();
+    assert_eq!(site.files_with("rotated"), "");
 }

@@ -67,7 +67,7 @@ fn a_deletion_waits_for_approval(site: Site) {
     shop.completes("sync_parts_config");
     let refused = shop.ask("install_package");
     assert_eq!(site.revisions(), ["deployed"]);
-    assert_says(site.approve(refused), "deletes values that Bulkhead did not set: db.password.");
+    assert_says(site.approve(refused), "deletes values that these tools did not set: db.password.");
     assert_says(shop.completes("install_package"), "Removes: PersistentVolumeClaim data");
     assert_eq!(site.objects("persistentvolumeclaims"), [""; 0]);
 

@@ -68,7 +68,7 @@ pub fn create(package: &Package) -> Result<Saved> {
         values: screen.values(&last.values, |_| placeholder::BARE.into()),
     };
     let stem = format!("{}{}-revision-{}", prefix(package), backup.made.strftime("%Y%m%dT%H%M%SZ"), row.revision);
-    let text = format!("# {LEFT_OUT}\n{}", yaml::write(&backup));
+    let text = format!("# {LEFT_OUT}\n{}", yaml::write(&serde_json::json!(backup)));
     let (mut file, mut copies) = (format!("{stem}.yaml"), 1);
     while let Err(error) = BACKUPS.create_private(&file, text.as_bytes()) {
         if error.kind != ErrorKind::Conflict {

@@ -150,9 +150,19 @@ pub fn status(id: &str) -> Result<Option<JobStatus>> {
     }))
 }
 
-/// Bulkhead 0.1 kept the texts to hide in the store, and so the admin's passwords.
-pub fn erase_masks() -> Result<()> {
-    Ok(store::keys("v1/ticket/")?.iter().try_for_each(|key| store::delete(key))?)
+/// Bulkhead 0.1 kept the admin's passwords: among the texts to hide, and in the output of settled jobs.
+pub fn erase_old_secrets() -> Result<()> {
+    let masks = store::keys("v1/ticket/")?;
+    if masks.is_empty() {
+        return Ok(());
+    }
+    let records = store::keys("v1/job/")?;
+    for (_, job) in started()?.filter(|(note, _)| records.iter().any(|key| key.ends_with(&note.id))) {
+        // The host erases what has been read.
+        _ = jobs::output(&job.id);
+        _ = jobs::remove(&job.id);
+    }
+    Ok(masks.iter().try_for_each(|key| store::delete(key))?)
 }
 
 /// The host's jobs, newest first.

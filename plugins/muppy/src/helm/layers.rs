@@ -22,7 +22,7 @@ pub struct Layers<'a> {
 /// Where the release's values came from. It is kept in the cluster, beside the values themselves.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Origins {
-    /// Bulkhead set these.
+    /// Callers set these, or the admin has withdrawn them. They may be deleted without approval.
     own: Prints,
     base: Prints,
     file: Prints,
@@ -80,9 +80,12 @@ impl Layers<'_> {
             known.file.cover(path, value) && path.get(self.release).is_some_and(|live| live != **value)
         };
         let changed = values::leaves(&values).into_iter().filter(|(path, leaf)| before.get(path) != Some(leaf));
+        let mut own = known.own.still_in(&before).with(&changed.collect());
+        own.0.extend(known.base.still_in(&before).0);
+        own.0 = &own.0 - &Prints::default().with(&sections(self.base)).0;
         Ok(Composed {
             origins: Origins {
-                own: known.own.still_in(&before).with(&changed.collect()),
+                own,
                 base: known.base.still_in(&before).with(&applied),
                 file: known.file.still_in(&before).with(&of_file),
             },
@@ -211,6 +214,15 @@ mod tests {
         story.values["mine"][1] = json!(3);
         assert_eq!(story.install(json!({}), None, unset("mine"))[0], ["mine[1]"]);
         assert_eq!(story.install(json!({}), None, set("db.password", Value::Null))[0], ["db.password"]);
+    }
+
+    #[test]
+    fn only_the_admin_takes_a_base_value_away_unasked() {
+        let (mut story, base) = (Story::new(json!({})), json!({"db": {"password": "x"}, "mail": 1}));
+        story.install(base.clone(), None, vec![]);
+        assert_eq!(story.install(base, None, set("db", Value::Null))[0], ["db.password"]);
+        assert!(story.install(json!({}), None, vec![])[0].is_empty());
+        assert_eq!(story.values, json!({"db": null}));
     }
 
     #[test]

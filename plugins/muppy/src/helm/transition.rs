@@ -51,7 +51,7 @@ impl Transition {
         let (contested, old_values) = (contested(&live, &objects), state.values());
         let hazards = [
             hazard("deletes", &deleted),
-            hazard("deletes values that Bulkhead did not set:", &origins.foreign_losses(&old_values, &values)),
+            hazard("deletes values that these tools did not set:", &origins.foreign_losses(&old_values, &values)),
             hazard("overwrites what was changed in the cluster:", &contested),
         ];
         let (hazards, takes_fields) = (hazards.into_iter().flatten().collect(), !contested.is_empty());

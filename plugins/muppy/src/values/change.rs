@@ -72,7 +72,10 @@ impl Change {
         }
         self.edits.iter().try_for_each(|edit| match edit {
             Edit::Set(path, value) => path.set(values, value.clone()),
-            Edit::Unset(path) => Ok(drop(path.remove(values))),
+            Edit::Unset(path) => {
+                path.remove(values);
+                Ok(())
+            }
         })
     }
 }

@@ -116,3 +116,13 @@ fn a_revoked_tool_stops_working_in_an_open_session() {
     sandbox.run(["grant", "probe", "tools.deny=echo"]).ok();
     assert_eq!(echo.send().message()["result"]["structuredContent"]["error"]["code"], "not_granted");
 }
+
+#[test]
+fn a_plugin_tells_one_session_from_another() {
+    let sandbox = probe();
+    let (server, ask) = (Listening::open(&sandbox, &["--http"]), call("context", json!({})));
+    let (first, second) = (server.session(), server.session());
+    let [one, again, other] = [&first, &first, &second]
+        .map(|session| session.json(&ask).send().message()["result"]["structuredContent"]["client_id"].take());
+    assert!(one.is_string() && one == again && one != other, "{one} {again} {other}");
+}
