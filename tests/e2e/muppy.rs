@@ -33,6 +33,7 @@ mod helm_logins;
 mod helm_pods;
 mod helm_rollbacks;
 mod helm_secrets;
+mod helm_stock;
 mod helm_values;
 mod parts;
 mod server;

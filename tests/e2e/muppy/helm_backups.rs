@@ -2,10 +2,11 @@ use std::fs;
 
 use serde_json::json;
 
-use super::shop::assert_says;
+use super::helm_conflicts::image;
+use super::shop::{Shop, assert_says};
 use super::site::Site;
 
-with_each_helm!(a_backup_brings_back_all_but_the_secrets);
+with_each_helm!(a_backup_brings_back_all_but_the_secrets, a_parts_config_is_restored_into_a_new_package);
 
 fn a_backup_brings_back_all_but_the_secrets(site: Site) {
     site.install_stock("image.tag=one,db.password=hunter2");
@@ -44,4 +45,31 @@ fn a_backup_brings_back_all_but_the_secrets(site: Site) {
     site.set("writable=false");
     restore(file).refused("PERMISSION_DENIED");
     backup("create").ok();
+}
+
+fn a_parts_config_is_restored_into_a_new_package(mut site: Site) {
+    site.sandbox.folder("backups");
+    let namespace = format!("{}-copy", site.namespace);
+    site.grant(&[
+        "dirs.backups=~/backups",
+        &format!("settings.namespaces.{namespace}={{writable = true, charts = ['example-chart']}}"),
+    ]);
+    let shop = site.serve_extended();
+    shop.update(&image(1));
+    shop.deploy();
+    let backup = shop.call("manage_backup", json!({"action": "create"})).ok();
+
+    site.namespace = namespace.clone();
+    let copy = Shop { namespace, ..shop };
+    copy.client.call("manage_namespace", json!({"action": "create", "namespace": copy.namespace})).ok();
+    copy.call("manage_package", json!({"action": "create", "chart": "example-chart"})).ok();
+    copy.call("manage_backup", json!({"action": "restore", "file": backup["file"]})).ok();
+    copy.deploy();
+    assert_eq!(site.image_of("shop-web"), "shop:1");
+    assert_eq!(copy.client.call("list_packages", json!({})).ok()["packages"][1]["state"], "deployed");
+
+    let delete = || copy.call("manage_package", json!({"action": "delete"}));
+    site.approve(delete());
+    copy.finishes(delete());
+    assert_eq!(site.objects("deployments"), [""; 0]);
 }

@@ -15,17 +15,10 @@ fn a_policys_denial_fails_the_sync(site: Site) {
     shop.ask("sync_parts_config").refused("NO_PARTS_CONFIG");
     shop.update(&image(1));
     shop.deploy();
-    let rule = json!({"apiGroups": ["apps"], "apiVersions": ["v1"], "resources": ["deployments"], "operations": ["CREATE", "UPDATE"]});
-    let only_here = json!({"matchLabels": {"kubernetes.io/metadata.name": site.namespace}});
-    let validations = json!([
-        {"expression": "oldObject == null || object.spec.template == oldObject.spec.template", "reason": "Forbidden", "message": "Warning: frozen until Monday"},
-        {"expression": "oldObject != null", "reason": "Forbidden", "message": "no new deployments"},
+    site.deny_deployments(&[
+        ("oldObject == null || object.spec.template == oldObject.spec.template", "Warning: frozen until Monday"),
+        ("oldObject != null", "no new deployments"),
     ]);
-    let policy = json!({"matchConstraints": {"resourceRules": [rule], "namespaceSelector": only_here}, "validations": validations});
-    let binding = json!({"policyName": site.namespace, "validationActions": ["Deny"]});
-    for (kind, spec) in [("ValidatingAdmissionPolicy", policy), ("ValidatingAdmissionPolicyBinding", binding)] {
-        site.apply(json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": site.namespace}, "spec": spec}));
-    }
     shop.update(&image(2));
     let denied = eventually(|| {
         Some(shop.wait_for(&shop.start("sync_parts_config"), || ())).filter(|job| job["status"] == "failed")

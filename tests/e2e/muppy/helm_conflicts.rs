@@ -17,7 +17,7 @@ pub fn image(tag: u32) -> String {
     format!("mpy_meta_config: {{parts: {{web: {{replicas: 0, deployment: {{docker_image: 'shop:{tag}'}}}}}}}}")
 }
 
-fn kubeconfig(contexts: [(&str, &Cluster); 2], current: &str) -> Value {
+pub fn kubeconfig(contexts: [(&str, &Cluster); 2], current: &str) -> Value {
     let each = |list: &str| -> Vec<_> {
         let named = |(name, cluster): (&str, &Cluster)| {
             let whole = cluster.kubeconfig(cluster.admin()).to_string().replace("\"test\"", &format!("\"{name}\""));

@@ -100,6 +100,15 @@ fn logs_are_followed_without_secrets(site: Site) {
     {
         shop.call("get_pod_logs", bad).refused("INVALID_ARGUMENT");
     }
+
+    // The stock chart has no parts, so its workload stands for one.
+    site.helm(&["uninstall", "shop"]);
+    site.install_stock("resources.requests.cpu=1");
+    let on_node = json!({"spec": {"replicas": 1, "template": {"spec": {"nodeName": site.namespace}}}});
+    site.kubectl(&["patch", "deployment/shop-stock", &format!("--patch={on_node}")]);
+    eventually(|| site.objects("pods").into_iter().find(|name| name.contains("stock")));
+    assert_says(&shop.call("get_pod_logs", json!({"part": "stock", "lines": 1})).ok()["logs"][0]["text"], "1499 x");
+    assert_eq!(shop.ask("get_resource_usage").ok()["total"]["requests"]["cpu_millicores"], 1000.0);
 }
 
 fn usage_is_live_where_it_is_measured(site: Site) {

@@ -130,6 +130,21 @@ impl Site {
         self.kubectl(&["patch", object, "--subresource=status", "--type=merge", &patch]);
     }
 
+    /// Sets up an admission policy from what a deployment must meet, each with the words of the denial.
+    pub fn deny_deployments(&self, unless: &[(&str, &str)]) {
+        let rule = json!({"apiGroups": ["apps"], "apiVersions": ["v1"], "resources": ["deployments"], "operations": ["CREATE", "UPDATE"]});
+        let only_here = json!({"matchLabels": {"kubernetes.io/metadata.name": self.namespace}});
+        let validations: Vec<_> = unless
+            .iter()
+            .map(|(expression, message)| json!({"expression": expression, "reason": "Forbidden", "message": message}))
+            .collect();
+        let policy = json!({"matchConstraints": {"resourceRules": [rule], "namespaceSelector": only_here}, "validations": validations});
+        let binding = json!({"policyName": self.namespace, "validationActions": ["Deny"]});
+        for (kind, spec) in [("ValidatingAdmissionPolicy", policy), ("ValidatingAdmissionPolicyBinding", binding)] {
+            self.apply(json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": self.namespace}, "spec": spec}));
+        }
+    }
+
     /// The files in Bulkhead's home that hold a text, other than its config.
     pub fn files_with(&self, text: &str) -> String {
         let mut grep = self.sandbox.program("grep");
