@@ -80,7 +80,6 @@ fn the_version_that_was_checked_is_deployed(site: Site) {
     site.set("plain_http=true");
     let shop = site.serve_extended();
     shop.update(&image(1));
-    fs::create_dir_all(site.sandbox.path(".cache/helm")).unwrap();
     grant_from(&site, &shop.fails("sync_parts_config"));
 
     assert_says(shop.completes("sync_parts_config"), "parts-1.0.0");
