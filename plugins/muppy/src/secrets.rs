@@ -134,6 +134,11 @@ pub fn redactor(secrets: impl IntoIterator<Item = impl Into<String>>) -> Redacto
     Redactor::with_marker(HIDDEN).values(secrets).pattern(signs::shapes)
 }
 
+/// The address of a chart or a cluster, fit to be shown.
+pub fn without_login(address: &str) -> String {
+    redactor([""; 0]).text(address)
+}
+
 /// A secret, and each of its lines, as a template may indent them.
 pub fn pieces(secret: &str, min_bytes: usize) -> Vec<String> {
     let lines = secret.lines().map(str::trim).filter(|line| line.len() >= MIN_BYTES);

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub use names::{HolderName, JournalNames, McpNames, PartsNames, ReleaseNames, TransportName};
-pub use package::{NamespaceSettings, PackageSettings};
+pub use package::{NamespaceSettings, PackageSettings, is_chart_name};
 
 pub const EXTEND_COMMAND: &str = "bulkhead grant muppy settings.extended=true";
 

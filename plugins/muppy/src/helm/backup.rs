@@ -7,12 +7,12 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::chart::{self, Chart};
+use super::chart::Chart;
 use super::package::Package;
 use super::{inspect, update};
 use crate::fault::{Code, Result};
 use crate::model::{PackageId, Updated};
-use crate::secrets::placeholder;
+use crate::secrets::{self, placeholder};
 use crate::values::{self, Change};
 use crate::yaml;
 
@@ -62,7 +62,7 @@ pub fn create(package: &Package) -> Result<Saved> {
         cluster: package.release.place.cluster.to_string(),
         revision: row.revision,
         made: system::now(),
-        chart: spec.settings.chart.as_deref().map(chart::shown),
+        chart: spec.settings.chart.as_deref().map(secrets::without_login),
         chart_name: row.chart_name().into(),
         version: row.chart_version().into(),
         values: screen.values(&last.values, |_| placeholder::BARE.into()),

@@ -10,7 +10,8 @@ use super::programs::{self, HELM};
 use super::revision::Revision;
 use crate::fault::{Code, Result};
 use crate::parts::ROOT;
-use crate::{secrets, values};
+use crate::settings::is_chart_name;
+use crate::values;
 
 /// What Helm renders. Other files count too, but Helm's dry run prints those.
 const RENDERED: [&str; 6] = ["Chart.yaml", "values.yaml", "values.schema.json", "templates", "charts", "crds"];
@@ -101,11 +102,6 @@ impl Files {
     }
 }
 
-/// Without the login that an address may hold.
-pub fn shown(address: &str) -> String {
-    secrets::redactor([""; 0]).text(address)
-}
-
 pub fn parse_version(text: &str) -> Option<Version> {
     Version::parse(text.strip_prefix('v').unwrap_or(text)).ok()
 }
@@ -127,11 +123,7 @@ fn satisfies(version: &str, bound: &str) -> bool {
 }
 
 fn is_in_repository(name: &str) -> bool {
-    let is_name = |name: &str| {
-        name.starts_with(|first: char| first.is_ascii_alphanumeric())
-            && name.chars().all(|one| one.is_ascii_alphanumeric() || "-_.".contains(one))
-    };
-    name.split_once('/').is_some_and(|(repository, chart)| is_name(repository) && is_name(chart))
+    name.split_once('/').is_some_and(|(repository, chart)| is_chart_name(repository) && is_chart_name(chart))
 }
 
 #[cfg(test)]

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::programs::{self, KUBECTL};
 use crate::fault::{Code, Result};
-use crate::values;
+use crate::{secrets, values};
 
 /// Leaves out the users and their keys.
 const FIELDS: &str = "--output=jsonpath={.clusters[0].cluster.server}|{.clusters[0].cluster.certificate-authority-data}|{.current-context}";
@@ -66,7 +66,7 @@ impl Cluster {
         let mut fields = printed.trim().splitn(3, '|');
         let [server, authority, context] = [(); 3].map(|()| fields.next().unwrap_or_default());
         let id = format!("id-{}", &values::digest(&(server.trim_end_matches('/'), authority))[..12]);
-        let server = crate::secrets::redactor([""; 0]).text(server);
+        let server = secrets::without_login(server);
         Ok(read.entry(key).or_insert(Self { context: context.into(), server, id }).clone())
     }
 }

@@ -1,14 +1,12 @@
 //! An install deploys what a sync has checked, or says what has changed since.
 
-use std::time::Duration;
-
 use bulkhead_sdk::programs::Command;
 use bulkhead_sdk::text::listed;
 use bulkhead_sdk::{Preview, call, store};
 use serde::{Deserialize, Serialize};
 
 use super::drafts::Draft;
-use super::jobs::{self, Jobs, Note};
+use super::jobs::{self, Jobs, Note, Ticket};
 use super::package::{Created, Package};
 use super::plan::{self, Plan, Sources};
 use super::release::{Mark, State};
@@ -50,7 +48,7 @@ pub fn start(package: &Package) -> Result<Started> {
     transition::review(package, preview, &review.diff, &transition.hazards, &bound)?;
 
     require_unmoved(package, &state)?;
-    let mut note = Note::new(release, Jobs::of(release)?.ticket()?.id, kind);
+    let mut note = Note::new(release, Ticket::of(release)?.id, kind);
     (note.errand.draft, note.errand.sync) = (checked.draft.clone(), synced.job.clone());
     (note.sources, note.revision) = (Some(sources.digest()), Some(state.next_revision()));
     note.summary = transition.outline().lines().join("\n");
@@ -133,6 +131,5 @@ pub fn require_unmoved(package: &Package, state: &State) -> Result<()> {
 pub fn waiting(package: &Package, command: Command, forces_conflicts: bool) -> Command {
     let seconds = package.spec.settings.timeout_seconds;
     let command = command.args(["--wait", &format!("--timeout={seconds}s"), "--history-max=50"]);
-    // Helm must be the one to give up. It allows its timeout to the hooks before, the workloads and the hooks after.
-    command.args(forces_conflicts.then_some("--force-conflicts")).timeout(Duration::from_secs(3 * seconds + 120))
+    command.args(forces_conflicts.then_some("--force-conflicts")).timeout(package.spec.settings.job_deadline())
 }

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
+use super::namespaces;
 use super::package::{self, Rule, Spec};
 use super::release::Place;
 use super::revision::chart_version;
-use super::{chart, namespaces};
 use crate::fault::Result;
 use crate::model::{Inventory, ListedNamespaces, ListedPackage};
+use crate::secrets;
 use crate::settings::Settings;
 
 /// A row of `helm list`.
@@ -29,7 +30,7 @@ pub fn list(settings: &Settings) -> Result<Inventory> {
         let mut fill = || -> Result<()> {
             let spec = Spec::find(settings, &id)?;
             (listed.chart, listed.writable) =
-                (spec.settings.chart.as_deref().map(chart::shown), Some(spec.settings.writable));
+                (spec.settings.chart.as_deref().map(secrets::without_login), Some(spec.settings.writable));
             let release = spec.release()?;
             listed.cluster = Some(release.place.cluster.to_string());
             let listing = listings.entry((listed.cluster.clone(), id.namespace.clone()));
@@ -52,7 +53,7 @@ pub fn list(settings: &Settings) -> Result<Inventory> {
                 allowed: pattern.clone(),
                 cluster: place.cluster.to_string(),
                 existing,
-                charts: own.charts.iter().map(|address| chart::shown(address)).collect(),
+                charts: own.charts.iter().map(|address| secrets::without_login(address)).collect(),
                 writable: own.writable,
             }),
             Err(fault) => inventory.errors.push(format!("{pattern}: {fault}")),

@@ -26,8 +26,7 @@ const MAX_RECORDS: usize = 100;
 const TICKET_LIFETIME: SignedDuration = SignedDuration::from_mins(10);
 
 /// The jobs of one release.
-pub struct Jobs<'a> {
-    release: &'a Release,
+pub struct Jobs {
     running: Option<Note>,
     /// Newest first.
     pub ended: Vec<Ended>,
@@ -41,8 +40,8 @@ pub struct Ticket {
     pub issued: Timestamp,
 }
 
-impl<'a> Jobs<'a> {
-    pub fn of(release: &'a Release) -> Result<Self> {
+impl Jobs {
+    pub fn of(release: &Release) -> Result<Self> {
         let namespace = &release.place.namespace;
         let own = started()?.filter(|(note, _)| note.namespace == *namespace && note.release == release.name);
         let mut running = None;
@@ -61,7 +60,7 @@ impl<'a> Jobs<'a> {
         for old in ended.drain(ended.len().min(MAX_RECORDS)..) {
             store::delete(&record::key(release, &old.id))?;
         }
-        Ok(Self { release, running, ended })
+        Ok(Self { running, ended })
     }
 
     pub fn active(&self) -> Option<ActiveJob> {
@@ -90,14 +89,18 @@ impl<'a> Jobs<'a> {
     pub fn is_installing(&self, draft: &str) -> bool {
         self.running.as_ref().is_some_and(|note| note.kind != JobKind::Sync && note.errand.draft == draft)
     }
+}
 
-    pub fn ticket(&self) -> Result<Ticket> {
-        self.require_idle()?;
+impl Ticket {
+    /// Looks at the jobs anew, since another call may have used the ticket while this one was checking.
+    pub fn of(release: &Release) -> Result<Self> {
+        let jobs = Jobs::of(release)?;
+        jobs.require_idle()?;
         let now = system::now();
-        let ticket = store::update::<Ticket, Error>(&self.release.key("next"), |last| {
-            let unused = last.filter(|last| !self.ended.iter().any(|job| job.id == last.id));
+        let ticket = store::update::<Self, Error>(&release.key("next"), |last| {
+            let unused = last.filter(|last| !jobs.ended.iter().any(|job| job.id == last.id));
             let unused = unused.filter(|last| now.duration_since(last.issued) < TICKET_LIFETIME);
-            Ok(unused.or_else(|| Some(Ticket { id: system::random_uuid().to_string(), issued: now })))
+            Ok(unused.or_else(|| Some(Self { id: system::random_uuid().to_string(), issued: now })))
         })?;
         Ok(ticket.expect("the update always gives a ticket"))
     }

@@ -1,14 +1,12 @@
 //! Creates a package from a chart that the admin allows, and deletes one.
 
-use std::time::Duration;
-
 use bulkhead_sdk::text::{listed, quoted};
 use bulkhead_sdk::{Preview, call, store};
 
-use super::chart::{self, Chart};
+use super::chart::Chart;
 use super::drafts::Draft;
 use super::install;
-use super::jobs::{self, Jobs, Note};
+use super::jobs::{self, Jobs, Note, Ticket};
 use super::layers::Origins;
 use super::objects::Objects;
 use super::package::{self, Created, Package, Rule, Spec};
@@ -17,6 +15,7 @@ use super::synced::secret_name;
 use super::transition::Transition;
 use crate::fault::{Code, Fault, Result};
 use crate::model::{Done, JobKind, PackageId, Started};
+use crate::secrets;
 use crate::settings::Settings;
 use crate::values::{self, Change};
 
@@ -30,7 +29,7 @@ pub fn create(settings: &Settings, id: &PackageId, address: &str, version: Optio
         );
     }
     if !rule.settings.allows(address) {
-        let allowed: Vec<_> = rule.settings.charts.iter().map(|allowed| chart::shown(allowed)).collect();
+        let allowed: Vec<_> = rule.settings.charts.iter().map(|allowed| secrets::without_login(allowed)).collect();
         let fault = format!(
             "The chart {} is not allowed in {}. The admin can run: {}.charts=CHART",
             quoted(address),
@@ -55,7 +54,7 @@ pub fn create(settings: &Settings, id: &PackageId, address: &str, version: Optio
     chart.show("chart", chart.version(version.as_deref(), None)?.as_deref())?;
 
     let preview = Preview::new(format!("Create the package {id}")).fact("Cluster", cluster);
-    preview.fact("Chart", chart::shown(address)).give(&cluster.id)?;
+    preview.fact("Chart", secrets::without_login(address)).give(&cluster.id)?;
     store::update::<Created, Fault>(&Created::key(id), |earlier| match earlier {
         Some(earlier) if rule.settings.allows(&earlier.chart) => Err(taken()),
         _ => Ok(Some(created.clone())),
@@ -80,7 +79,7 @@ pub fn delete(package: &Package) -> Result<Started> {
     ));
 
     install::require_unmoved(package, &state)?;
-    let mut note = Note::new(release, Jobs::of(release)?.ticket()?.id, JobKind::Deletion);
+    let mut note = Note::new(release, Ticket::of(release)?.id, JobKind::Deletion);
     note.summary = format!(
         "{package} is deleted, and with it {deleted}. What Helm does not track stays, such as a StatefulSet's volume \
          claims, and so does what the chart marks to be kept."
@@ -89,5 +88,5 @@ pub fn delete(package: &Package) -> Result<Started> {
     let uninstall = ["uninstall", &release.name, "--ignore-not-found", "--wait", &format!("--timeout={seconds}s")];
     let forget = ["delete", "secret", &secret_name(release), "--ignore-not-found"];
     let steps = [place.helm("uninstall", &uninstall), place.kubectl("delete_parts", &forget)];
-    jobs::start(package, &note, steps.map(|step| step.timeout(Duration::from_secs(3 * seconds + 120)).into()).into())
+    jobs::start(package, &note, steps.map(|step| step.timeout(package.spec.settings.job_deadline()).into()).into())
 }

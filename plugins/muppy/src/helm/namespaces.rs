@@ -1,10 +1,10 @@
 //! Creates and deletes the namespaces that the admin allows.
 
 use bulkhead_sdk::text::listed;
-use bulkhead_sdk::{Preview, call, store};
+use bulkhead_sdk::{Preview, call};
 
 use super::jobs::Jobs;
-use super::package::{self, Created, Rule, Spec};
+use super::package::{self, Rule, Spec};
 use super::programs;
 use super::release::Place;
 use crate::fault::{Code, Result};
@@ -69,11 +69,7 @@ pub fn delete(settings: &Settings, namespace: &str) -> Result<Done> {
     place.cluster.keep_for(&rule.key())?;
     let command = place.kubectl_anywhere("delete_namespace", &["delete", "namespace", namespace, "--wait=false"]);
     programs::read(command, place.timeout)?;
-    for spec in specs.iter().filter(|spec| spec.created.is_some()) {
-        [Created::key(&spec.id), spec.key("cluster"), spec.key("drafts")]
-            .iter()
-            .try_for_each(|key| store::delete(key))?;
-    }
+    specs.iter().try_for_each(Spec::forget_if_created)?;
     let held = if contents.is_empty() { String::new() } else { format!(" It held {}.", listed(&contents, 30)) };
     Ok(Done { message: format!("The cluster {} is deleting the namespace {namespace}.{held}", place.cluster) })
 }

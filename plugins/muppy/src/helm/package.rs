@@ -180,6 +180,16 @@ impl<'a> Spec<'a> {
         Ok(Package { spec: self, release })
     }
 
+    /// After its release is gone. One that the admin has set up stays.
+    pub fn forget_if_created(&self) -> Result<()> {
+        if self.created.is_some() {
+            [Created::key(&self.id), self.key("cluster"), self.key("drafts")]
+                .iter()
+                .try_for_each(|key| store::delete(key))?;
+        }
+        Ok(())
+    }
+
     /// The admin's. Always a mapping.
     pub fn base_values(&self) -> Result<Value> {
         let mut base = match &self.settings.values_file {

@@ -2,7 +2,7 @@
 
 use bulkhead_sdk::Preview;
 
-use super::jobs::{self, Jobs, Note};
+use super::jobs::{self, Jobs, Note, Ticket};
 use super::package::Package;
 use super::release::State;
 use super::revision::Revision;
@@ -36,7 +36,7 @@ pub fn start(package: &Package, revision: Option<u32>) -> Result<Started> {
     transition::review(package, preview, &diff, &transition.hazards, &(state.mark(), row.revision))?;
 
     install::require_unmoved(package, &state)?;
-    let mut note = Note::new(release, Jobs::of(release)?.ticket()?.id, JobKind::Rollback);
+    let mut note = Note::new(release, Ticket::of(release)?.id, JobKind::Rollback);
     note.revision = Some(state.next_revision());
     note.summary = format!("{title} on {}.\n{}", release.place.cluster, transition.outline().lines().join("\n"));
     let command = release.place.helm("rollback", &["rollback", &release.name, &row.revision.to_string()]);

@@ -6,7 +6,7 @@ use bulkhead_sdk::text::listed;
 use bulkhead_sdk::{call, system};
 
 use super::drafts::Draft;
-use super::jobs::{self, Jobs, Note};
+use super::jobs::{self, Jobs, Note, Ticket};
 use super::layers::Origins;
 use super::package::Package;
 use super::plan::{Plan, Sources};
@@ -41,7 +41,7 @@ pub fn start(package: &Package) -> Result<Started> {
             .save(&package.spec)?;
     }
 
-    let ticket = Jobs::of(release)?.ticket()?;
+    let ticket = Ticket::of(release)?;
     let trial = Trial::of(release, &plan);
     let mut note = Note::new(release, ticket.id.clone(), JobKind::Sync);
     (note.errand.draft, note.sources, note.summary) =

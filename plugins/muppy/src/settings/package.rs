@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -56,14 +58,17 @@ pub struct NamespaceSettings {
     pub timeout_seconds: u64,
 }
 
+impl PackageSettings {
+    /// Helm must be the one to give up. It allows its timeout to the hooks before, the workloads and the hooks after.
+    pub fn job_deadline(&self) -> Duration {
+        Duration::from_secs(3 * self.timeout_seconds + 120)
+    }
+}
+
 impl NamespaceSettings {
     pub fn allows(&self, chart: &str) -> bool {
-        let is_name = |name: &str| {
-            name.starts_with(|first: char| first.is_ascii_alphanumeric())
-                && name.chars().all(|one| one.is_ascii_alphanumeric() || "-_.".contains(one))
-        };
         self.charts.iter().any(|allowed| match allowed.strip_suffix('*').filter(|folder| folder.ends_with('/')) {
-            Some(folder) => chart.strip_prefix(folder).is_some_and(is_name),
+            Some(folder) => chart.strip_prefix(folder).is_some_and(is_chart_name),
             None => chart == allowed,
         })
     }
@@ -80,6 +85,12 @@ impl NamespaceSettings {
             ..PackageSettings::default()
         }
     }
+}
+
+/// A repository's name follows the same rule.
+pub fn is_chart_name(name: &str) -> bool {
+    name.starts_with(|first: char| first.is_ascii_alphanumeric())
+        && name.chars().all(|one| one.is_ascii_alphanumeric() || "-_.".contains(one))
 }
 
 fn default_timeout_seconds() -> u64 {

@@ -11,7 +11,7 @@ use super::record::{self, Ended, Note};
 use crate::fault::{Code, Fault, Result};
 use crate::helm::drafts::Draft;
 use crate::helm::mask::Mask;
-use crate::helm::package::{self, Created, Spec};
+use crate::helm::package::{self, Spec};
 use crate::helm::plan::Sources;
 use crate::helm::release::{Place, Release};
 use crate::helm::revision::Deployed;
@@ -130,10 +130,7 @@ impl Settling<'_> {
         }
         ended.output = Some(self.note.summary.clone());
         store::delete(&self.release.key("drafts"))?;
-        if let Some(spec) = self.spec.filter(|spec| spec.created.is_some()) {
-            [Created::key(&spec.id), spec.key("cluster")].iter().try_for_each(|key| store::delete(key))?;
-        }
-        Ok(())
+        self.spec.map_or(Ok(()), Spec::forget_if_created)
     }
 
     /// A rollback takes no label, so its revision is known by its number, its time and its description.
