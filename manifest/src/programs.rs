@@ -13,7 +13,7 @@ use std::num::NonZeroU32;
 use serde::{Deserialize, Serialize};
 
 use crate::{JsonObject, is_default};
-pub use template::{Piece, Placeholder, Template};
+pub use template::{Piece, Placeholder, Template, is_plain_path};
 pub use usage::{Argument, Mismatch, Usage};
 pub use value::ValueType;
 
@@ -27,6 +27,9 @@ pub struct ProgramSlot {
     /// A sentence on how to get the program, for when it is not found.
     #[serde(default, skip_serializing_if = "is_default")]
     pub install: Option<String>,
+    /// If set, every shape runs in a private copy of a folder.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub copy: Option<PrivateCopy>,
     /// The types that shapes name as `<type>`, beside the built-in ones.
     #[serde(default, skip_serializing_if = "is_default")]
     pub values: BTreeMap<String, ValueType>,
@@ -35,6 +38,29 @@ pub struct ProgramSlot {
     pub profiles: BTreeMap<String, Confinement>,
     #[serde(default)]
     pub shapes: BTreeMap<String, Shape>,
+}
+
+/// The copy that a program works in, and what may come back from it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PrivateCopy {
+    /// The slot in `dirs` that is copied.
+    pub dir: String,
+    /// The profile with which the host runs git in the folder itself, to give it the user's config.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub git_profile: Option<String>,
+    /// A line of shell that must succeed before each commit in the copy.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pre_commit: Option<String>,
+    /// The files that run no code, as lines of a .gitignore. A commit that touches any other waits for a review.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub data: Vec<String>,
+    /// Folders that are never committed, and whose new `data` files come back all the same.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub kept: Vec<String>,
+    /// While a file has a sibling with one of these before its name, an editor holds unsaved changes to it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub draft_prefixes: Vec<String>,
 }
 
 /// One way to run a program.

@@ -110,6 +110,9 @@ pub fn main() -> ExitCode {
     if std::env::args_os().nth(1).is_some_and(|command| command == supervisor::COMMAND) {
         return exit_code(supervisor::main(async |orders| Escort::prepare(orders, bundled::catalog).await).is_ok());
     }
+    if std::env::args_os().nth(1).is_some_and(|command| command == bulkhead_copies::COMMAND) {
+        return exit_code(bulkhead_copies::main().inspect_err(|fault| eprintln!("{fault:#}")).is_ok());
+    }
     let cli = Cli::parse();
     Logger::install(if let Command::Serve(_) = cli.command { &Logger::ForClient } else { &Logger::ForPerson });
     let outcome = Home::locate(cli.config).and_then(|home| match cli.command {

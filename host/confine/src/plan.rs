@@ -26,7 +26,19 @@ pub struct Plan {
     /// The largest file that a child can write.
     pub file_bytes: u64,
     pub steps: Vec<Step>,
+    pub copying: Option<Copying>,
 }
+
+/// The host's own steps around a run that works in [`Record::copy`]. They get no secret and no service.
+#[derive(Serialize, Deserialize)]
+pub struct Copying {
+    pub before: Step,
+    /// These run however the program has ended, unless it was stopped. The last one's stdout is the copy's outcome.
+    pub after: Vec<Step>,
+}
+
+/// Set for the steps that follow a run whose steps have all succeeded.
+pub const SUCCEEDED_VARIABLE: &str = "BULKHEAD_SUCCEEDED";
 
 #[derive(Serialize, Deserialize)]
 pub struct Limit {

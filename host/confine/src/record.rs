@@ -28,6 +28,9 @@ const STOP: &str = "stop";
 const REPORTED: &str = "reported";
 const COLLECTED: &str = "collected";
 const DELIVERY: &str = "delivery";
+const COPY: &str = "copy";
+const COPY_OUTCOME: &str = "copy-outcome";
+const COPY_FAULT: &str = "copy-fault";
 
 /// One owner's records.
 pub struct Records(PathBuf);
@@ -219,6 +222,23 @@ impl Record {
 
     pub fn open_stderr(&self) -> io::Result<File> {
         File::options().create(true).append(true).open(self.0.join(STDERR))
+    }
+
+    /// The folder for a private copy that the run works in. It stays only if a job's work could not be brought back.
+    pub fn copy(&self) -> PathBuf {
+        self.0.join(COPY)
+    }
+
+    pub fn write_copy_outcome(&self, outcome: &Result<Vec<u8>, String>) -> io::Result<()> {
+        match outcome {
+            Ok(printed) => write_atomically(&self.0.join(COPY_OUTCOME), printed),
+            Err(fault) => write_atomically(&self.0.join(COPY_FAULT), fault.as_bytes()),
+        }
+    }
+
+    /// What the last step after the run printed, or else why it failed, if it ran.
+    pub fn copy_outcome(&self) -> Result<Vec<u8>, Option<String>> {
+        fs::read(self.0.join(COPY_OUTCOME)).map_err(|_| fs::read_to_string(self.0.join(COPY_FAULT)).ok())
     }
 
     pub fn save_guarded(&self, guarded: &Guarded) -> io::Result<()> {

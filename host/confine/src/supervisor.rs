@@ -5,6 +5,7 @@
 //! longer is.
 
 mod child;
+mod copying;
 mod escort;
 mod watch;
 
@@ -88,6 +89,8 @@ async fn supervise<E: Escort>(
     let unwanted = if plan.note.is_some() { CancellationToken::new() } else { abandoned };
     let mut run = Run::prepare(plan, escort, unwanted).map_err(failed)?;
 
+    run.make_copy().await.map_err(failed)?;
+
     let mut end = NOT_STARTED;
     for (index, step) in plan.steps.iter().enumerate() {
         let outcome = run.step(index, step).await;
@@ -105,6 +108,7 @@ async fn supervise<E: Escort>(
             break;
         }
     }
+    run.bring_copy_back(&end).await;
     run.escort.ended(run.status.step as usize, &end);
     // If this fails, servers find the run lost, which is all that they can know.
     _ = run.finish(end);
@@ -198,7 +202,8 @@ impl<'a, E: Escort> Run<'a, E> {
             status.remarks.extend(new.map(|refusal| self.escort.refused(index, refusal)));
             noticed = refusals.len();
         };
-        let watch = Watch { plan, step, server, redacted, attend, unwanted: &self.unwanted, log: &mut self.stderr };
+        let (unwanted, log) = (Some(&self.unwanted), &mut self.stderr);
+        let watch = Watch { plan, step, server, redacted, attend, unwanted, log };
         let (end, stdout) = watch.until_all_have_ended(child, exits).await;
         self.stdout = Some(stdout);
         Ok(end)

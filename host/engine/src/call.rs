@@ -21,6 +21,7 @@ use crate::endpoint::{Session, Sessions};
 use crate::memory::Claim;
 use crate::refusal::Refusal;
 use crate::registry::{Registry, Snapshot};
+use crate::wit::handler::Media;
 use crate::wit::{Error, ErrorKind};
 use budget::Budget;
 use ledger::Ledger;
@@ -46,6 +47,8 @@ pub(crate) struct Call {
     pub collected: Vec<Record>,
     /// What the host has to say of the call's programs, should the call fail.
     pub remarks: Vec<String>,
+    /// Images for its result.
+    pub attached: Vec<Media>,
     pub budget: Budget,
     memory: Arc<Claim>,
     handed_over_bytes: AtomicU64,
@@ -85,6 +88,7 @@ impl Call {
             ledger,
             collected: Vec::new(),
             remarks: Vec::new(),
+            attached: Vec::new(),
             memory,
             handed_over_bytes: AtomicU64::new(0),
             sessions,

@@ -65,6 +65,7 @@ pub fn link<T: AsMut<Capabilities> + Send + 'static>(linker: &mut Linker<T>) -> 
     wit::http::add_to_linker::<_, http::Http>(linker, |state| http::Http(&mut entered(state).call))?;
     wit::sql::add_to_linker::<_, sql::Sql>(linker, |state| sql::Sql(&mut entered(state).call))?;
     wit::programs::add_to_linker::<_, programs::Programs>(linker, programs_of)?;
+    wit::copies::add_to_linker::<_, programs::Programs>(linker, programs_of)?;
     wit::jobs::add_to_linker::<_, programs::Programs>(linker, programs_of)
 }
 

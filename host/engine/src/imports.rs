@@ -38,7 +38,7 @@ fn check_import(import: &str, manifest: &Manifest) -> Result<()> {
         ("bulkhead:plugin", "sql") => ("databases", !manifest.databases.is_empty()),
         ("bulkhead:plugin", "files") => ("dirs", !manifest.dirs.is_empty()),
         ("bulkhead:plugin", "http") => ("endpoints", !manifest.endpoints.is_empty()),
-        ("bulkhead:plugin", "programs" | "jobs") => ("programs", !manifest.programs.is_empty()),
+        ("bulkhead:plugin", "programs" | "jobs" | "copies") => ("programs", !manifest.programs.is_empty()),
         _ => bail!("it imports `{import}`, which this host does not provide; build it without that import"),
     };
     let (major, minor) = WIT_VERSION;

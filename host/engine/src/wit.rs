@@ -3,7 +3,7 @@
 use bulkhead_policy::denial::Denial;
 
 pub use bindings::bulkhead::plugin::types::{Error, ErrorKind};
-pub use bindings::bulkhead::plugin::{call, files, http, jobs, programs, sql, store, types};
+pub use bindings::bulkhead::plugin::{call, copies, files, http, jobs, programs, sql, store, types};
 pub use bindings::exports::bulkhead::plugin::handler;
 pub(crate) use bindings::{Plugin as Exports, PluginPre as Linked};
 
@@ -20,6 +20,9 @@ mod bindings {
             "bulkhead:plugin/jobs.start": async | trappable,
             "bulkhead:plugin/jobs.start-with-report": async | trappable,
             "bulkhead:plugin/jobs.poll": async,
+            "bulkhead:plugin/copies.inspect": async,
+            "bulkhead:plugin/copies.run": async | trappable,
+            "bulkhead:plugin/copies.start": async | trappable,
         },
         exports: { default: async },
     });

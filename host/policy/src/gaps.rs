@@ -84,6 +84,7 @@ impl<'a> Gaps<'a> {
                 Gap::Sockets => !confinement.sockets.is_empty(),
                 Gap::Attributes => {
                     !confinement.write.is_empty()
+                        || declared.copy.is_some()
                         || values.any(|kind| kind.write)
                         || (!grant.write.is_empty() && !shape.read_only)
                         || confinement.execute.iter().any(|place| place.as_place() == Some((&Placeholder::Scratch, "")))

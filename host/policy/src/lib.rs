@@ -10,6 +10,7 @@ pub mod denial;
 pub mod environment;
 pub mod follower;
 pub mod gaps;
+pub mod git_folder;
 pub mod grants;
 pub mod holds;
 pub mod home;

@@ -3,7 +3,7 @@
 use super::template::is_plain_path;
 use super::usage::{Form, Word};
 use super::value::{BUILT_IN, whole};
-use super::{Confinement, Placeholder, ProgramSlot, Shape, Template, ValueType};
+use super::{Confinement, Placeholder, PrivateCopy, ProgramSlot, Shape, Template, ValueType};
 use crate::check::check_names;
 use crate::{Access, Manifest};
 
@@ -38,11 +38,45 @@ impl Manifest {
         for (name, kind) in &slot.values {
             self.check_value_type(name, kind).map_err(|fault| format!("type `{name}`: {fault}"))?;
         }
+        if let Some(copy) = &slot.copy {
+            self.check_copy(slot, copy).map_err(|fault| format!("`copy`: {fault}"))?;
+        }
         let mut checked = Vec::new();
         for (name, shape) in &slot.shapes {
             self.check_shape(slot, shape, &mut checked).map_err(|fault| format!("shape `{name}`: {fault}"))?;
         }
         Ok(())
+    }
+
+    fn check_copy(&self, slot: &ProgramSlot, copy: &PrivateCopy) -> Result<(), String> {
+        let dir = &copy.dir;
+        declared(self.dirs.contains_key(dir), "dirs", dir)?;
+        require(self.dirs[dir].single, || format!("it needs `dirs.{dir}` to be `single`"))?;
+        require(self.dirs[dir].suffixes.is_empty(), || format!("`dirs.{dir}` cannot have `suffixes`"))?;
+        if slot.shapes.values().any(|shape| shape.background) {
+            self.check_writable(dir)?;
+        }
+        if let Some(name) = &copy.git_profile {
+            declared(slot.profiles.contains_key(name), "profiles", name)?;
+            let Confinement { read, home, .. } = slot.profiles[name].clone();
+            require(slot.profiles[name] == Confinement { read, home, ..Confinement::default() }, || {
+                format!("the profile `{name}` can have only `read` and `home`")
+            })?;
+            self.check_confinement(slot, &slot.profiles[name])?;
+        }
+        for folder in &copy.kept {
+            require(is_plain_path(folder), || format!("{folder:?} in `kept` must be a plain, relative path"))?;
+        }
+        let original = Placeholder::Dir(dir.clone());
+        let places = slot.confinements().flat_map(|Confinement { read, write, execute, sockets, home, .. }| {
+            read.iter().chain(write).chain(execute).chain(sockets).chain(home.values())
+        });
+        let is_named = places.flat_map(Template::placeholders).any(|root| *root == original)
+            || slot.values.values().any(|kind| kind.dir.as_ref() == Some(dir))
+            || slot.confinements().any(|part| part.directory.is_some());
+        require(!is_named, || {
+            format!("the program starts in the copy, and cannot be given `dirs.{dir}` or a `directory`")
+        })
     }
 
     fn check_value_type(&self, name: &str, kind: &ValueType) -> Result<(), String> {

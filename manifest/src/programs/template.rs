@@ -65,7 +65,7 @@ impl Template {
     }
 }
 
-pub(super) fn is_plain_path(relative: &str) -> bool {
+pub fn is_plain_path(relative: &str) -> bool {
     relative.split('/').all(|step| !matches!(step, "" | "." | ".."))
 }
 

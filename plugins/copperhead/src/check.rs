@@ -1,26 +1,25 @@
 //! `copperhead_check`.
 
+use bulkhead_sdk::programs::Command;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::cli::{self, Report};
+use crate::design::Design;
 use crate::envelope::{Envelope, View};
 use crate::fault::Fault;
 use crate::repo::Project;
 use crate::run;
-use crate::secrets::shortened;
-
-const MAX_DETAIL_BYTES: usize = 16 << 10;
 
 /// Checks the KiCad project: electrical rules (ERC), board rules (DRC), drift between the design and its documents,
-/// and recorded constraints. Uses no model and no network, and changes nothing.
+/// and recorded constraints. Reads the working tree, uses no model and no network, and changes nothing.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Arguments {}
 
 #[derive(Deserialize)]
-struct Checked {
-    ok: bool,
+pub struct Checked {
+    pub ok: bool,
     erc: Option<Rules>,
     drc: Option<Rules>,
     drift: Drift,
@@ -46,9 +45,9 @@ struct Verdict {
 }
 
 pub fn check(Arguments {}: Arguments) -> Result<Envelope, Fault> {
-    let project = Project::read()?;
-    let Report { known: checked, mut whole } = cli::run("check", &["--json", "check"])?.report::<Checked>()?;
-    let gap = checked.gap(&project);
+    let design = Design::read()?;
+    let Report { known: checked, mut whole } = cli::run(command(), &design)?.report::<Checked>()?;
+    let gap = checked.gap(&design.project);
     let ok = checked.ok && gap.is_none();
     whole["ok"] = ok.into();
     let summary = match gap {
@@ -57,9 +56,15 @@ pub fn check(Arguments {}: Arguments) -> Result<Envelope, Fault> {
     };
     let mut envelope = Envelope::new(View::Diagnostic, ok, summary, whole);
     if [&checked.erc, &checked.drc].into_iter().flatten().any(|rules| !rules.ok) {
-        envelope.detail = broken_rules();
+        // The report only counts violations. Their rules and places take a second run.
+        envelope.detail = cli::run(cli::check_in_words(), &design).ok().and_then(|checked| checked.findings());
     }
-    Ok(envelope.noting(project.sub_sheet_warning()).noting(run::news()))
+    let libraries = envelope.detail.as_deref().and_then(|findings| design.library_advice(findings));
+    Ok(envelope.noting(libraries).noting(design.project.sub_sheet_warning()).noting(run::news()))
+}
+
+pub fn command() -> Command {
+    cli::command("check", &["--json", "check"])
 }
 
 impl Checked {
@@ -76,7 +81,7 @@ impl Checked {
         }
     }
 
-    fn findings(&self) -> String {
+    pub fn findings(&self) -> String {
         let rules = |name: &str, rules: &Option<Rules>| match rules {
             None => format!("{name} not run"),
             Some(Rules { ok: true, .. }) => format!("{name} clean"),
@@ -90,12 +95,4 @@ impl Checked {
         let failed = others.into_iter().filter(|(ok, _)| !ok).map(|(_, finding)| finding.into());
         [rules("ERC", &self.erc), rules("DRC", &self.drc)].into_iter().chain(failed).collect::<Vec<_>>().join(", ")
     }
-}
-
-/// The report only counts violations. Their rules and places take a second run, and come first in its text.
-fn broken_rules() -> Option<String> {
-    let printed = cli::run("check_text", &["--plain", "check"]).ok()?.stdout();
-    let is_about_rules = |line: &&str| ["ERC", "DRC", " "].iter().any(|start| line.starts_with(start));
-    let rules = printed.lines().take_while(is_about_rules).collect::<Vec<_>>().join("\n");
-    (!rules.is_empty()).then(|| shortened(&rules, MAX_DETAIL_BYTES))
 }

@@ -1,17 +1,17 @@
 //! Starts copperhead, and reads what it prints: a JSON report on stdout, or else prose on stderr.
 
+use bulkhead_sdk::copies;
 use bulkhead_sdk::programs::{Command, Output, Program};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::design::Design;
 use crate::fault::{Fault, Kind};
 use crate::secrets::shortened;
 
-pub const DIRTY_TREE: &str = "The working tree is dirty, and a rollback would destroy uncommitted work. Commit it, or \
-                              set it aside with `git stash push --include-untracked`.";
-
 pub const COPPERHEAD: Program = Program("copperhead");
 const MAX_MESSAGE_BYTES: usize = 4 << 10;
+const MAX_FINDINGS_BYTES: usize = 16 << 10;
 const LAST_LINES: usize = 20;
 
 pub struct Finished(pub Output);
@@ -22,27 +22,17 @@ pub struct Report<T> {
     pub whole: Value,
 }
 
-pub fn command(shape: &str) -> Command {
-    COPPERHEAD.command(shape)
+pub fn command(shape: &str, arguments: &[&str]) -> Command {
+    COPPERHEAD.command(shape).args(arguments.iter().copied())
 }
 
-pub fn run(shape: &str, arguments: &[&str]) -> Result<Finished, Fault> {
-    Ok(Finished(command(shape).args(arguments.iter().copied()).run()?))
+pub fn check_in_words() -> Command {
+    command("check_text", &["--plain", "check"])
 }
 
-/// Git's output, or `None` for its exit code 1, which means that there is no such thing.
-pub fn git(shape: &str, arguments: &[&str]) -> Result<Option<String>, Fault> {
-    let finished = run(&format!("git_{shape}"), arguments)?;
-    match finished.0.exit.code() {
-        Some(0) => Ok(Some(finished.stdout())),
-        Some(1) => Ok(None),
-        _ => Err(Kind::Unavailable.because(format!(
-            "git {}: {}\nIf it needs a file outside the repository, such as an included config, run `bulkhead grant \
-             copperhead programs.copperhead.read=PATH`.",
-            finished.0.exit,
-            finished.last_words()
-        ))),
-    }
+/// In a copy of the working tree.
+pub fn run(command: Command, design: &Design) -> Result<Finished, Fault> {
+    Ok(Finished(copies::run(&[command], &design.working_tree())?.0))
 }
 
 impl Finished {
@@ -57,6 +47,15 @@ impl Finished {
             Kind::Exception.because(format!("copperhead's report is not in the form of version 0.9: {error}"))
         })?;
         Ok(Report { known, whole })
+    }
+
+    /// What a check in words has found. Legibility comes before the constraints, and never fails a check.
+    pub fn findings(&self) -> Option<String> {
+        let printed = self.stdout();
+        let lines = printed.lines().take_while(|line| !line.starts_with("legibility"));
+        let lines = lines.chain(printed.lines().filter(|line| line.starts_with("constraint ")));
+        let findings = Vec::from_iter(lines.filter(|line| !line.ends_with('✓'))).join("\n");
+        (!findings.is_empty()).then(|| shortened(&findings, MAX_FINDINGS_BYTES))
     }
 
     /// Node may print warnings first, so any line can be the one that names the cause.
@@ -85,10 +84,13 @@ fn known_fault(line: &str) -> Option<Fault> {
              copperhead programs.copperhead.search=FOLDER`.",
         )
     } else if starts(&["working tree is dirty"]) {
-        Kind::Refusal.because(DIRTY_TREE)
+        Kind::Refusal.because("copperhead finds its private copy dirty, and so refuses to start.")
     } else if starts(&["no .kicad_sch found"]) {
         let cause = line.split(" — ").next().unwrap_or(line);
         Kind::Validation.because(format!("{cause}. Give `path` the folder that holds the KiCad project."))
+    } else if starts(&["ENOENT"]) && line.contains("scandir") {
+        Kind::Validation
+            .because("That folder is empty, or git ignores it. Give `path` the folder that holds the KiCad project.")
     } else if starts(&["path escapes repo root"]) {
         Kind::Validation.because(line)
     } else if starts(&[

@@ -1,20 +1,31 @@
 //! `copperhead_doctor`, which answers whatever is missing.
 
+use std::time::Duration;
+
+use bulkhead_sdk::copies::{self, Source};
+use bulkhead_sdk::programs::Exit;
 use bulkhead_sdk::{ErrorKind, Finding};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::dotenv::Dotenv;
+use crate::check::{self, Checked};
+use crate::design::Design;
 use crate::envelope::{Envelope, View};
-use crate::fault::Fault;
+use crate::fault::{Fault, Kind};
+use crate::inconsistencies::require_fitting_openspec;
 use crate::model::Model;
-use crate::repo::{self, Project};
-use crate::{cli, git, run};
+use crate::{cli, git, repo, run};
 
-/// Says whether copperhead can work here, and how to fix what is missing: copperhead itself, Node, kicad-cli, git,
-/// openspec, the model key and the repository. `data.lastRun` holds the state or result of the latest copperhead_do or
-/// resolving copperhead_sync. Uses no model and no network, and changes nothing.
+/// A client must get the diagnosis before it gives up.
+const TIME_TO_CHECK: Duration = Duration::from_secs(35);
+/// Three of the five tools work without these.
+const ONLY_FOR_RUNS: [&str; 5] = ["provider", "openspec", "kernel", "history", "design"];
+
+/// Says whether a run can succeed here, and how to fix what is in the way: copperhead itself, Node, kicad-cli, git,
+/// openspec, the model key, the kernel, the repository, and violations that the design has already. `data.lastRun` holds
+/// the state or result of the latest copperhead_do or resolving copperhead_sync.
+/// Uses no model and no network, and changes nothing.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Arguments {}
@@ -55,7 +66,11 @@ enum Status {
 }
 
 pub fn doctor(Arguments {}: Arguments) -> Result<Envelope, Fault> {
-    let checks = checks();
+    let mut checks = checks();
+    if checks.iter().all(|check| check.status != Status::Fail || ["provider", "history"].contains(&check.name.as_str()))
+    {
+        checks.push(violations().unwrap_or_else(|fault| Check::new("design", Status::Fail, fault.message)));
+    }
     let failed: Vec<&Check> = checks.iter().filter(|check| check.status == Status::Fail).collect();
     let names: Vec<&str> = failed.iter().map(|check| check.name.as_str()).collect();
     let ok = failed.is_empty();
@@ -65,10 +80,10 @@ pub fn doctor(Arguments {}: Arguments) -> Result<Envelope, Fault> {
     Ok(Envelope::new(View::Diagnostic, ok, summary, diagnosis).noting(causes).noting(run::news()))
 }
 
-/// The same checks for the admin. Three of the five tools work without a model or openspec.
+/// The quick checks, for the admin.
 pub fn findings() -> Vec<Finding> {
     let finding = |check: Check| match check.status {
-        Status::Fail if !["provider", "openspec"].contains(&check.name.as_str()) => Finding::failed(check.describe()),
+        Status::Fail if !ONLY_FOR_RUNS.contains(&check.name.as_str()) => Finding::failed(check.describe()),
         Status::Fail | Status::Warn => Finding::warning(check.describe()),
         Status::Ok | Status::Info => Finding::ok(check.describe()),
     };
@@ -91,9 +106,9 @@ fn checks() -> Vec<Check> {
     if program.is_some() || repository.is_some() {
         return [program, repository, Some(provider)].into_iter().flatten().collect();
     }
-    let mut checks = match cli::run("doctor", &["--json", "doctor"]).and_then(|finished| finished.report::<Probed>()) {
-        Ok(report) => report.known.checks,
-        Err(fault) => vec![Check::new("copperhead", Status::Fail, fault.message)],
+    let mut checks = match own_checks() {
+        Ok(checks) => checks,
+        Err(fault) => return vec![Check::new("copperhead", Status::Fail, fault.message), provider],
     };
     // copperhead holds no key here, and sees a proxy in place of the endpoint, so these two say nothing.
     checks.retain(|check| check.name != "privacy");
@@ -101,27 +116,48 @@ fn checks() -> Vec<Check> {
         Some(check) => *check = provider,
         None => checks.push(provider),
     }
-    checks.extend(warnings().into_iter().map(|warning| Check::new("repository", Status::Warn, warning)));
+    checks.extend(obstacles());
     checks
 }
 
+fn own_checks() -> Result<Vec<Check>, Fault> {
+    let config = Source { commit: None, needed: vec![repo::CONFIG.into()], only_needed: true, replaced: Vec::new() };
+    let (output, _) = copies::run(&[cli::command("doctor", &["--json", "doctor"])], &config)?;
+    Ok(cli::Finished(output).report::<Probed>()?.known.checks)
+}
+
 /// What would stop or spoil a run, and copperhead's own doctor does not look for.
-fn warnings() -> Vec<String> {
-    let dotenv = Dotenv::read();
-    let secrets: Vec<&str> = dotenv.secrets().map(|(name, _)| name).collect();
-    let exposed = (!secrets.is_empty()).then(|| {
-        format!(
-            "copperhead's model can read .env, and so send {} to its endpoint. Keep secrets outside the repository.",
-            secrets.join(", ")
-        )
+fn obstacles() -> Vec<Check> {
+    let failed = |name, message| Check::new(name, Status::Fail, message);
+    let kernel = cli::COPPERHEAD.check_kernel("do").err().map(|error| failed("kernel", error.message));
+    let history = git::clean_head().err().map(|fault| match fault.kind {
+        // That is how a tree is while someone works in it.
+        Kind::Refusal => Check::new("repository", Status::Warn, fault.message),
+        _ => failed("history", fault.message),
     });
-    let warnings = [
-        git::require_top_level().and_then(|()| git::head()).err().map(|fault| fault.message),
-        Project::read().map_or_else(|fault| Some(fault.message), |project| project.sub_sheet_warning()),
-        dotenv.require_no_git_variable().err().map(|fault| fault.message),
-        exposed,
-    ];
-    warnings.into_iter().flatten().collect()
+    let design = match Design::read() {
+        Ok(design) => vec![
+            design.project.missing_schematic().map(|cause| failed("design", cause)),
+            require_fitting_openspec(&design).err().map(|fault| failed("openspec", fault.message)),
+            design.project.sub_sheet_warning().map(|warning| Check::new("repository", Status::Warn, warning)),
+        ],
+        Err(fault) => vec![Some(failed("design", fault.message))],
+    };
+    [kernel, history].into_iter().chain(design).flatten().collect()
+}
+
+fn violations() -> Result<Check, Fault> {
+    let finished = cli::run(check::command().timeout(TIME_TO_CHECK), &Design::read()?)?;
+    if matches!(finished.0.exit, Exit::TimedOut) {
+        return Ok(Check::new("design", Status::Warn, "too large to check here; call copperhead_check".into()));
+    }
+    let checked = finished.report::<Checked>()?.known;
+    Ok(match checked.ok {
+        true => Check::new("design", Status::Ok, checked.findings()),
+        false => {
+            Check { hint: Some(run::HOW_TO_MEND.into()), ..Check::new("design", Status::Fail, checked.findings()) }
+        }
+    })
 }
 
 impl Check {

@@ -1,42 +1,16 @@
-//! The repository's `.env`, from which copperhead fills every variable that is not set.
-//!
-//! The manifest sets those that would choose an endpoint, a key or a program, mostly to nothing.
+//! The secrets in the repository's `.env`. copperhead never gets that file, but another may repeat one of them.
 
-use crate::fault::{Fault, Kind};
 use crate::repo::REPO;
 
 const SECRET_SUFFIXES: [&str; 4] = ["_KEY", "_SECRET", "_TOKEN", "_PASSWORD"];
 const MIN_SECRET_LENGTH: usize = 8;
 
-pub struct Dotenv(Vec<(String, String)>);
-
-impl Dotenv {
-    /// Like copperhead, takes a file that cannot be read for an empty one.
-    pub fn read() -> Self {
-        let bytes = REPO.read(".env").unwrap_or_default();
-        Self(String::from_utf8_lossy(&bytes).split('\n').filter_map(assignment).collect())
-    }
-
-    pub fn secrets(&self) -> impl Iterator<Item = (&str, &str)> {
-        let entries = self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()));
-        entries.filter(|(name, value)| is_secret(name) && value.len() >= MIN_SECRET_LENGTH)
-    }
-
-    /// Git tells an empty variable from an unset one, so its own cannot be masked.
-    pub fn require_no_git_variable(&self) -> Result<(), Fault> {
-        let is_identity = |name: &str| name.starts_with("GIT_AUTHOR_") || name.starts_with("GIT_COMMITTER_");
-        match self.0.iter().find(|(name, _)| name.starts_with("GIT_") && !is_identity(name) && !is_secret(name)) {
-            Some((name, _)) => Err(Kind::Refusal.because(format!(
-                "The repository's .env sets {name}. copperhead would pass it to git, where such a variable can choose \
-                 a program or another repository. Remove that line."
-            ))),
-            None => Ok(()),
-        }
-    }
-}
-
-fn is_secret(name: &str) -> bool {
-    SECRET_SUFFIXES.iter().any(|suffix| name.ends_with(suffix))
+pub fn secrets() -> Vec<String> {
+    let bytes = REPO.read(".env").unwrap_or_default();
+    let entries: Vec<_> = String::from_utf8_lossy(&bytes).split('\n').filter_map(assignment).collect();
+    let is_secret = |name: &str| SECRET_SUFFIXES.iter().any(|suffix| name.ends_with(suffix));
+    let secrets = entries.into_iter().filter(|(name, value)| is_secret(name) && value.len() >= MIN_SECRET_LENGTH);
+    secrets.map(|(_, value)| value).collect()
 }
 
 /// White space as JavaScript has it, which includes the byte order mark.

@@ -8,6 +8,7 @@ use crate::fault::{Fault, Kind};
 
 pub const REPO: Dir = Dir("repo");
 pub const CONFIG: &str = ".copperhead/config.json";
+pub const RUNS: &str = ".copperhead/runs";
 
 /// The absolute path of the repository.
 pub fn root() -> Result<String, Fault> {
@@ -16,6 +17,17 @@ pub fn root() -> Result<String, Fault> {
 
 pub fn kind_of(path: &str) -> Option<EntryKind> {
     Some(REPO.stat(path).ok()??.kind)
+}
+
+/// The files in a folder, by their paths from the repository's root.
+pub fn files_in(folder: &str) -> impl Iterator<Item = String> {
+    let entries = REPO.list(&format!("./{folder}")).unwrap_or_default().into_iter();
+    entries.filter(|entry| entry.kind != EntryKind::Folder).map(move |entry| format!("{folder}/{}", entry.name))
+}
+
+/// With a slash at its end, or else empty.
+pub fn folder_of(path: &str) -> &str {
+    &path[..path.rfind('/').map_or(0, |slash| slash + 1)]
 }
 
 /// The link-free spelling of `path` from the repository's root, if that is where it leads.
@@ -34,7 +46,7 @@ pub fn inside(path: &str) -> Result<Option<String>, Fault> {
 pub struct Project {
     pub schematic: Option<String>,
     pub board: Option<String>,
-    docs: Option<String>,
+    pub docs: Option<String>,
 }
 
 impl Project {

@@ -1,30 +1,34 @@
 //! Runs of copperhead's agent loop.
 //!
-//! Killed, copperhead does not roll back. So a run is a job, which goes on when its call or its server
-//! ends, and a later call with the same arguments joins it.
+//! A run can take an hour. So it is a job, which goes on when its call or its server ends, and a later call with the
+//! same arguments joins it. The host makes its private copy, and brings its commit back.
 
 mod ending;
 mod kept;
 mod progress;
+mod steps;
 mod transcript;
 
 use std::time::Duration;
 
+use bulkhead_sdk::copies::{self, Destination};
 use bulkhead_sdk::jobs::{self, Job};
 use bulkhead_sdk::{Error, ErrorKind, call, store, system};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use self::ending::Ending;
+use self::ending::Pictures;
 use self::progress::Progress;
-use crate::dotenv::Dotenv;
+pub use self::steps::HOW_TO_MEND;
+use crate::design::Design;
 use crate::envelope::{Envelope, View};
 use crate::fault::{Fault, Kind};
+use crate::git::{self, Head};
+use crate::inconsistencies::require_fitting_openspec;
 use crate::model::Model;
-use crate::repo::{self, Project, REPO};
+use crate::repo::{self, REPO};
 use crate::secrets::shortened;
 use crate::settings::Settings;
-use crate::{cli, git};
 
 /// Lets a call that has just answered finish letting go.
 const LOCK_WAIT: Duration = Duration::from_millis(500);
@@ -36,7 +40,7 @@ const TIME_TO_ANSWER: Duration = Duration::from_secs(10);
 #[serde(tag = "tool")]
 pub enum Work {
     #[serde(rename = "copperhead_do")]
-    Change { request: String, dry_run: bool },
+    Change { request: String, dry_run: bool, fix_existing: bool },
     #[serde(rename = "copperhead_sync")]
     Resolve,
 }
@@ -46,9 +50,7 @@ pub enum Work {
 struct Note {
     format: u32,
     work: Work,
-    head: String,
-    /// The newest transcript before this run's own.
-    earlier_transcript: Option<String>,
+    head: Head,
 }
 
 pub struct Run {
@@ -77,19 +79,12 @@ pub struct LastRun {
     result: Envelope,
 }
 
-/// How much callers know of a run that has ended.
-#[derive(PartialEq, Serialize, Deserialize)]
-enum Told {
-    Nothing,
-    /// It was killed, and what it left is still there.
-    Leftovers,
-    Everything,
-}
-
 pub fn claim(work: Work) -> Result<Claim, Fault> {
     let locked = lock();
     match Run::latest()? {
-        Some(run) if run.note.work == work && run.awaits_caller()? => Ok(Claim::Joined(Box::new(run))),
+        Some(run) if run.note.work == work && (run.job.is_running() || !run.is_told()?) => {
+            Ok(Claim::Joined(Box::new(run)))
+        }
         previous => Ok(Claim::Free(Turn { work, news: take_over(previous, locked)? })),
     }
 }
@@ -100,11 +95,11 @@ pub fn exclude_others() -> Result<Option<String>, Fault> {
     take_over(Run::latest()?, locked)
 }
 
-/// What a reader should know: that a run is under way, that one has ended unseen, or what one left.
+/// What a reader should know: that a run is under way, or that one has ended unseen.
 pub fn news() -> Option<String> {
     let run = Run::latest().ok()??;
     if run.job.is_running() {
-        return Some(format!("{} is still running, so this may show half-made edits.", run.title()));
+        return Some(format!("{} is still running, in a private copy that this does not show.", run.title()));
     }
     run.news().unwrap_or_else(|fault| Some(fault.message))
 }
@@ -113,7 +108,7 @@ pub fn last() -> Option<LastRun> {
     let run = Run::latest().ok()??;
     let result = match run.job.is_running() {
         true => run.still_running(),
-        false => Ending::of(&run).map_or_else(Envelope::from, |ending| ending.envelope),
+        false => ending::of(&run, Pictures::Without),
     };
     Some(LastRun { started: run.started(), work: run.note.work, result })
 }
@@ -147,37 +142,23 @@ impl Turn {
 
 fn start(work: Work) -> Result<Run, Fault> {
     let model = Model::choose()?;
-    git::require_top_level()?;
-    Project::read()?;
-    Dotenv::read().require_no_git_variable()?;
-    let head = git::head()?;
-    git::ignore_transcripts()?;
-    if let Some(changes) = git::changes()? {
-        return Err(Kind::Refusal.because(format!("{}\n{changes}", cli::DIRTY_TREE)));
+    let (design, head) = (Design::read()?, git::clean_head()?);
+    if let Some(cause) = design.project.missing_schematic() {
+        return Err(Kind::Unavailable.because(format!("No run can be verified, because {cause}.")));
     }
-    let command = match &work {
-        Work::Change { request, dry_run: false } => cli::command("do").args(["--json", "do", "--", request]),
-        Work::Change { request, dry_run: true } => {
-            cli::command("do").args(["--json", "do", "--dry-run", "--", request])
-        }
-        Work::Resolve => cli::command("resolve").args(["--json", "sync"]),
+    require_fitting_openspec(&design)?;
+    let destination = match work {
+        Work::Change { dry_run: true, .. } => Destination::Nowhere,
+        _ => Destination::Branch(head.branch.clone()),
     };
-    let (name, email) = git::identity()?;
-    let command = command
-        .variable("COPPERHEAD_MODEL", model.name)
-        .variable("GIT_AUTHOR_NAME", &name)
-        .variable("GIT_AUTHOR_EMAIL", &email)
-        .variable("GIT_COMMITTER_NAME", name)
-        .variable("GIT_COMMITTER_EMAIL", email)
-        .timeout(Duration::from_secs(call::settings::<Settings>()?.run_seconds.into()))
-        .exclusive(repo::root()?);
-    let note = Note { format: Note::FORMAT, work, head, earlier_transcript: transcript::names().pop() };
-    let job = command.start(&json!(note).to_string())?;
+    let (commands, source) = (steps::of(&work, &design.project, model)?, design.for_a_run(&head.commit));
+    let note = Note { format: Note::FORMAT, work, head };
+    let job = copies::start(&commands, &json!(note).to_string(), &source, &destination)?;
     Ok(Run { job, note })
 }
 
 impl Note {
-    const FORMAT: u32 = 1;
+    const FORMAT: u32 = 2;
 }
 
 impl Run {
@@ -209,34 +190,23 @@ impl Run {
             self.job = jobs::wait(&self.job.id, left.min(PROGRESS_INTERVAL))?;
             progress.forward(&self.job)?;
         }
-        let ending = Ending::of(&self)?;
-        progress.say(ending.envelope.summary.lines().next().unwrap_or_default());
-        self.set_told(if ending.left_changes { Told::Leftovers } else { Told::Everything })?;
-        Ok(ending.envelope)
-    }
-
-    fn awaits_caller(&self) -> Result<bool, Fault> {
-        Ok(self.job.is_running() || (self.told()? == Told::Nothing && !Ending::of(self)?.came_to_nothing))
+        let result = ending::of(&self, Pictures::With);
+        progress.say(result.summary.lines().next().unwrap_or_default());
+        self.set_told()?;
+        Ok(result)
     }
 
     /// For a run that has ended.
     fn news(&self) -> Result<Option<String>, Fault> {
-        let told = self.told()?;
-        if told == Told::Everything {
-            return Ok(None);
-        }
-        let ending = Ending::of(self)?;
-        if told == Told::Leftovers && !ending.left_changes {
-            self.set_told(Told::Everything)?;
-            return Ok(None);
-        }
-        Ok(Some(format!("Earlier, {} ended like this: {}", self.title(), ending.envelope.summary)))
+        let news =
+            || format!("Earlier, {} ended like this: {}", self.title(), ending::of(self, Pictures::Without).summary);
+        Ok((!self.is_told()?).then(news))
     }
 
     fn still_running(&self) -> Envelope {
         let summary = format!(
             "running: {} has not ended yet. Call it again with the same arguments to wait for its result; that starts \
-             no second run. Meanwhile leave the repository alone, because a rollback deletes uncommitted work.",
+             no second run. It works in a private copy, so the user can go on meanwhile.",
             self.title()
         );
         Envelope::new(View::Mutation, true, summary, json!({"status": "running", "started": self.started()}))
@@ -244,7 +214,7 @@ impl Run {
 
     fn title(&self) -> String {
         let work = match &self.note.work {
-            Work::Change { request, dry_run } => {
+            Work::Change { request, dry_run, .. } => {
                 format!("copperhead_do {:?}{}", shortened(request, 200), if *dry_run { " as a dry run" } else { "" })
             }
             Work::Resolve => "copperhead_sync with `resolve`".into(),
@@ -256,20 +226,20 @@ impl Run {
         format!("{:.0}", self.job.started())
     }
 
-    fn told(&self) -> Result<Told, Fault> {
-        let stored: Option<(String, Told)> = store::get(&told_key()?)?;
-        Ok(stored.filter(|(job, _)| *job == self.job.id).map_or(Told::Nothing, |(_, told)| told))
+    /// Whether a caller has had its result.
+    fn is_told(&self) -> Result<bool, Fault> {
+        Ok(store::get::<String>(&told_key()?)?.is_some_and(|job| job == self.job.id))
     }
 
     /// A slow caller of an older run must not overwrite what is known of a newer one.
-    fn set_told(&self, told: Told) -> Result<(), Fault> {
+    fn set_told(&self) -> Result<(), Fault> {
         if Self::latest()?.is_some_and(|latest| latest.job.id == self.job.id) {
-            store::set(&told_key()?, &(&self.job.id, told))?;
+            store::set(&told_key()?, &self.job.id)?;
         }
         Ok(())
     }
 }
 
 fn told_key() -> Result<String, Fault> {
-    Ok(format!("v1/told{}", repo::root()?))
+    Ok(format!("v2/told{}", repo::root()?))
 }

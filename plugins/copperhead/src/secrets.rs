@@ -4,7 +4,7 @@
 use bulkhead_sdk::Redactor;
 use regex_lite::Regex;
 
-use crate::dotenv::Dotenv;
+use crate::dotenv;
 
 /// The word boundary keeps `mask-layer` and `disk-full` whole.
 const KEY_SHAPES: &str = concat!(
@@ -20,7 +20,7 @@ const KEY_SHAPES: &str = concat!(
 pub fn redactor() -> Redactor {
     let shapes = Regex::new(KEY_SHAPES).expect("the pattern is valid");
     Redactor::default()
-        .values(Dotenv::read().secrets().map(|(_, value)| value))
+        .values(dotenv::secrets())
         .pattern(move |text| shapes.find_iter(text).map(|key| key.range()).collect())
 }
 

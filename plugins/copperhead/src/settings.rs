@@ -10,7 +10,7 @@ pub struct Settings {
     /// How long a call waits for a run before it answers `running`. Keep it below your client's timeout.
     #[serde(default = "default_wait_seconds")]
     pub wait_seconds: u32,
-    /// How long a run may take before it is killed, without a rollback.
+    /// How long a run may take before it is killed.
     #[serde(default = "default_run_seconds")]
     #[schemars(range(min = 1, max = 86_400))]
     pub run_seconds: u32,

@@ -3,11 +3,11 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::cli::{self, Report};
+use crate::cli::Report;
+use crate::design::Design;
 use crate::envelope::{Envelope, View};
 use crate::fault::Fault;
 use crate::inconsistencies::Inconsistencies;
-use crate::repo::Project;
 use crate::run::{self, Claim, Work};
 
 /// Compares the design with its documents, constraints and specs, and lists what disagrees. That uses no model and
@@ -24,33 +24,35 @@ pub struct Arguments {
 
 pub fn sync(arguments: Arguments) -> Result<Envelope, Fault> {
     if !arguments.resolve {
-        let (summary, report) = verify()?;
-        return Ok(Envelope::new(View::Diagnostic, true, summary, report.whole).noting(run::news()));
+        return Ok(verify(View::Diagnostic)?.0.noting(run::news()));
     }
     let turn = match run::claim(Work::Resolve)? {
         Claim::Joined(run) => return run.join(),
         Claim::Free(turn) => turn,
     };
-    let (summary, Report { known, whole }) = verify()?;
-    match known.without_run() {
-        Some((ok, verdict)) => {
-            Ok(Envelope::new(View::Mutation, ok, format!("{verdict}: {summary}"), whole).noting(turn.news))
-        }
-        None => turn.run(),
+    let (mut verified, found) = verify(View::Mutation)?;
+    match found.without_run() {
+        _ if !verified.ok => {}
+        Some((ok, verdict)) => (verified.ok, verified.summary) = (ok, format!("{verdict}: {}", verified.summary)),
+        None => return turn.run(),
     }
+    Ok(verified.noting(turn.news))
 }
 
-fn verify() -> Result<(String, Report<Inconsistencies>), Fault> {
-    let project = Project::read()?;
-    let report = cli::run("verify", &["--json", "sync", "--dry-run"])?.report::<Inconsistencies>()?;
+/// It is `ok` if there was a design to compare.
+fn verify(view: View) -> Result<(Envelope, Inconsistencies), Fault> {
+    let design = Design::read()?;
+    let Report { known, whole } = Inconsistencies::find(&design)?;
     let counts = format!(
         "{} resolvable inconsistency(ies), {} requirement violation(s)",
-        report.known.resolvable.len(),
-        report.known.violations.len()
+        known.resolvable.len(),
+        known.violations.len()
     );
-    let summary = match project.missing_schematic() {
-        Some(cause) => format!("the design was not compared, because {cause}. ({counts})"),
-        None => counts,
+    let envelope = match design.project.missing_schematic() {
+        Some(cause) => {
+            Envelope::new(view, false, format!("the design was not compared, because {cause}. ({counts})"), whole)
+        }
+        None => Envelope::new(view, true, counts, whole),
     };
-    Ok((summary, report))
+    Ok((envelope, known))
 }

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use crate::Error;
 use crate::bindings::bulkhead::plugin::call as host;
 pub use crate::bindings::bulkhead::plugin::call::{
-    Level, Origin, client_id, get_origin as origin, log, progress, require_approval,
+    Level, Origin, attach_image, client_id, get_origin as origin, log, progress, require_approval,
 };
 
 /// The settings that [`Plugin::settings`](crate::Plugin::settings) declared.

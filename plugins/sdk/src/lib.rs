@@ -20,6 +20,7 @@
 //! ```
 
 pub mod call;
+pub mod copies;
 #[cfg(not(target_arch = "wasm32"))]
 mod describe;
 mod error;

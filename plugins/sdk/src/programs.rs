@@ -18,6 +18,11 @@ impl Program {
         host::locate(self.0)
     }
 
+    /// Fails with `NotGranted` if this kernel cannot confine a run of the shape, and the admin has not accepted that.
+    pub fn check_kernel(self, shape: &str) -> Result<(), Error> {
+        host::check_kernel(self.0, shape)
+    }
+
     /// A command of one declared shape, as yet without arguments.
     pub fn command(self, shape: impl Into<String>) -> Command {
         Command {

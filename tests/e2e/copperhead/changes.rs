@@ -10,8 +10,6 @@ use super::workbench::*;
 on_both! {
     fn a_change_is_verified_and_committed_and_so_is_the_next(cli) {
         let bench = Workbench::initialised(&cli);
-        // As if the user had run `copperhead init` themselves.
-        fs::remove_dir_all(bench.repo.join(".git/info")).unwrap();
         bench.model.play(set_r1("10k", "22k"));
         let client = bench.serve();
         let changed = client.call("copperhead_do", json!({"request": "Make R1 22k"})).ok();
@@ -19,10 +17,13 @@ on_both! {
         let data = &changed["data"];
         assert_eq!((&data["status"], &data["exitPath"]), (&json!("committed"), &json!("done")));
         assert_eq!(data["commit"], bench.head());
-        assert_eq!(data["filesTouched"], json!([SCHEMATIC, PARTS_LIST]));
+        assert_eq!(data["filesTouched"], json!(Vec::from_iter(bench.git(&["diff", "--name-only", "HEAD~"]).lines())));
+        assert_says(&data["filesTouched"].to_string(), &[SCHEMATIC, PARTS_LIST]);
         assert_eq!(data["verification"], json!({"erc": "clean", "drc": "not run"}));
         assert_eq!(data["stats"]["turnsUsed"], 4);
-        assert!(fs::exists(format!("{}/transcript.jsonl", data["transcriptDir"].as_str().unwrap())).unwrap());
+        let transcript = fs::read_to_string(format!("{}/transcript.jsonl", data["transcriptDir"].as_str().unwrap()));
+        assert_says(&transcript.unwrap(), &[&bench.head()]);
+        assert_eq!(bench.git(&["for-each-ref"]).lines().count(), 1);
         assert_eq!(bench.git(&["log", "-1", "--format=%an: %s"]), "Board Désigner: copperhead: Make R1 22k");
         assert_says(&bench.read(SCHEMATIC), &["22k"]);
         assert_eq!(bench.status(), "");
@@ -45,8 +46,10 @@ on_both! {
         assert_says(summary(&failed), &["rolled_back: repair cycles exhausted", "ERC failing", "git stash show"]);
         assert_eq!(failed["data"]["exitPath"], "repair-cycles-exhausted");
         assert_eq!(failed["data"]["commit"], json!(null));
-        assert_eq!(failed["data"]["stash"], bench.git(&["rev-parse", "stash@{0}"]));
-        assert_eq!((bench.head(), bench.status()), (head, String::new()));
+        assert_eq!((bench.head(), bench.status(), bench.git(&["stash", "list"])), (head, String::new(), String::new()));
+        bench.git(&["gc", "--quiet", "--prune=now"]);
+        bench.git(&["stash", "apply", failed["data"]["stash"].as_str().unwrap()]);
+        assert_says(&bench.read(SCHEMATIC), &["LOOSE"]);
     }
 
     fn a_dry_run_returns_its_diff_and_keeps_nothing(cli) {
@@ -57,6 +60,9 @@ on_both! {
         assert_eq!(tried["data"]["status"], "dry_run");
         assert_says(tried["data"]["diff"].as_str().unwrap(), &["\n-| R1 | 10k |", "\n+| R1 | 22k |"]);
         assert_eq!((bench.head(), bench.status()), (head, String::new()));
+        assert_eq!((&tried["data"]["commit"], bench.git(&["for-each-ref"]).lines().count()), (&json!(null), 1));
+        bench.git(&["merge", summary(&tried).split_once("`git merge ").unwrap().1.split('`').next().unwrap()]);
+        assert_says(&bench.read(SCHEMATIC), &["22k"]);
     }
 
     fn a_request_stays_text_and_prose_cannot_fake_the_outcome(cli) {
@@ -71,16 +77,6 @@ on_both! {
             let messages = bench.model.server.take_requests()[0].json()["messages"].take();
             assert_eq!(messages.as_array().unwrap().last().unwrap()["content"], request);
         }
-    }
-
-    fn an_old_violation_that_fails_the_commit_is_explained(cli) {
-        let bench = Workbench::initialised(&cli);
-        bench.replace(PARTS_LIST, "| R2 | 1k |", "| R2 | 2k |");
-        bench.commit();
-        bench.model.play(vec![finish("done", "Nothing to do.")]);
-        let failed = bench.ask("Look around").ok();
-        assert_eq!(failed["data"]["exitPath"], "commit-failed");
-        assert_says(summary(&failed), &["rolled_back", "an older violation"]);
     }
 
     fn secrets_that_the_model_repeats_are_redacted(cli) {
@@ -126,34 +122,19 @@ fn a_file_that_the_user_ignores_everywhere_does_not_make_the_tree_dirty() {
     bench.write("notes.swp", "An editor's");
     bench.model.play(break_a_net());
     assert_eq!(bench.ask("Cut the net").ok()["data"]["status"], "rolled_back");
-    assert_eq!(bench.read("notes.swp"), "An editor's");
 }
 
 #[test]
 fn a_run_needs_the_top_of_a_git_repository_with_a_commit() {
     let bench = Workbench::initialised(&Cli::stand_in());
-    bench.git(&["worktree", "add", "--quiet", "../linked"]);
     bench.git(&["init", "--quiet", "../unborn"]);
-    for (folder, cause) in [
-        (bench.repo.join("hardware"), "not the top of one"),
-        (bench.sandbox.path("linked"), "linked worktree"),
-        (bench.sandbox.path("unborn"), "no commits"),
-    ] {
+    for (folder, cause) in
+        [(bench.repo.join("hardware"), "not the top of one"), (bench.sandbox.path("unborn"), "no commits")]
+    {
         bench.grant(&format!("dirs.repo={}", folder.display()));
         assert_says(&fault(bench.ask("Go"), "unavailable"), &[cause]);
     }
     assert_eq!(bench.model.runs(), 0);
-}
-
-#[test]
-fn a_failed_rollback_does_not_read_as_one() {
-    let bench = Workbench::initialised(&Cli::stand_in());
-    let mut script = break_a_net();
-    script[1].push(("write_file", json!({"path": ".git/index.lock", "content": ""})));
-    bench.model.play(script);
-    let failed = not_ok(bench.ask("Cut the net"));
-    assert_eq!(failed["data"]["status"], "rollback_failed");
-    assert_says(summary(&failed), &["unverified edits may remain", "index.lock"]);
 }
 
 #[test]

@@ -88,15 +88,6 @@ fn the_admins_check_only_warns_of_a_missing_key() {
 }
 
 #[test]
-fn doctor_warns_of_secrets_that_the_model_could_read() {
-    let bench = Workbench::initialised(&Cli::stand_in());
-    bench.write(".env", "SUPPLIER_TOKEN=parts-supplier-secret\n");
-    let outcome = bench.call("copperhead_doctor", json!({}));
-    assert!(!outcome.text.contains("parts-supplier-secret"));
-    assert_says(check(&outcome.ok(), "repository")["detail"].as_str().unwrap(), &["SUPPLIER_TOKEN"]);
-}
-
-#[test]
 fn a_broken_or_escaping_config_is_named() {
     let bench = Workbench::initialised(&Cli::stand_in());
     let client = bench.serve();

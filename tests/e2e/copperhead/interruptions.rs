@@ -19,7 +19,9 @@ on_both! {
         client.kill();
         bench.model.release();
 
+        // No call is needed for the commit to come back.
         let client = bench.serve();
+        client.wait_until(|_| fs::read_to_string(bench.repo.join(SCHEMATIC)).is_ok_and(|sheet| sheet.contains("22k")));
         client.wait_until(|client| last_run(client)["result"]["data"]["status"] == "committed");
         assert_eq!(last_run(&client)["request"], REQUEST);
         assert_says(summary(&client.call("copperhead_check", json!({})).ok()), &[REQUEST, "committed: R1 is 22k."]);
@@ -31,22 +33,17 @@ on_both! {
         assert_says(summary(&not_ok(bench.ask(REQUEST))), &["It already is."]);
     }
 
-    fn after_a_kill_every_call_says_what_was_left_until_it_is_recovered(cli) {
+    fn a_killed_run_leaves_nothing_to_repair_and_its_attempt_is_kept(cli) {
         let bench = Workbench::initialised(&cli);
-        let (client, pending) = halfway(&bench);
+        let (_client, pending) = halfway(&bench);
         kill_process(agent(&bench), Signal::KILL).unwrap();
-        let advice = ["did not roll back", SCHEMATIC, "git stash push --include-untracked", ".copperhead/runs"];
-        assert_says(&fault(pending.wait(), "exception"), &advice);
-        drop(client);
+        let message = fault(pending.wait(), "exception");
+        assert_says(&message, &["nothing needs repair", ".copperhead/runs"]);
         bench.model.release();
 
-        let left = bench.status();
-        assert_says(&fault(bench.ask(REQUEST), "refusal"), &advice);
-        assert_says(summary(&bench.call("copperhead_sync", json!({})).ok()), &advice);
-        assert_eq!(bench.status(), left);
-        assert_says(&bench.read(SCHEMATIC), &["22k"]);
-
-        bench.git(&["stash", "push", "--include-untracked"]);
+        let stash = message.split_once("`git stash apply ").unwrap().1.split('`').next().unwrap();
+        assert_says(&bench.git(&["stash", "show", "--patch", stash]), &["+| R1 | 22k |"]);
+        assert_eq!(bench.status(), "");
         assert_eq!(summary(&bench.ask(REQUEST).ok()), "committed: R1 is 22k. (ERC clean, DRC not run)");
     }
 }
@@ -67,7 +64,7 @@ fn one_mutation_runs_at_a_time_across_servers() {
         }
     };
     assert_busy();
-    assert_says(summary(&other.call("copperhead_check", json!({})).ok()), &["half-made edits"]);
+    assert_says(summary(&other.call("copperhead_check", json!({})).ok()), &["still running"]);
 
     let stranger = Workbench::new(&Cli::stand_in());
     stranger.grant(&format!("dirs.repo={}", bench.repo.display()));
@@ -112,7 +109,6 @@ fn a_long_sync_answers_running_and_is_joined() {
     let client = bench.serve();
     let resolve = || client.call("copperhead_sync", json!({"resolve": true})).ok();
     assert_says(summary(&resolve()), &["running: ", "same arguments"]);
-    // By now the drift is gone from the tree, though nothing is committed.
     client.wait_until(|_| bench.model.has_reached(2));
     assert_eq!(resolve()["data"]["status"], "running");
     bench.model.release();
@@ -134,22 +130,27 @@ fn a_different_request_hears_of_the_unseen_result() {
 }
 
 #[test]
-fn a_run_that_died_with_its_supervisor_is_accounted_for_by_the_next_call() {
-    let bench = Workbench::initialised(&Cli::stand_in());
-    let hook = bench.read(HOOK);
-    let (client, _pending) = halfway(&bench);
-    client.kill();
-    bench.write(HOOK, "#!/bin/sh\n");
-    let status = fs::read_to_string(format!("/proc/{}/status", agent(&bench).as_raw_pid())).unwrap();
-    let supervisor = status.lines().find_map(|line| line.strip_prefix("PPid:")).unwrap().trim().parse().unwrap();
-    kill_process(Pid::from_raw(supervisor).unwrap(), Signal::KILL).unwrap();
-
-    let client = bench.serve();
-    client.wait_until(|client| last_run(client)["result"]["ok"] == false);
-    let advice = ["killed along with its supervisor", SCHEMATIC, "git stash push", HOOK, "are kept in"];
-    assert_says(&fault(bench.ask(REQUEST), "exception"), &advice);
-    assert_eq!(bench.read(HOOK), hook);
-    assert_says(&bench.read(SCHEMATIC), &["22k"]);
+fn a_run_that_died_with_its_supervisor_or_was_stopped_leaves_its_copy_and_nothing_else() {
+    for is_stopped in [false, true] {
+        let bench = Workbench::initialised(&Cli::stand_in());
+        let (_client, pending) = halfway(&bench);
+        if is_stopped {
+            let jobs: Value = serde_json::from_str(&bench.sandbox.run(["jobs", "--json"]).ok()).unwrap();
+            bench.sandbox.run(["jobs", "stop", jobs[0]["id"].as_str().unwrap()]).ok();
+        } else {
+            let status = fs::read_to_string(format!("/proc/{}/status", agent(&bench).as_raw_pid())).unwrap();
+            let supervisor =
+                status.lines().find_map(|line| line.strip_prefix("PPid:")).unwrap().trim().parse().unwrap();
+            kill_process(Pid::from_raw(supervisor).unwrap(), Signal::KILL).unwrap();
+        }
+        let message = summary(&pending.wait().error()).to_owned();
+        assert_says(&message, &[if is_stopped { "was stopped" } else { "killed along with its supervisor" }]);
+        let copy = message.split_once("Its files are in ").unwrap().1.trim_end_matches('.');
+        assert_says(&fs::read_to_string(format!("{copy}/{SCHEMATIC}")).unwrap(), &["22k"]);
+        assert_eq!(bench.git(&["status", "--porcelain", "--ignored"]), "");
+        bench.model.release();
+        assert_eq!(bench.ask(REQUEST).ok()["data"]["status"], "committed");
+    }
 }
 
 #[test]
@@ -157,7 +158,7 @@ fn a_run_ends_at_its_deadline() {
     let bench = Workbench::initialised(&Cli::stand_in());
     bench.grant("settings.run_seconds=1");
     bench.model.hold(0);
-    assert_says(&fault(bench.ask(REQUEST), "exception"), &["deadline", "The working tree is clean"]);
+    assert_says(&fault(bench.ask(REQUEST), "exception"), &["deadline", "nothing needs repair"]);
 }
 
 /// A run that has made its edits and waits for the model.
@@ -171,14 +172,15 @@ fn halfway(bench: &Workbench) -> (Client, Pending) {
 }
 
 fn last_run(client: &Client) -> Value {
-    client.call("copperhead_doctor", json!({})).ok()["data"]["lastRun"].take()
+    client.call("copperhead_doctor", json!({})).structured["data"]["lastRun"].take()
 }
 
 /// The copperhead that works in this test's own repository.
 fn agent(bench: &Workbench) -> Pid {
     let mut processes = fs::read_dir("/proc").unwrap().flatten();
     let agent = processes.find(|process| {
-        fs::read_link(process.path().join("cwd")).is_ok_and(|folder| folder == bench.repo)
+        fs::read_link(process.path().join("cwd"))
+            .is_ok_and(|folder| folder.ends_with(bench.repo.strip_prefix("/").unwrap()))
             && fs::read(process.path().join("cmdline"))
                 .is_ok_and(|line| line.ends_with(format!("{REQUEST}\0").as_bytes()))
     });

@@ -1,7 +1,6 @@
 //! The admin chooses the model, the endpoint and the key. The repository chooses none of them.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
 
@@ -46,8 +45,7 @@ on_both! {
         let other = Model::start();
         let url = format!("{}/v1", other.server.origin());
         let program = bench.repo.join("tool.sh");
-        bench.write("tool.sh", "#!/bin/sh\n: > .git/ran\n");
-        fs::set_permissions(&program, fs::Permissions::from_mode(0o755)).unwrap();
+        bench.write_script("tool.sh", "#!/bin/sh\nexit 1\n");
         bench.configure(json!({"model": "compat:theirs", "baseURL": url, "apiKeyEnv": "THEIR_KEY"}));
         bench.commit();
         let program = program.display();
@@ -69,7 +67,6 @@ on_both! {
         bench.variables.clear();
         assert_says(&fault(bench.ask("Go"), "unavailable"), &["no model API key"]);
         assert_eq!(other.server.connections(), 0);
-        assert!(!bench.repo.join(".git/ran").exists());
     }
 }
 
@@ -102,20 +99,4 @@ fn a_key_alone_binds_its_provider() {
     bench.variables.clear();
     bench.grant(&format!("endpoints.anthropic.bearer.file={}", bench.sandbox.write("key", KEY).display()));
     assert_says(&bench.call("copperhead_doctor", json!({})).text, &["claude through endpoints.anthropic"]);
-}
-
-#[test]
-fn a_dotenv_too_large_to_restore_stops_a_run() {
-    let bench = Workbench::initialised(&Cli::stand_in());
-    bench.write(".env/lib/package.so", vec![0; 17 << 20]);
-    assert_says(summary(&bench.ask("Go").error()), &[".env", "16 MiB"]);
-    assert_eq!(bench.model.runs(), 0);
-}
-
-#[test]
-fn a_git_variable_in_dotenv_is_refused() {
-    let bench = Workbench::initialised(&Cli::stand_in());
-    bench.write(".env", "GIT_HOSTING_TOKEN=harmless\r\n  export\tGIT_EXTERNAL_DIFF = ./tool.sh\r\n");
-    assert_says(&fault(bench.ask("Go"), "refusal"), &[".env sets GIT_EXTERNAL_DIFF"]);
-    assert_eq!(bench.model.runs(), 0);
 }

@@ -54,8 +54,13 @@ fn recorded_output_is_understood() {
     for (case, ok, expected) in CASES {
         let read = |file: &str| fs::read_to_string(recordings.join(case).join(file)).unwrap_or_default();
         let facts: Value = serde_json::from_str(&read("case.json")).unwrap();
-        bench.replay("", &read("stdout"), &read("stderr"), facts["exit_code"].as_u64().unwrap());
         let command = case.split('-').next().unwrap();
+        bench.replay(
+            &format!("--json {command}"),
+            &read("stdout"),
+            &read("stderr"),
+            facts["exit_code"].as_u64().unwrap(),
+        );
         let arguments =
             if command == "do" { json!({"request": case, "dry_run": case == "do-dry-run"}) } else { json!({}) };
         let body = client.call(&format!("copperhead_{command}"), arguments).structured;

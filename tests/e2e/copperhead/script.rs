@@ -121,3 +121,14 @@ pub fn break_a_net() -> Vec<Turn> {
     let cut = edit(SCHEMATIC, "\"TOP\" (shape passive) (at 127", "\"LOOSE\" (shape passive) (at 127");
     vec![propose(), vec![cut], vec![("run_erc", json!({}))]]
 }
+
+/// [`set_r1`] from 10k to 22k, with these calls beside its edits.
+pub fn set_r1_and(more: Turn) -> Vec<Turn> {
+    let mut script = set_r1("10k", "22k");
+    script[1].extend(more);
+    script
+}
+
+pub fn create(path: &str, content: &str) -> (&'static str, Value) {
+    ("write_file", json!({"path": path, "content": content}))
+}

@@ -11,13 +11,13 @@ fn there_are_five_versioned_tools_and_they_are_called_experimental() {
     let bench = Workbench::new(&Cli::stand_in());
     let client = bench.serve();
     let seen = client.tools().into_iter().map(|tool| {
-        assert_eq!(tool["_meta"]["schemaVersion"], 1);
+        assert_eq!(tool["_meta"]["schemaVersion"], if tool["name"] == "copperhead_do" { 2 } else { 1 });
         let arguments = tool["inputSchema"]["properties"].as_object().cloned().unwrap_or_default();
         json!([tool["name"], arguments.keys().collect::<Vec<_>>(), tool["annotations"]["readOnlyHint"]])
     });
     let expected = [
         json!(["copperhead_check", [], true]),
-        json!(["copperhead_do", ["request", "dry_run"], false]),
+        json!(["copperhead_do", ["request", "dry_run", "fix_existing"], false]),
         json!(["copperhead_sync", ["resolve"], false]),
         json!(["copperhead_init", ["path"], false]),
         json!(["copperhead_doctor", [], true]),

@@ -18,7 +18,8 @@ on_both! {
         let resolved = bench.call("copperhead_sync", json!({"resolve": true})).ok();
         let data = &resolved["data"];
         assert_eq!((&data["resolved"], &data["exitPath"]), (&json!(true), &json!("done")));
-        assert_eq!((&data["report"], &data["filesTouched"]), (&verified["data"], &json!([PARTS_LIST])));
+        assert_eq!(&data["report"], &verified["data"]);
+        assert_says(&data["filesTouched"].to_string(), &[PARTS_LIST]);
         assert_eq!(data["commit"], bench.head());
         assert_says(data["transcriptDir"].as_str().unwrap(), &[bench.repo.join(".copperhead/runs").to_str().unwrap()]);
         assert_eq!(bench.call("copperhead_sync", json!({})).ok()["data"]["resolvable"], json!([]));
@@ -58,12 +59,6 @@ fn resolving_needs_a_key_and_a_clean_tree_only_if_there_is_work() {
     assert_says(&fault(resolve(&bench), "unavailable"), &["no model API key", "need no key"]);
     bench.variables = variables;
     assert_says(&fault(resolve(&bench), "refusal"), &["dirty", PARTS_LIST]);
-}
-
-#[test]
-fn a_sync_without_a_schematic_says_that_it_compared_nothing() {
-    let verified = Workbench::new(&Cli::stand_in()).call("copperhead_sync", json!({})).ok();
-    assert_says(summary(&verified), &["the design was not compared", "copperhead_init"]);
 }
 
 fn drifted(cli: &Cli) -> Workbench {

@@ -1,13 +1,13 @@
 //! A user with a KiCad repository, a copperhead and a model.
 
 use std::fs;
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::PathBuf;
 
 use bulkhead_tests::{Client, Lifecycle, Outcome, Run, Sandbox, path_from};
 use serde_json::{Value, json};
 
-use super::script::Model;
+use super::script::{Model, Turn};
 
 pub const SCHEMATIC: &str = "hardware/load.kicad_sch";
 pub const BOARD: &str = "hardware/load.kicad_pcb";
@@ -55,7 +55,7 @@ impl Workbench {
         bench.write(SCHEMATIC, include_str!("../../fixtures/kicad/load.kicad_sch"));
         bench.write(BOARD, include_str!("../../fixtures/kicad/load.kicad_pcb"));
         bench.write("hardware/load.kicad_pro", include_str!("../../fixtures/kicad/load.kicad_pro"));
-        bench.write(".gitignore", ".env\n.stand-in/\n");
+        bench.write(".gitignore", ".env\n");
         bench.sandbox.write(".gitconfig", "[user]\nname = Board Désigner\nemail = designer@example.com\n");
         bench.git(&["init", "--quiet"]);
         bench.commit();
@@ -64,6 +64,7 @@ impl Workbench {
         if !cli.is_real {
             program = bench.sandbox.folder("bin").join("copperhead");
             symlink(&cli.path, &program).unwrap();
+            symlink(&cli.path, program.with_file_name("kicad-cli")).unwrap();
         }
         bench.grant(&format!("dirs.repo={}", bench.repo.display()));
         bench.grant(&format!("programs.copperhead={}", program.display()));
@@ -102,7 +103,7 @@ impl Workbench {
     }
 
     pub fn write(&self, path: &str, contents: impl AsRef<[u8]>) {
-        self.sandbox.write(&format!("{REPO}/{path}"), contents);
+        self.sandbox.write(self.repo.join(path).to_str().unwrap(), contents);
     }
 
     pub fn read(&self, path: &str) -> String {
@@ -122,10 +123,44 @@ impl Workbench {
         self.write(CONFIG, config.to_string());
     }
 
-    /// Has the stand-in print this, for the command line that ends with `ending`.
-    pub fn replay(&self, ending: &str, stdout: &str, stderr: &str, code: u64) {
-        let replay = json!({"ending": ending, "stdout": stdout, "stderr": stderr, "code": code});
-        self.write(".stand-in/replay.json", replay.to_string());
+    /// Has the stand-in print this, for the command line that has these words.
+    pub fn replay(&self, words: &str, stdout: &str, stderr: &str, code: u64) {
+        let replay = json!({"words": words, "stdout": stdout, "stderr": stderr, "code": code});
+        self.steer("replay", &replay);
+    }
+
+    pub fn steer(&self, name: &str, orders: &Value) {
+        let folder = self.sandbox.path("steering");
+        let is_granted = folder.exists();
+        self.sandbox.write(&format!("steering/{name}.json"), orders.to_string());
+        if !is_granted {
+            self.grant(&format!("programs.copperhead.read={}", folder.display()));
+            self.grant(&format!("programs.copperhead.env.STEERING={}", folder.display()));
+        }
+    }
+
+    /// Plays the script, and does `meanwhile` while its last turn is awaited.
+    pub fn ask_while(&self, arguments: Value, script: Vec<Turn>, meanwhile: impl FnOnce()) -> Outcome {
+        let last = script.len() - 1;
+        self.model.server.take_requests();
+        self.model.play(script);
+        self.model.hold(last);
+        let client = self.serve();
+        let pending = client.begin("copperhead_do", arguments);
+        client.wait_until(|_| self.model.has_reached(last));
+        meanwhile();
+        self.model.release();
+        pending.wait()
+    }
+
+    /// All that has been sent to the model.
+    pub fn told_to_the_model(&self) -> String {
+        self.model.server.requests().iter().map(|request| request.json().to_string()).collect()
+    }
+
+    pub fn write_script(&self, path: &str, text: &str) {
+        self.write(path, text);
+        fs::set_permissions(self.repo.join(path), fs::Permissions::from_mode(0o755)).unwrap();
     }
 
     #[track_caller]

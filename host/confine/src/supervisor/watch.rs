@@ -28,7 +28,8 @@ pub struct Watch<'a> {
     /// The run must not outlast this process for long.
     pub server: Option<Pid>,
     pub redacted: &'a dyn Fn(Vec<u8>) -> Vec<u8>,
-    pub unwanted: &'a CancellationToken,
+    /// Without it, the step cannot be stopped.
+    pub unwanted: Option<&'a CancellationToken>,
     pub log: &'a mut File,
     /// Called now and then, and at the end.
     pub attend: &'a mut dyn FnMut(),
@@ -57,6 +58,7 @@ impl Watch<'_> {
         let mut checks = tokio::time::interval_at(start + CHECK_INTERVAL, CHECK_INTERVAL);
         checks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let mut next_count = start + COUNT_INTERVAL;
+        let unwanted = self.unwanted.cloned().unwrap_or_default();
         let mut chunk = vec![0; CHUNK_BYTES];
         // Why the run ends, and when KILL follows the TERM that has been sent.
         let mut ending: Option<(End, Instant)> = None;
@@ -90,7 +92,7 @@ impl Watch<'_> {
             tokio::select! {
                 _ = exits.recv() => {}
                 _ = checks.tick() => (self.attend)(),
-                () = self.unwanted.cancelled(), if ending.is_none() => {}
+                () = unwanted.cancelled(), if ending.is_none() => {}
                 _ = child.stderr.readable(), if !stderr.is_closed && stderr.bytes <= self.plan.output.most => {
                     match child.stderr.try_read(&mut chunk) {
                         Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
@@ -120,7 +122,7 @@ impl Watch<'_> {
     }
 
     fn reason_to_end(&self, start: Instant) -> Option<End> {
-        if self.unwanted.is_cancelled() || self.plan.record.is_asked_to_stop() {
+        if self.unwanted.is_some_and(|unwanted| unwanted.is_cancelled() || self.plan.record.is_asked_to_stop()) {
             return Some(End::Stopped);
         }
         (start.elapsed() >= self.step.timeout).then_some(End::TimedOut)

@@ -10,6 +10,7 @@ use crate::gate;
 use crate::output::Log;
 use crate::refusal::Refusal;
 use crate::wit::call::{Host, Level, Origin, Preview};
+use crate::wit::handler::Media;
 use crate::wit::{Error, ErrorKind};
 
 const MAX_MEMORY_BYTES: usize = 8 << 20;
@@ -17,6 +18,8 @@ const MAX_MEMORY_KEYS: usize = 1024;
 const MAX_PREVIEW_BYTES: usize = 4 << 20;
 /// What each text counts for beside its own length, so that empty ones are bounded too.
 const TEXT_BYTES: usize = 8;
+/// Likewise.
+const IMAGE_BYTES: usize = 1024;
 
 /// What a plugin keeps in this server between calls.
 #[derive(Default)]
@@ -43,6 +46,18 @@ impl Host for Context<'_> {
 
     fn progress(&mut self, done: f64, total: Option<f64>, message: Option<String>) {
         self.call.progress(done, total, message.as_deref());
+    }
+
+    fn attach_image(&mut self, mime_type: String, data: Vec<u8>) -> Result<(), Error> {
+        let (image, plugin) = (Media { mime_type, data }, &self.call.plugin);
+        let sizes = self.call.attached.iter().chain([&image]).map(|image| image.mime_type.len() + image.data.len());
+        let limit = plugin.limits.result_kb();
+        if sizes.map(|size| size + IMAGE_BYTES).sum::<usize>() as u64 > limit << 10 {
+            let message = plugin.advisor.over_limit("the images are too large for a result", "result_kb", limit);
+            return Err(Error::new(ErrorKind::LimitExceeded, message));
+        }
+        self.call.attached.push(image);
+        Ok(())
     }
 
     fn log(&mut self, level: Level, message: String) {

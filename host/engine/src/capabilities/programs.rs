@@ -4,6 +4,8 @@
 //! out, and the [`escort`] inside it adds the credentials.
 
 mod admit;
+mod copies;
+mod copying;
 mod ends;
 mod escort;
 mod jobs;
@@ -19,15 +21,18 @@ use std::time::Duration;
 use bulkhead_confine::launch::Supervisor;
 use bulkhead_confine::plan::Started;
 use bulkhead_confine::record::{self, End, Record, Records};
+use bulkhead_policy::gaps::Gaps;
 use bulkhead_policy::home::Home;
 use bulkhead_policy::needs;
+use bulkhead_policy::text::unknown;
+use bulkhead_sys::kernel::Kernel;
 
 use crate::audit::{Deed, Ending, Entry, Event, Target};
 use crate::call::Call;
 use crate::wit::jobs::Step;
 use crate::wit::programs::{Command, Exit, Host, Output};
 use crate::wit::{Error, ErrorKind};
-use admit::Admitted;
+use admit::{Admitted, Extras};
 pub use ends::{outcome, record_lost_jobs, times};
 pub use escort::Escort;
 use escort::{Grounds, Orders};
@@ -56,11 +61,20 @@ impl Host for Programs<'_> {
         Ok(plugin.grants.programs.locate(&slot, &plugin.advisor)?.to_string_lossy().into())
     }
 
+    fn check_kernel(&mut self, slot: String, shape: String) -> Result<(), Error> {
+        let plugin = self.call.granted()?;
+        plugin.grants.programs.of(&slot, &plugin.advisor)?;
+        let shapes = &plugin.manifest().programs[&slot].shapes;
+        let undeclared = || Error::new(ErrorKind::Forbidden, unknown("shape", &shape, shapes.keys()));
+        Gaps { plugin, kernel: Kernel::current() }.accepted(&slot, shapes.get(&shape).ok_or_else(undeclared)?)?;
+        Ok(())
+    }
+
     async fn run(&mut self, command: Command, progress: bool) -> wasmtime::Result<Result<Output, Error>> {
         let (step, records) = (Step { command, piped: false, tolerated: Vec::new() }, self.records());
         let supervisor = Supervisor::get();
-        Ok(match admit::admit(self.call, vec![step], records.new_run(), None, None).await? {
-            Ok(admitted) => self.run_to_end(supervisor, admitted, progress).await,
+        Ok(match admit::admit(self.call, vec![step], records.new_run(), Extras::default()).await? {
+            Ok(admitted) => self.run_once(supervisor, admitted, progress).await,
             Err(error) => Err(error),
         })
     }
@@ -71,7 +85,21 @@ impl Programs<'_> {
         records(&self.call.registry.home, self.call.plugin.name())
     }
 
-    /// A call that ends drops this future, and with it the supervisor's lifeline.
+    async fn run_once(
+        &mut self,
+        supervisor: io::Result<Supervisor>,
+        admitted: Admitted,
+        progress: bool,
+    ) -> Result<Output, Error> {
+        let record = admitted.plan.record.clone();
+        let output = self.run_to_end(supervisor, admitted, progress).await?;
+        if output.set_aside.is_none() {
+            _ = record.remove();
+        }
+        Ok(output)
+    }
+
+    /// Leaves its record. A call that ends drops this future, and with it the supervisor's lifeline.
     async fn run_to_end(
         &mut self,
         supervisor: io::Result<Supervisor>,
@@ -93,11 +121,7 @@ impl Programs<'_> {
             }
         }
         self.call.witness().end(deed, ends::ending(record.status().ok().and_then(|status| status.end).as_ref()));
-        let output = self.output(&record)?;
-        if output.set_aside.is_none() {
-            _ = record.remove();
-        }
-        Ok(output)
+        self.output(&record)
     }
 
     fn output(&mut self, record: &Record) -> Result<Output, Error> {

@@ -87,8 +87,12 @@ impl Work for CallTool {
         let (mut call, reply) =
             runner.run(call, async |store, guest| guest.call_call_tool(store, &declared.name, &json).await)?;
         let reply = reply.map_err(|error| remarks::add_to_error(error, &call.remarks))?;
-        let result =
+        let mut result =
             ToolResult::from_reply(&call, remarks::add_to_reply(reply, &call.remarks), schemas.output.is_some())?;
+        if !call.attached.is_empty() {
+            result.content.extend(call.attached.drain(..).map(Content::Image));
+            size::admit_result(&call, result.content.iter().map(size::of_content).sum())?;
+        }
         // Leaving the preview out is no way round the gate.
         if call.has_previewed().is_err() && !result.is_error {
             pass(&mut call)?;

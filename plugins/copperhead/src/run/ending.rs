@@ -1,60 +1,39 @@
-//! What became of a run.
+//! What became of a run. The host says what came back from its copy, and copperhead why.
 
-use serde::{Deserialize, Serialize};
+use bulkhead_sdk::copies::{self, Outcome};
+use bulkhead_sdk::text::listed;
+use serde::Serialize;
 use serde_json::Value;
 
-use super::transcript::Transcript;
-use super::{Run, Work};
+use super::transcript::{self, RunResult, Verdict};
+use super::{Run, Work, kept, steps};
 use crate::cli::Finished;
+use crate::design::plain;
 use crate::envelope::{Envelope, View};
 use crate::fault::{Fault, Kind};
 use crate::inconsistencies::Inconsistencies;
+use crate::pictures::{self, Picture};
+use crate::repo::{self, folder_of};
 use crate::secrets::shortened;
-use crate::{git, repo};
 
-const DIFF_MARKER: &str = "\n--- dry run: proposed diff ---\n";
 const MAX_DIFF_BYTES: usize = 64 << 10;
 const MAX_SUMMARY_BYTES: usize = 4 << 10;
+const MAX_NAMED: usize = 20;
 
-pub struct Ending {
-    pub envelope: Envelope,
-    /// It was killed, and the tree is still dirty.
-    pub left_changes: bool,
-    /// It has neither a result nor an effect, so asking again should start a new run.
-    pub came_to_nothing: bool,
-}
-
-/// What `copperhead do` prints.
-#[derive(Clone, Default, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct RunResult {
-    pub outcome: Outcome,
-    pub exit_path: String,
-    pub summary: String,
-    pub transcript_dir: String,
-    pub files_touched: Vec<String>,
-    pub commit: Option<String>,
-    pub stats: Value,
-    #[serde(default)]
-    pub cache_hits: u64,
-}
-
-#[derive(Clone, Copy, Default, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Outcome {
-    #[default]
-    Success,
-    Refused,
-    Failure,
+/// Only the call that gets the result itself draws them.
+#[derive(PartialEq)]
+pub enum Pictures {
+    With,
+    Without,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum Status {
     Committed,
+    Waiting,
     DryRun,
     Refused,
     RolledBack,
-    RollbackFailed,
 }
 
 #[derive(Serialize)]
@@ -66,9 +45,13 @@ struct Data {
     #[serde(skip_serializing_if = "Option::is_none")]
     report: Option<Value>,
     commit: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    branch: Option<String>,
     files_touched: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    left_out: Vec<String>,
     verification: Verification,
-    transcript_dir: String,
+    transcript_dir: Option<String>,
     exit_path: String,
     stats: Value,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -76,7 +59,7 @@ struct Data {
     #[serde(skip_serializing_if = "Option::is_none")]
     diff: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    restored: Vec<String>,
+    pictures: Vec<Picture>,
 }
 
 /// The last state of each check in the run: `clean`, `failing`, `not run` or `unknown`.
@@ -86,122 +69,167 @@ struct Verification {
     drc: &'static str,
 }
 
-impl Ending {
-    pub fn of(run: &Run) -> Result<Self, Fault> {
-        let finished = Finished(super::kept::output(&run.job)?);
-        let transcript = Transcript::after(run.note.earlier_transcript.as_deref());
-        let printed = finished.report::<RunResult>().ok().map(|report| report.known);
-        let result = printed.or_else(|| transcript.as_ref()?.result.clone());
-        let mut ending = match result {
-            Some(result) => Self::with(concluded(&run.note.work, result, transcript.unwrap_or_default(), &finished)),
-            None if transcript.is_none() && finished.0.exit.code().is_some() => Self::never_started(&finished),
-            None => Self::killed(run, transcript, &finished)?,
-        };
-        let tampering = tampering(&finished);
-        ending.envelope.ok &= tampering.is_empty();
-        Ok(Self { envelope: ending.envelope.noting(tampering), ..ending })
-    }
+struct Ended<'a> {
+    run: &'a Run,
+    finished: Finished,
+    outcome: Outcome,
+    transcript: Option<String>,
+}
 
-    fn with(envelope: Envelope) -> Self {
-        Self { envelope, left_changes: false, came_to_nothing: false }
-    }
+pub fn of(run: &Run, pictures: Pictures) -> Envelope {
+    explained(run, pictures).unwrap_or_else(Envelope::from)
+}
 
+fn explained(run: &Run, pictures: Pictures) -> Result<Envelope, Fault> {
+    let finished = Finished(kept::output(&run.job)?);
+    if let Some(fault) = steps::early_end(&run.job, &finished) {
+        return Err(fault);
+    }
+    let outcome = copies::outcome(&run.job.id)
+        .map_err(|error| Kind::Exception.because(format!("copperhead {}, and {}.", finished.0.exit, error.message)))?;
+    let ended = Ended { run, finished, transcript: transcript::folder(&outcome.kept), outcome };
+    let printed = ended.finished.report::<RunResult>().ok().map(|report| report.known);
+    match printed.or_else(|| transcript::result_in(ended.transcript.as_ref()?)) {
+        Some(result) => ended.concluded(result, pictures),
+        None if ended.transcript.is_none() && ended.finished.0.exit.code().is_some() => ended.never_started(),
+        None => Err(ended.killed()),
+    }
+}
+
+impl Ended<'_> {
     /// A resolving sync verifies again, and may find that things have changed.
-    fn never_started(finished: &Finished) -> Self {
-        let without_run = finished.report::<Inconsistencies>().ok().and_then(|report| {
+    fn never_started(&self) -> Result<Envelope, Fault> {
+        let without_run = self.finished.report::<Inconsistencies>().ok().and_then(|report| {
             let (ok, verdict) = report.known.without_run()?;
             Some(Envelope::new(View::Mutation, ok, verdict, report.whole))
         });
-        Self { came_to_nothing: true, ..Self::with(without_run.unwrap_or_else(|| finished.fault().into())) }
+        without_run.ok_or_else(|| self.finished.fault())
     }
 
-    /// Only describes. Whether to keep unverified edits is the user's decision.
-    fn killed(run: &Run, transcript: Option<Transcript>, finished: &Finished) -> Result<Self, Fault> {
-        let (changes, head) = (git::changes()?, git::head()?);
-        let mut lines = vec![format!("copperhead {} before it finished, and did not roll back.", finished.0.exit)];
-        if finished.0.exit.code().is_some() {
-            lines.push(finished.last_words());
+    fn killed(&self) -> Fault {
+        let exit = &self.finished.0.exit;
+        let mut lines =
+            vec![format!("copperhead {exit} before it finished. It worked in a copy, so nothing needs repair.")];
+        lines.extend(exit.code().map(|_| self.finished.last_words()));
+        lines.extend(self.whereabouts());
+        lines.extend(self.transcript.as_ref().map(|folder| format!("Its transcript is in {folder}.")));
+        Kind::Exception.because(lines.join("\n"))
+    }
+
+    fn concluded(self, result: RunResult, pictures: Pictures) -> Result<Envelope, Fault> {
+        let (Self { outcome, finished, .. }, work) = (&self, &self.run.note.work);
+        let status = match (&outcome.commit, result.outcome) {
+            (Some(_), _) if matches!(work, Work::Change { dry_run: true, .. }) => Status::DryRun,
+            (Some(_), _) if outcome.branch.is_some() => Status::Waiting,
+            (Some(_), _) => Status::Committed,
+            (None, Verdict::Refused) => Status::Refused,
+            (None, Verdict::Failure) => Status::RolledBack,
+            (None, Verdict::Success) => {
+                return Err(Kind::Exception.because("copperhead reports success, but made no commit."));
+            }
+        };
+        let resolved = (*work == Work::Resolve).then_some(status == Status::Committed);
+        // The model's prose is on stderr too, and can imitate any line but the last.
+        let stderr = finished.0.stderr_text();
+        let verification =
+            Verification::from_line(stderr.trim_end().lines().last().unwrap_or_default(), &result.exit_path);
+        let summary = format!(
+            "{}: {} (ERC {}, DRC {})",
+            status.name(),
+            shortened(&result.summary, MAX_SUMMARY_BYTES),
+            verification.erc,
+            verification.drc
+        );
+
+        let left_out = self.left_out(&result);
+        let mut notes = Vec::from_iter(self.whereabouts());
+        notes.extend((!left_out.is_empty()).then(|| {
+            format!("What it wrote to these files was discarded with its copy: {}.", listed(&left_out, MAX_NAMED))
+        }));
+        notes.extend(open_in_kicad(&outcome.files).filter(|_| status == Status::Committed));
+        notes.extend(advice(&result));
+        let mut drawn = Vec::new();
+        if let (Some(commit), Pictures::With) = (&outcome.commit, pictures) {
+            let (shown, remark) =
+                pictures::show([&self.run.note.head.commit, commit], &outcome.files, self.transcript.as_deref());
+            drawn = shown;
+            notes.extend(remark);
         }
-        if head != run.note.head {
-            lines.push(format!("HEAD has moved from {} to {head}; see `git log`.", run.note.head));
+        let data = Data {
+            status: status.name(),
+            resolved,
+            report: resolved.and(finished.report::<Inconsistencies>().ok()).map(|report| report.whole),
+            commit: outcome.commit.clone().filter(|_| status != Status::DryRun),
+            branch: outcome.branch.clone(),
+            files_touched: if outcome.commit.is_some() { outcome.files.clone() } else { Vec::new() },
+            left_out,
+            verification,
+            transcript_dir: self.transcript.clone(),
+            exit_path: result.exit_path,
+            stats: result.stats,
+            stash: outcome.attempt.clone().map(|(stash, _)| stash),
+            diff: (status == Status::DryRun).then(|| shortened(&outcome.diff, MAX_DIFF_BYTES)),
+            pictures: drawn,
+        };
+        Ok(Envelope::new(View::Mutation, resolved.unwrap_or(status != Status::Refused), summary, data).noting(notes))
+    }
+
+    /// The host does not see what the copy's own git ignored.
+    fn left_out(&self, result: &RunResult) -> Vec<String> {
+        let written =
+            result.files_touched.iter().map(|path| plain(path)).filter(|path| !self.outcome.files.contains(path));
+        let mut paths: Vec<_> = written.chain(self.outcome.left_out.iter().cloned()).collect();
+        paths.sort();
+        paths.dedup();
+        paths
+    }
+
+    /// Where work is that has not landed, and how to get it.
+    fn whereabouts(&self) -> Option<String> {
+        let Outcome { commit, branch, attempt, obstacles, .. } = &self.outcome;
+        let reasons = obstacles.join(", and ");
+        let caution = if obstacles.is_empty() { String::new() } else { format!(" Review it first: {reasons}.") };
+        match (commit, branch, attempt) {
+            (_, Some(branch), _) => Some(format!(
+                "The user's files are unchanged, because {reasons}. The commit waits on the branch {branch}, for the user \
+                 to review with `git show {branch}` and take with `git merge {branch}`."
+            )),
+            (Some(commit), ..) if matches!(self.run.note.work, Work::Change { dry_run: true, .. }) => {
+                Some(format!("Nothing was changed. `git merge {commit}` takes exactly this change.{caution}"))
+            }
+            (.., Some((stash, keeper))) => Some(format!(
+                "The unverified attempt is kept as {keeper}: see it with `git stash show --patch {stash}`, or take it \
+                 with `git stash apply {stash}`.{caution}"
+            )),
+            _ => None,
         }
-        if repo::kind_of(".git/index.lock").is_some() {
-            lines.push("It may have left .git/index.lock. Delete that if no git is running.".into());
-        }
-        lines.push(match &changes {
-            Some(changes) => format!(
-                "These uncommitted changes are in the tree, unverified. Nothing was discarded.\n{changes}\nTo recover, \
-                 look at `git diff HEAD`, set them aside with `git stash push --include-untracked`, and ask again."
-            ),
-            None => "The working tree is clean.".into(),
-        });
-        lines.extend(transcript.map(|transcript| format!("Its transcript is in {}.", transcript.folder)));
-        Ok(Self {
-            envelope: Kind::Exception.because(lines.join("\n")).into(),
-            left_changes: changes.is_some(),
-            came_to_nothing: changes.is_none() && head == run.note.head,
-        })
     }
 }
 
-fn concluded(work: &Work, result: RunResult, transcript: Transcript, finished: &Finished) -> Envelope {
-    let status = match (result.outcome, work) {
-        (Outcome::Success, Work::Change { dry_run: true, .. }) => Status::DryRun,
-        (Outcome::Success, _) => Status::Committed,
-        (Outcome::Refused, _) => Status::Refused,
-        (Outcome::Failure, _) if transcript.rollback_error.is_some() => Status::RollbackFailed,
-        (Outcome::Failure, _) => Status::RolledBack,
+/// KiCad does not notice that a file has changed under it.
+fn open_in_kicad(changed: &[String]) -> Option<String> {
+    let is_locked = |path: &&String| {
+        let (folder, name) = path.split_at(folder_of(path).len());
+        name.contains(".kicad_") && repo::kind_of(&format!("./{folder}~{name}.lck")).is_some()
     };
-    let resolved = (*work == Work::Resolve).then_some(status == Status::Committed);
-    let ok = resolved.unwrap_or(!matches!(status, Status::Refused | Status::RollbackFailed));
-
-    // The model's prose is on stderr too, and can imitate any line but the last.
-    let stderr = finished.0.stderr_text();
-    let (log, last_line) = stderr.trim_end().rsplit_once('\n').unwrap_or(("", stderr.trim_end()));
-    let verification = Verification::from_line(last_line, &result.exit_path);
-    let diff = log.rsplit_once(DIFF_MARKER).filter(|_| status == Status::DryRun);
-
-    let summary = format!(
-        "{}: {} (ERC {}, DRC {})",
-        status.name(),
-        shortened(&result.summary, MAX_SUMMARY_BYTES),
-        verification.erc,
-        verification.drc
-    );
-    let advice = advice(status, &result, &transcript);
-    let data = Data {
-        status: status.name(),
-        resolved,
-        report: resolved.and(finished.report::<Inconsistencies>().ok()).map(|report| report.whole),
-        commit: result.commit,
-        files_touched: result.files_touched,
-        verification,
-        transcript_dir: result.transcript_dir,
-        exit_path: result.exit_path,
-        stats: result.stats,
-        stash: transcript.stash,
-        diff: diff.map(|(_, diff)| shortened(diff, MAX_DIFF_BYTES)),
-        restored: finished.0.restored.clone(),
-    };
-    Envelope::new(View::Mutation, ok, summary, data).noting(advice)
+    let open: Vec<_> = changed.iter().filter(is_locked).collect();
+    (!open.is_empty()).then(|| {
+        format!(
+            "KiCad has {} open, and still shows the old version. Saving there would undo this change, so the user should \
+             choose File > Revert first.",
+            listed(&open, MAX_NAMED)
+        )
+    })
 }
 
-fn advice(status: Status, result: &RunResult, transcript: &Transcript) -> Vec<String> {
+fn advice(result: &RunResult) -> Vec<String> {
     let mut advice = Vec::new();
-    if let Some(error) = &transcript.rollback_error {
-        advice.push(format!("The rollback failed too, so unverified edits may remain. See `git status`. {error}"));
-    }
-    if let Some(stash) = &transcript.stash {
-        advice.push(format!("The attempt is kept in the stash: `git stash show --patch {stash}`."));
-    }
     if result.exit_path == "commit-failed" {
         advice.push(
-            "The pre-commit hook checks the whole project, so an older violation or warning fails every commit. \
-             copperhead_check shows whether there is one."
-                .into(),
+            "The pre-commit check covers the whole project, so any violation or warning that is left fails it.".into(),
         );
     }
-    if result.cache_hits > 0 && !matches!(status, Status::Committed | Status::DryRun) {
+    if result.cache_hits > 0 && result.outcome != Verdict::Success {
         advice.push(format!(
             "{} of the model's replies were replayed from an earlier run, so the same request will end the same way. \
              Reword it, or delete .copperhead/llm-cache.",
@@ -211,35 +239,14 @@ fn advice(status: Status, result: &RunResult, transcript: &Transcript) -> Vec<St
     advice
 }
 
-/// A changed hook or config would run unconfined at the user's next commit.
-fn tampering(finished: &Finished) -> Vec<String> {
-    let output = &finished.0;
-    let mut warnings = Vec::new();
-    if !output.restored.is_empty() {
-        warnings.push(format!(
-            "WARNING: {} changed during the run, which could make git or copperhead start other programs. That was \
-             undone. Distrust whatever the run committed, since the pre-commit check may have been bypassed.",
-            output.restored.join(", ")
-        ));
-        warnings.extend(output.set_aside.iter().map(|folder| format!("The changed versions are kept in {folder}.")));
-    }
-    if let Some(error) = &output.restore_error {
-        warnings.push(format!(
-            "WARNING: git's hooks or config, or .env, could not be put back as they were before the run. Inspect them \
-             before you use git here. {error}"
-        ));
-    }
-    warnings
-}
-
 impl Status {
     fn name(self) -> &'static str {
         match self {
             Self::Committed => "committed",
+            Self::Waiting => "waiting",
             Self::DryRun => "dry_run",
             Self::Refused => "refused",
             Self::RolledBack => "rolled_back",
-            Self::RollbackFailed => "rollback_failed",
         }
     }
 }

@@ -14,9 +14,6 @@ struct Kept {
     job: String,
     report: String,
     last_words: String,
-    restored: Vec<String>,
-    set_aside: Option<String>,
-    restore_error: Option<String>,
 }
 
 /// For a job that has ended.
@@ -32,9 +29,8 @@ pub fn output(job: &Job) -> Result<Output, Error> {
         }
         Err(erased) if erased.kind == ErrorKind::NotFound => {
             let kept = store::get::<Kept>(&key)?.filter(|kept| kept.job == job.id).unwrap_or_default();
-            let Kept { report, last_words, restored, set_aside, restore_error, .. } = kept;
             let exit = job.exit.clone().unwrap_or(Exit::Lost);
-            Ok(Output { exit, stdout: report.into(), stderr: last_words.into(), restored, set_aside, restore_error })
+            Ok(Output { stdout: kept.report.into(), stderr: kept.last_words.into(), ..Output::silent(exit) })
         }
         Err(error) => Err(error),
     }
@@ -47,9 +43,6 @@ impl Kept {
             job: job.id.clone(),
             report: end(&output.stdout, MAX_REPORT_BYTES),
             last_words: end(&output.stderr, LAST_WORDS_BYTES),
-            restored: output.restored.clone(),
-            set_aside: output.set_aside.clone(),
-            restore_error: output.restore_error.clone(),
         }
     }
 }

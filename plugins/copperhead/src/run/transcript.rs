@@ -1,65 +1,64 @@
-//! The transcript that a run leaves in the repository. It is the only account of a resolving sync.
+//! copperhead's account of a run. A resolving sync gives it only in its transcript.
 
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::ending::{Outcome, RunResult};
-use crate::repo::{self, REPO};
+use crate::repo::{self, REPO, RUNS};
 
-const RUNS: &str = ".copperhead/runs";
+/// What `copperhead do` prints.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RunResult {
+    pub outcome: Verdict,
+    pub exit_path: String,
+    pub summary: String,
+    /// Those that the model wrote.
+    pub files_touched: Vec<String>,
+    pub stats: Value,
+    #[serde(default)]
+    pub cache_hits: u64,
+}
 
-#[derive(Default)]
-pub struct Transcript {
-    /// Absolute.
-    pub folder: String,
-    /// The run's result, if it came to an end.
-    pub result: Option<RunResult>,
-    /// The stash entry that holds a failed run's edits.
-    pub stash: Option<String>,
-    pub rollback_error: Option<String>,
+#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    #[default]
+    Success,
+    Refused,
+    Failure,
 }
 
 #[derive(Deserialize)]
 #[serde(tag = "type", content = "data", rename_all = "kebab-case")]
 enum Event {
-    RunCommitted { commit: String, files: Vec<String> },
+    RunCommitted { files: Vec<String> },
     RunFailed { reason: String },
     RunRefused { summary: String },
-    WorkPreserved { stash: String },
-    RestoreFailed { error: String },
     RunEnd(Value),
 }
 
-/// Oldest first, since each is named by its time in UTC.
-pub fn names() -> Vec<String> {
-    let names = REPO.list(RUNS).unwrap_or_default().into_iter().map(|entry| entry.name);
-    names.filter(|name| name.starts_with(|first: char| first.is_ascii_digit()) && name.ends_with('Z')).collect()
+/// The absolute folder of the transcript among the files that came back from a run.
+pub fn folder(kept: &[String]) -> Option<String> {
+    let folder =
+        kept.iter().filter(|path| path.starts_with(RUNS)).find_map(|path| path.strip_suffix("/transcript.jsonl"))?;
+    Some(format!("{}/{folder}", repo::root().ok()?))
 }
 
-impl Transcript {
-    /// The first one after `earlier`. `None` means that no run started.
-    pub fn after(earlier: Option<&str>) -> Option<Self> {
-        let name = names().into_iter().find(|name| Some(name.as_str()) > earlier)?;
-        let folder = format!("{}/{RUNS}/{name}", repo::root().ok()?);
-        let lines = REPO.read(&format!("{folder}/transcript.jsonl")).ok().filter(|lines| !lines.is_empty())?;
-        let mut transcript = Self { folder, ..Self::default() };
-        let mut result = RunResult { transcript_dir: transcript.folder.clone(), ..RunResult::default() };
-        for event in lines.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok()) {
-            match event {
-                Event::RunCommitted { commit, files } => {
-                    result.summary = format!("{} file(s) changed", files.len());
-                    (result.commit, result.files_touched) = (Some(commit), files);
-                }
-                Event::RunFailed { reason } => (result.outcome, result.summary) = (Outcome::Failure, reason),
-                Event::RunRefused { summary } => (result.outcome, result.summary) = (Outcome::Refused, summary),
-                Event::WorkPreserved { stash } => transcript.stash = Some(stash),
-                Event::RestoreFailed { error } => transcript.rollback_error = Some(error),
-                Event::RunEnd(stats) => {
-                    result.exit_path = stats["exitPath"].as_str().unwrap_or_default().into();
-                    transcript.result = Some(RunResult { stats, ..result.clone() });
-                }
+/// `None` unless the run came to an end.
+pub fn result_in(folder: &str) -> Option<RunResult> {
+    let (lines, mut result) = (REPO.read(&format!("{folder}/transcript.jsonl")).ok()?, RunResult::default());
+    for event in lines.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok()) {
+        match event {
+            Event::RunCommitted { files } => {
+                (result.summary, result.files_touched) = (format!("{} file(s) changed", files.len()), files);
+            }
+            Event::RunFailed { reason } => (result.outcome, result.summary) = (Verdict::Failure, reason),
+            Event::RunRefused { summary } => (result.outcome, result.summary) = (Verdict::Refused, summary),
+            Event::RunEnd(stats) => {
+                let exit_path = stats["exitPath"].as_str().unwrap_or_default().into();
+                return Some(RunResult { exit_path, stats, ..result });
             }
         }
-        Some(transcript)
     }
+    None
 }

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::Write;
+use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
@@ -23,7 +24,7 @@ struct Run {
 /// The exit path, and the summary.
 type End = (&'static str, String);
 
-pub fn run(request: &str, dry_run: bool) -> Result<Value> {
+pub fn run(request: &str) -> Result<Value> {
     let model = Model::choose(Project::load()?)?;
     ensure!(git(&["status", "--porcelain"])?.is_empty(), "working tree is dirty; rerun with --allow-dirty");
     let name = jiff::Timestamp::now().strftime("%Y-%m-%dT%H-%M-%S-%3fZ").to_string();
@@ -36,9 +37,7 @@ pub fn run(request: &str, dry_run: bool) -> Result<Value> {
     let (mut exit_path, mut summary) =
         run.converse(&model, request).unwrap_or_else(|error| ("provider-error", format!("provider error: {error}")));
     let mut commit = None;
-    if exit_path == "done" && dry_run {
-        eprintln!("--- dry run: proposed diff ---\n{}", git(&["diff"])?);
-    } else if exit_path == "done" {
+    if exit_path == "done" {
         match commit_all(request) {
             Ok(made) => commit = Some(made),
             Err(error) => (exit_path, summary) = ("commit-failed", format!("commit failed: {error}")),
@@ -80,6 +79,7 @@ impl Run {
         let path = text("path");
         match tool {
             "read_file" => return Ok(fs::read_to_string(path)?),
+            "search" => return Ok(search(".".as_ref(), &text("pattern"))?.concat()),
             "probe" => return Ok(json!(crate::probe()).to_string()),
             "run_erc" => {
                 let report = Project::load()?.erc();
@@ -102,7 +102,6 @@ impl Run {
             return Ok("success");
         }
         let outcome = match exit_path {
-            "done" => "success",
             "refused" => self.record("run-refused", json!({"summary": summary})).map(|()| "refused")?,
             _ => self.record("run-failed", json!({"reason": summary, "exitPath": exit_path})).map(|()| "failure")?,
         };
@@ -111,15 +110,24 @@ impl Run {
             git(&["stash", "store", &stash])?;
             self.record("work-preserved", json!({"stash": stash}))?;
         }
-        if let Err(error) = git(&["reset", "--hard"]).and_then(|_| git(&["clean", "-fd", "-e", ".copperhead/runs"])) {
-            self.record("restore-failed", json!({"error": error.to_string()}))?;
-        }
+        git(&["reset", "--hard"])?;
+        git(&["clean", "-fd", "-e", ".copperhead/runs"])?;
         Ok(outcome)
     }
 
     fn record(&mut self, kind: &str, data: Value) -> Result<()> {
         Ok(writeln!(self.transcript, "{}", json!({"ts": jiff::Timestamp::now(), "type": kind, "data": data}))?)
     }
+}
+
+/// Like copperhead's, it fails at a link that leads nowhere.
+fn search(path: &Path, pattern: &str) -> Result<Vec<String>> {
+    if fs::metadata(path)?.is_file() {
+        let text = fs::read_to_string(path).unwrap_or_default();
+        return Ok(text.lines().filter(|line| line.contains(pattern)).map(|line| format!("{line}\n")).collect());
+    }
+    let found = fs::read_dir(path)?.map(|entry| search(&entry?.path(), pattern));
+    Ok(found.collect::<Result<Vec<_>>>()?.concat())
 }
 
 fn commit_all(request: &str) -> Result<String> {

@@ -1,9 +1,10 @@
-//! Stands in for the copperhead CLI, with its arguments, reports and bad habits, but no KiCad.
+//! Stands in for the copperhead CLI, with its arguments, reports and bad habits, and for kicad-cli.
 //!
-//! It really uses git and a model. Two files in the repository's `.stand-in` folder steer it:
+//! It really uses git and a model. Two files in the folder that `STEERING` names steer it:
 //! `replay.json` replaces its output, and `probe.json` has it report what its confinement allows.
 
 mod agent;
+mod kicad;
 mod model;
 mod project;
 
@@ -20,8 +21,8 @@ use crate::project::Project;
 
 #[derive(Deserialize)]
 struct Replay {
-    /// Only the command line that ends like this is replayed.
-    ending: String,
+    /// Only the command line with these words is replayed.
+    words: String,
     stdout: String,
     stderr: String,
     code: u8,
@@ -29,14 +30,17 @@ struct Replay {
 
 #[derive(Deserialize)]
 struct Probe {
-    read: String,
+    read: Vec<String>,
     connect: String,
 }
 
 fn main() -> ExitCode {
     load_dotenv();
     let arguments: Vec<String> = env::args().skip(1).collect();
-    if let Some(replay) = steering::<Replay>("replay").filter(|replay| arguments.join(" ").ends_with(&replay.ending)) {
+    if let Some(replay) = steering::<Replay>("replay").filter(|replay| arguments.join(" ").contains(&replay.words)) {
+        if replay.stdout.contains(r#""outcome": "success""#) {
+            _ = agent::git(&["commit", "--allow-empty", "--no-verify", "--message", "As recorded"]);
+        }
         print!("{}", replay.stdout);
         eprint!("{}", replay.stderr);
         return replay.code.into();
@@ -57,13 +61,15 @@ fn run(arguments: &[&str]) -> Result<u8> {
         ["--json", "check"] => Ok(report(Project::load()?.check(), 1)),
         ["check"] | ["--plain", "check"] => {
             let project = Project::load()?;
-            println!("{}\nlegibility: nothing to say", project.erc());
+            println!("{}", project.erc().replace("ERC: clean", "ERC ✓"));
+            project.drift().iter().for_each(|mismatch| println!("drift: {}", mismatch["doc"]));
+            println!("legibility: nothing to say");
             Ok((project.check()["ok"] == false).into())
         }
         ["--json", "sync", "--dry-run"] => sync(false),
         ["--json", "sync"] => sync(true),
-        ["--json", "do", "--", request] => change(request, false),
-        ["--json", "do", "--dry-run", "--", request] => change(request, true),
+        ["--json", "do", "--", request] => change(request),
+        ["sch" | "pcb", ..] => kicad::run(arguments),
         _ => bail!("unexpected arguments: {arguments:?}"),
     }
 }
@@ -86,17 +92,20 @@ fn init(folder: &str) -> Result<u8> {
 
 fn sync(resolve: bool) -> Result<u8> {
     let project = Project::load()?;
-    let (resolvable, violations) = (project.drift(), project.violations());
+    let (mut resolvable, violations) = (project.drift(), project.violations());
+    if fs::exists("openspec/config.yaml")? {
+        resolvable.push(json!({"kind": "openspec", "actual": "Nothing to validate. Try one of:"}));
+    }
     report(json!({"resolvable": resolvable, "violations": violations}), 0);
     if !violations.is_empty() {
         return Ok(2);
     }
     let resolves = resolve && !resolvable.is_empty();
-    Ok((resolves && agent::run("resolve inconsistencies", false)?["outcome"] != "success").into())
+    Ok((resolves && agent::run("resolve inconsistencies")?["outcome"] != "success").into())
 }
 
-fn change(request: &str, dry_run: bool) -> Result<u8> {
-    let result = agent::run(request, dry_run)?;
+fn change(request: &str) -> Result<u8> {
+    let result = agent::run(request)?;
     println!("{result:#}");
     Ok((result["outcome"] == "failure").into())
 }
@@ -113,15 +122,15 @@ fn report(mut report: Value, failure: u8) -> u8 {
 fn probe() -> Option<Value> {
     let probe = steering::<Probe>("probe")?;
     Some(json!({
-        "wrote": fs::write(".stand-in/written", "").is_ok(),
-        "read": fs::read(probe.read).is_ok(),
+        "wrote": fs::write("written", "").and_then(|()| fs::remove_file("written")).is_ok(),
+        "read": probe.read.iter().any(|path| fs::read(path).is_ok()),
         "connected": TcpStream::connect(probe.connect).is_ok(),
         "variables": env::vars().collect::<BTreeMap<_, _>>(),
     }))
 }
 
 fn steering<T: serde::de::DeserializeOwned>(name: &str) -> Option<T> {
-    serde_json::from_slice(&fs::read(format!(".stand-in/{name}.json")).ok()?).ok()
+    serde_json::from_slice(&fs::read(format!("{}/{name}.json", variable("STEERING")?)).ok()?).ok()
 }
 
 fn load_dotenv() {

@@ -1,7 +1,6 @@
 //! A design, as far as tests need one: part values, labels, and a parts list that can drift from them.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -10,7 +9,6 @@ use serde_json::{Value, json};
 
 const CONFIG: &str = ".copperhead/config.json";
 const PARTS_LIST: &str = "docs/BOM.md";
-const HOOK: &str = ".git/hooks/pre-commit";
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -48,11 +46,6 @@ impl Project {
             }
         }
         write(CONFIG, &serde_json::to_string_pretty(&project)?)?;
-        if Path::new(".git/hooks").exists() && !Path::new(HOOK).exists() {
-            write(HOOK, "#!/bin/sh\nexec copperhead check\n")?;
-            fs::set_permissions(HOOK, fs::Permissions::from_mode(0o755))?;
-            created.push(HOOK);
-        }
         Ok(json!({"created": created, "skipped": skipped, "refused": refused}))
     }
 

@@ -5,10 +5,12 @@ use bulkhead_confine::record::Record;
 use bulkhead_manifest::programs::{Confinement, Shape};
 use bulkhead_policy::key::Kind;
 use bulkhead_policy::needs::Need;
+use bulkhead_policy::plugin::Plugin;
 use bulkhead_policy::text::{shortened, unknown};
 use bulkhead_sys::kernel::Kernel;
 use bulkhead_sys::terminal::shell_word;
 
+use super::copying::{self, AskedCopy};
 use super::escort::{Order, Passage};
 use super::report::Report;
 use super::resolve::{Resolved, Resolver};
@@ -35,20 +37,27 @@ pub struct Admitted {
     pub report: Option<Report>,
 }
 
-/// A job has a note. A refusal ends the call, and an error is the plugin's to handle.
+#[derive(Default)]
+pub struct Extras {
+    /// A job has one.
+    pub note: Option<String>,
+    pub report: Option<AskedReport>,
+    pub copy: Option<AskedCopy>,
+}
+
+/// A refusal ends the call, and an error is the plugin's to handle.
 pub async fn admit(
     call: &mut Call,
     asked: Vec<Asked>,
     record: Record,
-    note: Option<String>,
-    report: Option<AskedReport>,
+    Extras { note, report, copy }: Extras,
 ) -> Result<Result<Admitted, Error>, Refusal> {
     let capability = if note.is_some() { "jobs" } else { "programs" };
     let report = match report.map(|report| Report::admit(call, report)).transpose() {
         Ok(report) => report,
         Err(error) => return Ok(Err(error)),
     };
-    let admitted = match checked_plan(call, &asked, record, note) {
+    let admitted = match checked_plan(call, &asked, record, note, copy.as_ref()) {
         Ok(admitted) => Admitted { report, ..admitted },
         Err(error) => {
             let targets = asked
@@ -72,6 +81,7 @@ pub async fn admit(
         let consequence = (!consequences.is_empty()).then(|| consequences.join(" "));
         let describe = &|with: &Discretion| {
             let commands = asked.iter().zip(steps).map(|(asked, step)| describe(asked, step, with));
+            let commands = commands.chain(copy.iter().map(|copy| copy.describe(with)));
             commands.chain(admitted.report.iter().map(|report| report.describe(with))).collect::<Vec<_>>().join("\n")
         };
         let targets = admitted.touches.iter().map(|touch| touch.target.clone()).collect();
@@ -80,7 +90,13 @@ pub async fn admit(
     Ok(Ok(admitted))
 }
 
-fn checked_plan(call: &Call, asked: &[Asked], record: Record, note: Option<String>) -> Result<Admitted, Error> {
+fn checked_plan(
+    call: &Call,
+    asked: &[Asked],
+    record: Record,
+    note: Option<String>,
+    copy: Option<&AskedCopy>,
+) -> Result<Admitted, Error> {
     let plugin = call.granted()?;
     let first = asked.first().filter(|first| !first.piped && asked.len() <= MAX_STEPS).ok_or_else(|| {
         Error::new(ErrorKind::InvalidArgument, format!("a job has 1 to {MAX_STEPS} steps, and the first is not piped"))
@@ -98,12 +114,31 @@ fn checked_plan(call: &Call, asked: &[Asked], record: Record, note: Option<Strin
         let is_change = !plugin.manifest().programs[slot].shapes[shape].read_only;
         Touch::new(Target::program(slot, shape, note.as_ref().map(|_| record.id())), is_change)
     });
-    let (touches, limits) = (touches.collect(), plugin.limits);
+    let touches = touches.collect();
+    let plan = Plan { note, exclusive, ..plan(plugin, record, steps) };
+    let mut admitted = Admitted { plan, orders, touches, needs, report: None };
+    match copy {
+        Some(copy) => admitted.needs.extend(copying::arrange(call, &mut admitted.plan, copy)?),
+        None => copying::require_no_copy(plugin, &admitted.plan)?,
+    }
+    Ok(admitted)
+}
+
+/// For a step of the host's own, which needs no approval and changes nothing.
+pub fn own_step(plugin: &Plugin, record: Record, step: Step, needs: Vec<Need>) -> Admitted {
+    let touches = vec![Touch::new(Target::program(&step.slot, &step.shape, None), false)];
+    let (variables, passages, logins, ports) = Default::default();
+    let orders = vec![Order { slot: step.slot.clone(), variables, passages, logins, ports }];
+    Admitted { plan: plan(plugin, record, vec![step]), orders, touches, needs, report: None }
+}
+
+fn plan(plugin: &Plugin, record: Record, steps: Vec<Step>) -> Plan {
+    let limits = plugin.limits;
     let limit = |what: &str, key, value: u64, unit: u64| Limit {
         most: value * unit,
         refusal: plugin.advisor.over_limit(&format!("the program {what}"), key, value),
     };
-    let plan = Plan {
+    Plan {
         record,
         kernel: Kernel::current(),
         output: limit("printed too much", "output_mb", limits.output_mb(), MIB),
@@ -111,11 +146,11 @@ fn checked_plan(call: &Call, asked: &[Asked], record: Record, note: Option<Strin
         processor: limit("used too much processor time", "program_cpu_seconds", limits.program_cpu_seconds(), 1),
         written: limit("wrote too much", "program_written_mb", limits.program_written_mb(), MIB),
         file_bytes: limits.written_mb().max(limits.output_mb() + 1) * MIB,
-        note,
-        exclusive,
+        note: None,
+        exclusive: None,
         steps,
-    };
-    Ok(Admitted { plan, orders, touches, needs, report: None })
+        copying: None,
+    }
 }
 
 fn checked_step(call: &Call, asked: &Asked, is_job: bool) -> Result<(Step, Order, Vec<Need>), Error> {

@@ -6,7 +6,7 @@ use bulkhead_confine::launch::Supervisor;
 use bulkhead_confine::record::{Record, Status};
 use bulkhead_policy::text::shortened;
 
-use super::admit::{Admitted, admit};
+use super::admit::{Admitted, Extras, admit};
 use super::{PROGRESS_INTERVAL, Programs, ends, launch, unreadable};
 use crate::audit::{Action, Ending, Target, Touch};
 use crate::wit::jobs::{Host, Job, Report, Step};
@@ -17,7 +17,7 @@ const MAX_RUNNING: usize = 32;
 
 impl Host for Programs<'_> {
     async fn start(&mut self, steps: Vec<Step>, note: String) -> wasmtime::Result<Result<Job, Error>> {
-        self.admit_and_start(steps, note, None).await
+        self.admit_and_start(steps, Extras { note: Some(note), ..Extras::default() }).await
     }
 
     async fn start_with_report(
@@ -26,7 +26,7 @@ impl Host for Programs<'_> {
         note: String,
         report: Report,
     ) -> wasmtime::Result<Result<Job, Error>> {
-        self.admit_and_start(steps, note, Some(report)).await
+        self.admit_and_start(steps, Extras { note: Some(note), report: Some(report), copy: None }).await
     }
 
     async fn poll(&mut self, id: String, wait_milliseconds: u64, progress: bool) -> Result<Job, Error> {
@@ -84,14 +84,13 @@ impl Host for Programs<'_> {
 }
 
 impl Programs<'_> {
-    async fn admit_and_start(
+    pub(super) async fn admit_and_start(
         &mut self,
         steps: Vec<Step>,
-        note: String,
-        report: Option<Report>,
+        extras: Extras,
     ) -> wasmtime::Result<Result<Job, Error>> {
         let record = self.records().new_job();
-        Ok(match admit(self.call, steps, record, Some(note), report).await? {
+        Ok(match admit(self.call, steps, record, extras).await? {
             Ok(admitted) => self.start_job(admitted).await,
             Err(error) => Err(error),
         })
@@ -134,7 +133,7 @@ impl Programs<'_> {
         })
     }
 
-    fn find_ended(&self, id: &str) -> Result<Record, Error> {
+    pub(super) fn find_ended(&self, id: &str) -> Result<Record, Error> {
         match self.find(id)? {
             record if record.is_running() => Err(Error::new(ErrorKind::Conflict, format!("{id} is still running"))),
             record => Ok(record),

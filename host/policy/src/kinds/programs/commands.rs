@@ -22,6 +22,7 @@ impl Command<'_> {
     pub fn covers(&self, other: &Self) -> bool {
         self.name == other.name
             && self.slot.values == other.slot.values
+            && self.slot.copy == other.slot.copy
             && self.ungated() == other.ungated()
             && gate_covers(&self.shape.approval, &other.shape.approval)
             && tools_cover(&self.shape.tools, &other.shape.tools)
@@ -50,7 +51,10 @@ fn in_words(slot: &ProgramSlot, shape: &Shape) -> String {
             .filter(move |kind| kind.write == writes)
             .filter_map(|kind| Some(format!("a path in dirs.{}", kind.dir.as_ref()?)))
     };
-    let rights: [(&str, BTreeSet<String>); 7] = [
+    let copied = || slot.copy.iter().map(|copy| format!("dirs.{}", copy.dir));
+    let rights: [(&str, BTreeSet<String>); 9] = [
+        ("works in a copy of", copied().collect()),
+        ("commits to", copied().filter(|_| shape.background && !shape.read_only).collect()),
         ("reads", confinement.read.iter().chain(confinement.home.values()).map(place).chain(named(false)).collect()),
         ("writes", confinement.write.iter().map(place).chain(named(true)).collect()),
         ("executes", confinement.execute.iter().map(place).chain(confinement.helpers.iter().cloned()).collect()),
