@@ -13,6 +13,9 @@ const CALLERS: &str = "  | ";
 const LEGEND: &str = "> marks the plugin's words, and | the call's data. The rest is Bulkhead's.";
 /// So many of the longest arguments are sampled, and the others have a line each.
 const MAX_SAMPLED: usize = 3;
+const FACTS: &str = "facts";
+/// A sample of one line, and a count.
+const LEAST_SHARE: usize = 2;
 
 pub struct Review {
     pub lines: Vec<String>,
@@ -44,16 +47,20 @@ impl Review {
             blocks.iter().map(|block| block.lines(columns).take(room + 1).count()).collect::<Vec<_>>()
         };
 
-        let (blocks, share) = match is_full || heights(&whole).iter().sum::<usize>() <= room {
-            true => (whole, usize::MAX),
+        let (blocks, shares) = match is_full || heights(&whole).iter().sum::<usize>() <= room {
+            true => (whole, Vec::new()),
             false => {
-                let outlined = blocks(challenge, outline(&challenge.arguments, columns));
-                let share = fair_share(&heights(&outlined), room, 2);
-                (outlined, share)
+                // An action shows what has become of the arguments.
+                let samples = if challenge.action.is_some() && challenge.preview.is_some() { 0 } else { MAX_SAMPLED };
+                let outlined = blocks(challenge, outline(&challenge.arguments, columns, samples));
+                let shares = shares(&outlined, heights(&outlined), room);
+                (outlined, shares)
             }
         };
         let mut review = Self { lines: Vec::new(), is_whole: true };
-        blocks.iter().for_each(|block| review.add(block, columns, share));
+        for (index, block) in blocks.iter().enumerate() {
+            review.add(block, columns, shares.get(index).copied().unwrap_or(usize::MAX));
+        }
         review.lines.extend(summary);
         Ok(review)
     }
@@ -86,6 +93,17 @@ impl Block {
     }
 }
 
+/// How many lines each block gets. A preview's facts say what the ids stand for, so they have up to half before the rest.
+fn shares(blocks: &[Block], mut heights: Vec<usize>, room: usize) -> Vec<usize> {
+    let facts = blocks.iter().position(|block| block.unit == FACTS);
+    let wanted = facts.map_or(0, |facts| std::mem::take(&mut heights[facts]));
+    let spare = room.saturating_sub(heights.iter().map(|height| height.min(&LEAST_SHARE)).sum());
+    let reserved = wanted.min(spare.min(room.div_ceil(2)).max(LEAST_SHARE));
+    let share = fair_share(&heights, room.saturating_sub(reserved), LEAST_SHARE);
+    let left = room.saturating_sub(heights.iter().map(|height| height.min(&share)).sum());
+    (0..blocks.len()).map(|index| if Some(index) == facts { left.max(LEAST_SHARE) } else { share }).collect()
+}
+
 fn blocks(challenge: &Challenge, arguments: Vec<Block>) -> Vec<Block> {
     let consequence = challenge.consequence.split_whitespace().collect::<Vec<_>>().join(" ");
     let covered = Block { margin: PLUGINS, rows: challenge.covers.clone(), unit: "gates", ..Block::default() };
@@ -108,15 +126,15 @@ fn preview(Preview { title, facts, table, diff }: &Preview) -> Vec<Block> {
     let mut table = aligned(table).into_iter();
     let table = table.next().map(|columns| listed(Some(columns), table.collect(), "rows"));
     let diff = diff.as_ref().map(|diff| Block::text(PLUGINS, diff.trim_end_matches('\n')));
-    [listed(Some(title.clone()), facts, "facts")].into_iter().chain(table).chain(diff).collect()
+    [listed(Some(title.clone()), facts, FACTS)].into_iter().chain(table).chain(diff).collect()
 }
 
 /// The short arguments come first, so that a flag is not hidden behind a long list.
-fn outline(arguments: &Value, columns: usize) -> Vec<Block> {
+fn outline(arguments: &Value, columns: usize, samples: usize) -> Vec<Block> {
     let field = |(name, value): (&String, &Value)| format!("{}: {value}", Value::from(name.as_str()));
     let mut fields: Vec<_> = arguments.as_object().into_iter().flatten().map(|one| (field(one), one)).collect();
     fields.sort_by_key(|(line, _)| line.len().max(columns));
-    let long = fields.iter().rev().take(MAX_SAMPLED).take_while(|(line, _)| line.len() > columns).count();
+    let long = fields.iter().rev().take(samples).take_while(|(line, _)| line.len() > columns).count();
     let sampled = fields.split_off(fields.len() - long).into_iter().map(|(line, (name, value))| {
         let (rows, unit) = match value {
             Value::Array(items) => (items.iter().map(|item| format!("  {item}")).collect(), "items"),
