@@ -2,10 +2,13 @@ mod batches;
 mod changes;
 mod commands;
 mod daemon;
+mod doctor;
 mod guards;
+mod help;
 mod live;
 mod mirror;
 mod resources;
+mod reviews;
 mod setup;
 mod shapes;
 

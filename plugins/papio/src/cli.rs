@@ -2,15 +2,13 @@
 
 use std::time::Duration;
 
-use bulkhead_sdk::files::Dir;
-use bulkhead_sdk::programs::{Command, Exit, Output, Program};
+use bulkhead_sdk::programs::{Command, Exit, Output};
 use bulkhead_sdk::{Error, ErrorKind, call, text};
 use serde::de::{DeserializeOwned, IgnoredAny};
 
 use crate::fault::{Complaint, DAEMON_UNREACHABLE, Failed, Fault};
-
-pub const PAPIO: Program = Program("papio");
-pub const DATA: Dir = Dir("data");
+use crate::installed::Installed;
+use crate::slots::PAPIO;
 
 const MAX_SHOWN_CHARACTERS: usize = 2000;
 pub const TIME_TO_ANSWER: Duration = Duration::from_secs(10);
@@ -46,13 +44,7 @@ pub fn unexpected(name: &str, fault: &str) -> Error {
 
 /// Asks papio's help, as a command that it lacks would be taken for an argument of its parent.
 pub fn require_installed(name: &str) -> Result<(), Fault> {
-    let help = PAPIO.command("help").args(["help", "--"]).args(name.split(' ')).run()?;
-    let usage = format!("papio {name} ");
-    // Help that fails proves nothing.
-    if !help.is_success() || help.stdout_text().lines().any(|line| format!("{} ", line.trim()).starts_with(&usage)) {
-        return Ok(());
-    }
-    Err(unsupported(&format!("no command `{name}`")))
+    if Installed::default().has(name) { Ok(()) } else { Err(unsupported(&format!("no command `{name}`"))) }
 }
 
 pub fn version() -> Result<String, Fault> {

@@ -4,12 +4,13 @@ use bulkhead_sdk::text::quoted;
 use bulkhead_sdk::{Error, Reply, call};
 use serde_json::{Map, Value};
 
-use crate::cli::{self, PAPIO};
+use crate::cli;
 use crate::fault::Fault;
 use crate::invocation::scalar;
 use crate::settings::Settings;
-use crate::table;
+use crate::slots::PAPIO;
 use crate::words::positionals;
+use crate::{review, table};
 
 const RESERVED_FLAGS: [&str; 4] = ["config", "json", "help", "socket"];
 
@@ -45,5 +46,6 @@ pub fn run(name: &str, flags: &Map<String, Value>, args: &str) -> Result<Reply, 
     }
     let line = line.arg("--").args(positionals(args)?);
     cli::require_installed(name)?;
+    review::plain(name).give(&())?;
     Ok(Reply::json_text(cli::result(name, &cli::run(name, line)?)?.into()))
 }

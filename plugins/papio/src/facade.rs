@@ -6,13 +6,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::extra;
 use crate::fault::Fault;
+use crate::installed::{self, Installed};
 use crate::invocation::Invocation;
-use crate::table::{self, Command, Gate};
+use crate::table::{self, Command, Flag};
+use crate::{cli, extra};
 
 /// Finds papio's commands: searching for papers, acquiring and reading them, jobs, watches and Zotero. Without
-/// arguments it lists all. With `name` it gives one command's arguments and flags, for papio_command_run.
+/// arguments it lists all that the installed papio has. With `name` it gives one command's arguments and flags, for papio_command_run.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Search {
@@ -68,9 +69,11 @@ enum Offered {
     Extra,
 }
 
-pub fn search(Search { query, name }: Search) -> Result<Reply, Error> {
+pub fn search(Search { query, name }: Search) -> Result<Reply, Fault> {
     if let Some(name) = name.as_deref().map(str::trim).filter(|name| !name.is_empty()) {
-        return Ok(Reply::json(&match offered(name)? {
+        let offered = offered(name)?;
+        cli::require_installed(name)?;
+        return Ok(Reply::json(&match offered {
             Offered::Known(command) => Details::of(command),
             Offered::Extra => Details::of_extra(name),
         }));
@@ -79,6 +82,8 @@ pub fn search(Search { query, name }: Search) -> Result<Reply, Error> {
     let all = table::commands().map(Summary::of).chain(extras.iter().map(|name| Summary::of_extra(name)));
     let mut found: Vec<Summary> =
         all.filter(|one| format!("{} {}", one.name, one.summary).to_lowercase().contains(&query)).collect();
+    let mut installed = Installed::default();
+    found.retain(|one| installed.has(one.name));
     found.sort_unstable_by_key(|one| one.name);
     Ok(Reply::json(&found))
 }
@@ -89,7 +94,7 @@ pub fn run(Run { name, flags, args }: Run) -> Result<Reply, Fault> {
         return Err(Error::invalid_argument("`name` is blank; papio_command_search lists the commands").into());
     }
     match offered(name)? {
-        Offered::Known(command) => Invocation::new(command, &flags, &args)?.run(),
+        Offered::Known(command) => Invocation::new(command, &flags, &args)?.run(true),
         Offered::Extra => extra::run(name, &flags, &args),
     }
 }
@@ -127,7 +132,10 @@ impl<'a> Summary<'a> {
 
 impl<'a> Details<'a> {
     fn of(command: &Command) -> Self {
-        let flags = command.flags.iter().map(|flag| FlagDetails {
+        let installed = installed::flags_of(command.name);
+        let is_installed =
+            |flag: &&Flag| installed.as_ref().is_none_or(|names| names.iter().any(|name| name == flag.name));
+        let flags = command.flags.iter().filter(is_installed).map(|flag| FlagDetails {
             name: flag.name,
             r#type: flag.kind.name(),
             default: flag.default,
@@ -138,10 +146,7 @@ impl<'a> Details<'a> {
             takes_args: !command.args.is_empty(),
             args: command.usage(),
             flags: flags.collect(),
-            approval: command.forms.iter().find_map(|form| match form.gate {
-                Gate::Approval(consequence) => Some(consequence),
-                _ => None,
-            }),
+            approval: command.approval(),
         }
     }
 

@@ -37,7 +37,7 @@ pub struct Complaint {
     pub code: String,
     pub message: String,
     #[serde(rename(deserialize = "class"), skip_serializing_if = "Option::is_none")]
-    error_class: Option<String>,
+    pub error_class: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hint: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]

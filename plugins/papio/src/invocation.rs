@@ -7,14 +7,16 @@ use bulkhead_sdk::text::quoted;
 use bulkhead_sdk::{Error, ErrorKind, Reply, call};
 use serde_json::{Map, Value};
 
-use crate::cli::{self, DATA, PAPIO};
 use crate::fault::Fault;
 use crate::nearest::nearest;
 use crate::settings::Settings;
-use crate::table::{Command, Count, Flag, Form, Gate, Kind};
+use crate::slots::{DATA, PAPIO};
+use crate::table::{Command, Count, Flag, Form, Kind};
 use crate::words::positionals;
+use crate::{cli, doctor, review};
 
 const FILES: Dir = Dir("files");
+const EDIT: &str = "watch edit";
 
 /// papio reads no more of a batch file.
 const MAX_BATCH_FILE_BYTES: u64 = 8 << 20;
@@ -44,13 +46,20 @@ impl Invocation {
         Ok(invocation)
     }
 
-    pub fn run(mut self) -> Result<Reply, Fault> {
+    /// `previews` says whether the tool that is being called declares a preview.
+    pub fn run(mut self, previews: bool) -> Result<Reply, Fault> {
         self.check_paths()?;
         self.apply_import_setting()?;
         let raises_limits = self.value("batch").map(sets_own_limits).transpose()? == Some(true);
         let mut forms = self.command.forms.iter().filter(|form| self.fits(form));
-        let form = forms.find(|form| !raises_limits || matches!(form.gate, Gate::Approval(_)));
+        let form = forms.find(|form| !raises_limits || form.approval.is_some());
         let form = form.expect("one form of each command fits any flags");
+        if form.approval.is_some() {
+            cli::require_installed(self.command.name)?;
+            review::give(self.command, &self.flags, &self.positionals)?;
+        } else if previews {
+            review::plain(self.command.name).give(&())?;
+        }
 
         let flags = self.flags.iter().filter(|(flag, _)| form.leaves_free(flag));
         let line = PAPIO
@@ -59,7 +68,11 @@ impl Invocation {
             .args(flags.map(|(flag, value)| format!("--{}={value}", flag.name)))
             .args((!self.command.args.is_empty()).then_some("--"))
             .args(self.positionals);
-        let printed = cli::run(self.command.name, line)?;
+        let printed = cli::run(self.command.name, line);
+        if self.command.name == "doctor" {
+            return doctor::corrected(printed);
+        }
+        let printed = printed?;
         if form.prints_text {
             return Ok(Reply::json(&serde_json::json!({"text": printed})));
         }
@@ -70,9 +83,11 @@ impl Invocation {
         self.flags.iter().find(|(flag, _)| flag.name == name).map(|(_, value)| value.as_str())
     }
 
-    /// A switch that is off counts as not set.
+    /// A switch that is off counts as not set, except where it changes what was set before.
     fn is_set(&self, name: &str) -> bool {
-        self.flags.iter().any(|(flag, value)| flag.name == name && (flag.kind != Kind::Bool || value == "true"))
+        self.flags.iter().any(|(flag, value)| {
+            flag.name == name && (flag.kind != Kind::Bool || value == "true" || self.command.name == EDIT)
+        })
     }
 
     fn fits(&self, form: &Form) -> bool {

@@ -4,17 +4,21 @@ mod batch;
 mod changes;
 mod check;
 mod cli;
+mod doctor;
 mod extra;
 mod facade;
 mod fault;
+mod installed;
 mod invocation;
 mod ledger;
 mod manifests;
 mod mirror;
 mod nearest;
 mod resources;
+mod review;
 mod settings;
 mod shapes;
+mod slots;
 mod table;
 mod words;
 
@@ -23,9 +27,9 @@ use bulkhead_sdk::{Plugin, Tool};
 bulkhead_sdk::plugin! {
     Plugin::new(include_str!("../plugin.toml"))
         .settings::<settings::Settings>()
-        .shapes(cli::PAPIO.0, shapes::all)
+        .shapes(slots::PAPIO.0, shapes::all)
         .tool(Tool::new("papio_command_search", facade::search).read_only().when("surface", "facade"))
-        .tool(Tool::new("papio_command_run", facade::run).exact_numbers().destructive().open_world().when("surface", "facade"))
+        .tool(Tool::new("papio_command_run", facade::run).exact_numbers().previews().destructive().open_world().when("surface", "facade"))
         .tool(Tool::new("papio_acquire_batch", batch::acquire).open_world())
         .tool(Tool::new("papio_batch_wait", batch::wait).read_only())
         .tool(Tool::new("papio_changes", changes::page).read_only())

@@ -6,7 +6,7 @@ use bulkhead_sdk::{Error, ErrorKind};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::cli::DATA;
+use crate::slots::DATA;
 
 const FOLDER: &str = "batches";
 const SCHEMA: &str = "papio-batch-manifest/1";

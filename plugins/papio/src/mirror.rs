@@ -8,15 +8,17 @@ use crate::table::{self, Command, Kind};
 
 pub fn tools() -> impl Iterator<Item = Tool> {
     table::commands().map(|command| {
+        let previews = command.approval().is_some();
         let run = move |mut flags: Map<String, Value>| {
             let args = flags.shift_remove("args").unwrap_or_default();
-            Invocation::new(command, &flags, args.as_str().unwrap_or_default())?.run()
+            Invocation::new(command, &flags, args.as_str().unwrap_or_default())?.run(previews)
         };
-        let tool = Tool::new(format!("papio_{}", command.identifier()), run)
+        let tool = Tool::new(name_of(command), run)
             .exact_numbers()
             .description(command.summary)
             .input_schema(|| schema(command))
             .when("surface", "mirror");
+        let tool = if previews { tool.previews() } else { tool };
         match command.read_only {
             true if command.name == "search" => tool.read_only().open_world(),
             true if command.writes_nothing() => tool.read_only(),
@@ -24,6 +26,10 @@ pub fn tools() -> impl Iterator<Item = Tool> {
             false => tool.destructive().open_world(),
         }
     })
+}
+
+pub fn name_of(command: &Command) -> String {
+    format!("papio_{}", command.identifier())
 }
 
 fn schema(command: &Command) -> Map<String, Value> {

@@ -5,8 +5,9 @@ use bulkhead_sdk::{Error, Resource};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::cli::{self, PAPIO};
+use crate::cli;
 use crate::ledger::{self, is_blank};
+use crate::slots::PAPIO;
 
 const ROWS: usize = 100;
 const FETCHED: Parameter = Parameter::Integer(ROWS as i64 + 1);

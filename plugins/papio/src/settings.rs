@@ -6,17 +6,17 @@ use serde::{Deserialize, Serialize};
 pub struct Settings {
     /// `facade` offers two tools that search and run papio's commands, and `mirror` one tool for each command.
     #[schemars(extend("env" = "PAPIO_MCP_SURFACE"))]
-    surface: Surface,
-    /// Batches, watches and other acquisitions may import into Zotero without a preview or an approval. A batch
+    pub surface: Surface,
+    /// Batches and other acquisitions may import into Zotero without a preview, and so may approved watches. A batch
     /// then does so unless its call says otherwise.
     pub auto_import: bool,
     /// Commands of a newer papio that may be run although this plugin does not know them.
     pub extra_commands: Vec<String>,
 }
 
-#[derive(Deserialize, Serialize, JsonSchema)]
+#[derive(PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-enum Surface {
+pub enum Surface {
     Facade,
     Mirror,
 }

@@ -2,7 +2,7 @@
 
 use bulkhead_sdk::programs::Shape;
 
-use crate::table::{self, Command, Form, Gate, Kind};
+use crate::table::{self, Command, Form, Kind};
 
 pub fn all() -> Vec<Shape> {
     table::commands().flat_map(|command| command.forms.iter().map(|form| shape(command, form))).collect()
@@ -14,8 +14,8 @@ fn shape(command: &Command, form: &Form) -> Shape {
         arguments: usage(command, form),
         profiles: ["base"].iter().chain(command.writes).map(|profile| (*profile).into()).collect(),
         read_only: command.writes_nothing(),
-        approval: if let Gate::Approval(consequence) = form.gate { Some(consequence.into()) } else { None },
-        when: if form.gate == Gate::Import { vec![("auto_import".into(), true.into())] } else { Vec::new() },
+        approval: form.approval.map(Into::into),
+        when: if form.imports { vec![("auto_import".into(), true.into())] } else { Vec::new() },
         ..Shape::default()
     }
 }

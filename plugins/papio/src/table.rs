@@ -106,18 +106,12 @@ pub struct Form {
     pub needs: Option<(&'static str, &'static str)>,
     /// Flags that must not be set.
     pub without: &'static [&'static str],
-    pub gate: Gate,
+    /// It can write to Zotero without a preview, so it needs `settings.auto_import`.
+    pub imports: bool,
+    /// It needs a person's approval, and this tells them its consequence.
+    pub approval: Option<&'static str>,
     /// It prints a document, and runs without `--json`.
     pub prints_text: bool,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Gate {
-    Open,
-    /// It can write to Zotero without a preview, so it needs `settings.auto_import`.
-    Import,
-    /// It needs a person's approval, and this tells them its consequence.
-    Approval(&'static str),
 }
 
 const fn reads(name: &'static str, summary: &'static str) -> Command {
@@ -157,6 +151,11 @@ impl Command {
     /// A few of papio's read-only commands take a lock file, which the host counts as a write.
     pub fn writes_nothing(&self) -> bool {
         self.read_only && self.writes.is_empty()
+    }
+
+    /// The consequence, if some or all of its calls need a person's approval by default.
+    pub fn approval(&self) -> Option<&'static str> {
+        self.forms.iter().find_map(|form| form.approval)
     }
 
     /// The positional arguments, as a usage line shows them.
@@ -252,13 +251,13 @@ impl Kind {
     }
 }
 
-const OPEN: Form = Form { suffix: "", needs: None, without: &[], gate: Gate::Open, prints_text: false };
-const IMPORT: Form = Form { gate: Gate::Import, ..OPEN };
+const OPEN: Form = Form { suffix: "", needs: None, without: &[], imports: false, approval: None, prints_text: false };
+const IMPORT: Form = Form { imports: true, ..OPEN };
 const TEXT: Form = Form { prints_text: true, ..OPEN };
 const DRY_RUN: Form = OPEN.named("_dry_run").needs("dry-run", "true");
 
 const fn ask(consequence: &'static str) -> Form {
-    Form { gate: Gate::Approval(consequence), ..OPEN }
+    Form { approval: Some(consequence), ..OPEN }
 }
 
 impl Form {

@@ -77,7 +77,7 @@ on_both! {
             let commits = || {
                 bench.git(&["add", "--all"]);
                 let mut git = bench.sandbox.program("git");
-                Run::of(git.current_dir(&bench.repo).env("PATH", &path).args(["commit", "--message=Mine"])).code == Some(0)
+                Run::of(git.current_dir(&bench.repo).envs([("PATH", path.as_str()), ("LANG", "C.UTF-8")]).args(["commit", "--message=Mine"])).code == Some(0)
             };
             assert!(commits());
             bench.replace(SCHEMATIC, "\"TOP\" (shape passive) (at 127", "\"LOOSE\" (shape passive) (at 127");

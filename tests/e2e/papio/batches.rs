@@ -20,7 +20,8 @@ fn a_batch_reports_where_each_work_went() {
     let id = text(&batch["batch_id"]);
     let job = |index: u32| json!({"request_id": format!("{id}-{index}"), "job_id": format!("job_{index:026x}"), "state": "queued"});
     let expected = json!({
-        "batch_id": id, "submitted": [job(1), job(2), job(3)], "failed": 0,
+        "batch_id": id, "submitted": [job(1), job(2), job(3)], "failed": 0, "auto_import": true,
+        "imports": "Papers go into Zotero once they are ready, without a preview: 3 in the collection \"Sleep\".",
         "skipped_owned": [{"identifiers": {"doi": "10.1/owned"}}],
         "existing_item": [{"identifiers": {"doi": "10.1/itemized"}, "zotio_item_key": "ITEM0001"}],
     });
@@ -34,7 +35,9 @@ fn a_batch_reports_where_each_work_went() {
         papio.daemon.take_lines()[0],
         "acquire|--json|--batch=-|--auto-import=true|--collection=Sleep|--label=-x|--resolver=uni|--include-owned"
     );
-    papio.client.call("papio_acquire_batch", json!({"works": [{"doi": "10.1/a"}], "auto_import": false})).ok();
+    let kept =
+        papio.client.call("papio_acquire_batch", json!({"works": [{"doi": "10.1/a"}], "auto_import": false})).ok();
+    assert_eq!((&kept["auto_import"], kept.get("imports")), (&json!(false), None));
     assert_eq!(papio.daemon.take_lines(), ["acquire|--json|--batch=-|--auto-import=false"]);
 }
 

@@ -229,12 +229,34 @@ fn what_the_installed_papio_lacks_is_named() {
 }
 
 #[test]
+fn search_has_only_what_the_installed_papio_has() {
+    let papio = Papio::start();
+    let all = column(&search(&papio, json!({})), "name");
+    papio.daemon.state().lacks.extend(["artifacts text", "campaign", "jobs archive", "activity --before-seq"]);
+    let left = column(&search(&papio, json!({})), "name");
+    let gone: Vec<_> = all.iter().filter(|name| !left.contains(name)).map(text).collect();
+    assert_eq!((gone.len(), gone[0], gone[1], gone[8]), (9, "artifacts text", "campaign import", "jobs archive"));
+    assert_eq!(search(&papio, json!({"query": "artifacts text"})), json!([]));
+    papio.client.call("papio_command_search", json!({"name": "campaign run"})).refused("unsupported");
+    assert_eq!(column(&search(&papio, json!({"name": "activity"}))["flags"], "name"), ["job", "limit"]);
+    // Nobody is asked to approve it.
+    papio.run("jobs archive", json!({}), "j").refused("unsupported");
+    assert!(!papio.client.instructions().contains("artifacts text"));
+
+    assert_says(&papio.sandbox.run(["doctor"]).stdout, "it has 91 of the 100 commands");
+    papio.sandbox.run(["grant", "papio", "settings.surface=mirror"]).ok();
+    let diagnosis = papio.sandbox.run(["doctor"]).stdout;
+    gone.iter().for_each(|name| assert_says(&diagnosis, &format!("papio_{}", name.replace(' ', "_"))));
+    assert!(papio.sandbox.serve(&[]).tool_names().contains(&"papio_artifacts_text".into()));
+}
+
+#[test]
 fn an_unknown_command_needs_the_admin_and_then_approval() {
     let papio = Papio::start();
     let flags = json!({"deep": true, "tag": ["a", 2], "note": "--config=x"});
     let message = papio.run("jobs audit", flags.clone(), "job_1").refused("not_found");
     assert_says(&message, "bulkhead grant papio 'settings.extra_commands=jobs audit'");
-    for name in ["jobs audit", "jobs later", "daemon stop", "zotio apply"] {
+    for name in ["jobs audit", "jobs later", "daemon stop", "browser use"] {
         papio.sandbox.run(["grant", "papio", &format!("settings.extra_commands={name}")]).ok();
     }
     assert_eq!(column(&search(&papio, json!({"query": "jobs audit"})), "read_only"), [false]);
@@ -248,10 +270,10 @@ fn an_unknown_command_needs_the_admin_and_then_approval() {
         papio.run("jobs audit", json!({flag: "x"}), "").refused("invalid_argument");
     }
     papio.run("daemon stop", json!({}), "").refused("not_found");
-    papio.run("zotio apply", json!({}), "zplan_1").refused("policy_denied");
+    papio.run("browser use", json!({}), "").refused("policy_denied");
     papio.daemon.state().lacks.push("jobs later");
     papio.run("jobs later", json!({}), "").refused("unsupported");
-    assert_eq!(papio.daemon.take_lines(), ["help|--|jobs|later"]);
+    assert_eq!(papio.daemon.take_lines(), [""; 0]);
 }
 
 #[test]

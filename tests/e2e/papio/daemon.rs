@@ -21,6 +21,7 @@ const TABLES: &str = "
     CREATE TABLE IF NOT EXISTS events (seq INTEGER PRIMARY KEY AUTOINCREMENT, job_id, at, kind, detail_json);
     CREATE TABLE IF NOT EXISTS exports (id INTEGER PRIMARY KEY, job_id, kind, idempotency_key, path, result_json,
         created_at);
+    CREATE TABLE IF NOT EXISTS jobs (id, policy_json);
     CREATE TABLE IF NOT EXISTS artifacts (sha256, size_bytes, mime, page_count, text_chars, ocr_used, encrypted,
         has_active_content, identity_result, path, created_at);";
 
@@ -34,7 +35,7 @@ pub struct State {
     pub questions: Vec<Question>,
     /// Answers by command, in place of the usual ones.
     pub scripted: BTreeMap<&'static str, Answer>,
-    /// Commands that this papio is too old for.
+    /// Commands and flags that this papio is too old for.
     pub lacks: Vec<&'static str>,
     pub jobs: Vec<Value>,
     /// The connections of commands that wait for a job.
@@ -76,9 +77,11 @@ impl Daemon {
         self.state.lock().unwrap()
     }
 
-    /// The command lines since this was last called, with `|` between their arguments.
+    /// The command lines since this was last called, with `|` between their arguments. Help is left out.
     pub fn take_lines(&self) -> Vec<String> {
-        self.state().questions.drain(..).map(|question| question.arguments.join("|")).collect()
+        let lines =
+            std::mem::take(&mut self.state().questions).into_iter().map(|question| question.arguments.join("|"));
+        lines.filter(|line| !line.starts_with("help|")).collect()
     }
 
     pub fn script(&self, command: &'static str, answer: Answer) {
@@ -133,14 +136,10 @@ impl State {
             name if self.lacks.contains(&name) => {
                 Answer::default().failing(1, "papio: unknown command; valid verbs: get")
             }
-            "help" => {
-                let name = line.args.join(" ");
-                let usage = if self.lacks.contains(&&*name) { "[command]" } else { &name };
-                Answer { stdout: format!("Usage:\n  papio {usage} [flags]\n"), ..Answer::default() }
-            }
+            "help" => Answer { stdout: super::help::of(&line.args.join(" "), &self.lacks), ..Answer::default() },
             "daemon status" => Answer::json(json!({"status": "ok", "version": "0.0.0-daemon"})),
             "acquire" => match line.flags.get("batch") {
-                Some(&"-") => self.submit(input),
+                Some(&"-") => self.submit(input, line),
                 file => Answer { reads: file.iter().map(Into::into).collect(), ..echo },
             },
             "search save" => Answer { writes: vec![(line.args[0].clone().into(), line.args[1].clone())], ..echo },
@@ -155,9 +154,10 @@ impl State {
                 Some(job) => Answer::json(json!({"job": job})),
                 None => refusal("not_found", "no such job", None),
             },
-            "zotio plan" => Answer::json(json!({"plans": [{"id": "zplan_1", "confirmation_sha256": DIGEST}]})),
-            "zotio apply" if line.flags.get("confirm-sha256") != Some(&DIGEST) => {
-                refusal("internal", "operation failed", Some("plan_confirmation_mismatch"))
+            "zotio plan" => Answer::json(json!({"plans": [self.plan(&line.args[0])]})),
+            "zotio import-backfill" => {
+                let items: Vec<_> = self.jobs.iter().map(|job| json!({"job_id": job["id"]})).collect();
+                Answer::json(json!({"would_import": items}))
             }
             _ if line.flags.contains_key("json") => echo,
             name => Answer { stdout: format!("# {name}\n"), ..Answer::default() },
@@ -165,7 +165,7 @@ impl State {
     }
 
     /// A DOI's suffix says what becomes of it: `owned`, `itemized`, `broken`, `invalid`, or anything else for a job.
-    fn submit(&mut self, input: &str) -> Answer {
+    fn submit(&mut self, input: &str, command: &Line) -> Answer {
         let id = format!("batch-{:032x}", self.batches.len() + 1);
         let (mut entries, mut jobs) = (Vec::new(), Vec::new());
         for (index, line) in input.lines().enumerate() {
@@ -182,6 +182,10 @@ impl State {
             if matches!(status, "submitted" | "existing_item_attached") {
                 let mut job =
                     json!({"id": format!("job_{:026x}", self.jobs.len() + 1), "state": "queued", "work": work});
+                job["policy"] = json!({"auto_import": command.flags["auto-import"] == "true", "collection": command.flags.get("collection")});
+                self.database
+                    .execute("INSERT INTO jobs VALUES (?1, ?2)", (job["id"].as_str(), job["policy"].to_string()))
+                    .unwrap();
                 if status == "existing_item_attached" {
                     job["zotio_item_key"] = "ITEM0001".into();
                 }
@@ -198,6 +202,19 @@ impl State {
         answer.writes.push((format!("batches/{id}.json").into(), manifest.to_string()));
         self.batches.push(manifest);
         if failed > 0 { answer.failing(1, "papio: submitting batch work: refused") } else { answer }
+    }
+
+    fn plan(&self, job: &str) -> Value {
+        let known = self.jobs.iter().find(|known| known["id"] == job);
+        let plan = json!({
+            "id": "zplan_1", "job_id": job, "route": "manifest_create", "confirmation_sha256": DIGEST,
+            "collection": known.map(|known| &known["policy"]["collection"]),
+            "manifest_path": self.data.join("zotio/item.json"),
+        });
+        fs::create_dir_all(self.data.join("zotio/plans")).unwrap();
+        fs::write(self.data.join("zotio/plans/zplan_1.json"), plan.to_string()).unwrap();
+        fs::write(self.data.join("zotio/item.json"), "{}").unwrap();
+        plan
     }
 
     fn report(&self, id: &str) -> Answer {

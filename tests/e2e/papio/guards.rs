@@ -6,12 +6,10 @@ use std::os::unix::fs::symlink;
 use bulkhead_tests::papio::Answer;
 use serde_json::{Value, json};
 
-use super::daemon::DIGEST;
-use super::{DATA, Papio, assert_says, reference, works};
+use super::{DATA, Papio, assert_says, works};
 
 fn harmful_calls() -> Vec<(&'static str, Value, &'static str)> {
     let plain = [
-        ("zotio apply", "zplan_1"),
         ("delivery submit", "j"),
         ("delivery cancel", "j"),
         ("delivery confirm-absent", "j"),
@@ -31,6 +29,9 @@ fn harmful_calls() -> Vec<(&'static str, Value, &'static str)> {
         ("jobs cancel", "j"),
         ("jobs archive", "j"),
         ("watch remove", "1"),
+        ("watch add", "spindles"),
+        ("watch backfill add", ""),
+        ("watch resume", "1"),
         ("watch digest clear", "1"),
     ];
     let flagged = [
@@ -41,6 +42,9 @@ fn harmful_calls() -> Vec<(&'static str, Value, &'static str)> {
         ("inbox decide", json!({"op": "dismiss"}), "i"),
         ("inbox decide", json!({"op": "acquire", "delete-grab": true}), "i"),
         ("jobs refile", json!({"dry-run": false}), "j"),
+        ("watch add", json!({"mode": "alert", "kind": "backfill"}), ""),
+        ("watch edit", json!({"limit-per-run": 50}), "1"),
+        ("watch edit", json!({"oa-only": false}), "1"),
     ];
     plain.into_iter().map(|(name, args)| (name, json!({}), args)).chain(flagged).collect()
 }
@@ -52,7 +56,15 @@ fn spending_deleting_and_driving_the_browser_need_approval() {
         let outcome = papio.run(name, flags, args);
         assert_eq!(outcome.structured["error"]["code"], "policy_denied", "{name}: {}", outcome.text);
     }
-    assert_eq!(papio.daemon.take_lines(), [""; 0]);
+    assert_eq!(changes(&papio), [""; 0]);
+}
+
+/// The command lines without those that only look something up for a review.
+fn changes(papio: &Papio) -> Vec<String> {
+    let is_lookup = |line: &String| {
+        line.starts_with("jobs|get|") || ["watch|list|--json", "zotio|import-backfill|--json"].contains(&line.as_str())
+    };
+    papio.daemon.take_lines().into_iter().filter(|line| !is_lookup(line)).collect()
 }
 
 #[test]
@@ -60,7 +72,7 @@ fn the_admin_can_waive_or_demand_approval() {
     let papio = Papio::with("approval.waive = \"papio.*\"\napproval.require = \"papio.jobs_retry\"");
     for (name, flags, args) in harmful_calls() {
         papio.run(name, flags, args);
-        assert_eq!(papio.daemon.take_lines().len(), 1, "{name}");
+        assert_eq!(changes(&papio).len(), 1, "{name}");
     }
     papio.run("jobs retry", json!({}), "j").refused("policy_denied");
 }
@@ -74,7 +86,8 @@ fn searching_acquiring_reading_and_previews_need_none() {
         ("acquire", json!({"auto-import": true}), "10.1/a"),
         ("acquire", json!({"from-digest": 3}), ""),
         ("inbox decide", json!({"op": "acquire", "delete-grab": false}), "i"),
-        ("watch add", json!({}), "spindles"),
+        ("watch add", json!({"mode": "alert"}), "spindles"),
+        ("watch edit", json!({"label": "Sleep"}), "1"),
         ("zotio plan", json!({}), "j"),
         ("zotio import-backfill", json!({"apply": false}), ""),
         ("notify test", json!({}), "ready"),
@@ -85,23 +98,6 @@ fn searching_acquiring_reading_and_previews_need_none() {
     for (name, flags, args) in calls {
         papio.run(name, flags, args).ok();
     }
-}
-
-#[test]
-fn an_approved_plan_is_applied_once_with_its_digest() {
-    let papio = Papio::start();
-    papio.sandbox.init_approver();
-    let plan = &papio.run("zotio plan", json!({}), "job_1").ok()["plans"][0];
-    let apply = |digest: &Value, plan: &str| papio.run("zotio apply", json!({"confirm-sha256": digest}), plan);
-    let digest = &plan["confirmation_sha256"];
-    papio.sandbox.approve(&reference(apply(digest, "zplan_1")));
-    reference(apply(digest, "zplan_2"));
-    apply(digest, "zplan_1").ok();
-    reference(apply(digest, "zplan_1"));
-    assert_eq!(papio.daemon.take_lines()[1..], [format!("zotio|apply|--json|--confirm-sha256={DIGEST}|--|zplan_1")]);
-
-    papio.sandbox.approve(&reference(apply(&json!("0000"), "zplan_1")));
-    assert_eq!(apply(&json!("0000"), "zplan_1").error()["error"]["error_class"], "plan_confirmation_mismatch");
 }
 
 #[test]
@@ -133,7 +129,7 @@ fn the_admin_sees_and_can_end_imports_without_a_preview() {
     papio.run("acquire", json!({}), "10.1/a").ok();
     papio.run("watch add", json!({"mode": "alert"}), "spindles").ok();
     assert_eq!(
-        papio.daemon.take_lines(),
+        changes(&papio),
         [
             "acquire|--json|--batch=-|--auto-import=false",
             "acquire|--json|--auto-import=false|--|10.1/a",

@@ -67,13 +67,18 @@ fn a_batch_goes_from_submission_to_zotero() {
     assert!(world.sandbox.path("lists/bundle/bundle.json").is_file());
     let plan = run(ours, "zotio plan", json!({}), job).ok()["plans"][0].clone();
     world.sandbox.init_approver();
-    let approved = |digest: &Value| {
-        let apply = || run(ours, "zotio apply", json!({"confirm-sha256": digest}), text(&plan["id"]));
-        world.sandbox.approve(&reference(apply()));
-        apply()
-    };
-    assert_eq!(approved(&json!("0".repeat(64))).error()["error"]["error_class"], "plan_confirmation_mismatch");
-    assert_eq!(approved(&plan["confirmation_sha256"]).ok()["status"], "applied");
+    let backfill = run(ours, "zotio import-backfill", json!({"apply": true, "include-not-requested": true}), "");
+    assert_says(&world.sandbox.approve_with(&reference(backfill), &["--full"]), PAPERS[1].1);
+    let apply = |digest: &Value| run(ours, "zotio apply", json!({"confirm-sha256": digest}), text(&plan["id"]));
+    assert_eq!(apply(&json!("0".repeat(64))).error()["error"]["error_class"], "plan_confirmation_mismatch");
+    let digest = &plan["confirmation_sha256"];
+    let review = world.sandbox.approve(&reference(apply(digest)));
+    [PAPERS[0].1, "Collection: Lecture d'été", "a new item"].iter().for_each(|words| assert_says(&review, words));
+    // zotio's description of the item changes under the proof.
+    let item = text(&plan["manifest_path"]);
+    std::fs::write(item, std::fs::read_to_string(item).unwrap() + " ").unwrap();
+    world.sandbox.approve(&reference(apply(digest)));
+    assert_eq!(apply(digest).ok()["status"], "applied");
     assert_eq!(run(ours, "jobs receipt", json!({}), job).ok()["state"], "imported");
 
     for (uri, key) in RESOURCES {
@@ -98,9 +103,17 @@ fn a_batch_is_answered_as_papios_own_server_answers_it() {
         }
         batch
     };
-    let ours = world.ours.call("papio_acquire_batch", batch_request()).ok();
+    let mut ours = world.ours.call("papio_acquire_batch", batch_request()).ok();
+    assert_eq!(ours.as_object_mut().unwrap().shift_remove("auto_import"), Some(json!(false)));
     let theirs = parsed(world.theirs("facade").call("papio_acquire_batch", batch_request()));
     assert_eq!(without_job(ours), without_job(theirs));
+
+    // The jobs of the first call are used again.
+    let mut again = batch_request();
+    again["auto_import"] = true.into();
+    let again = world.ours.call("papio_acquire_batch", again).ok();
+    let job = run(&world.ours, "jobs get", json!({}), text(&again["submitted"][0]["job_id"])).ok();
+    assert_eq!(again["auto_import"], job["job"]["policy"]["auto_import"] == true);
 }
 
 #[test]
@@ -110,6 +123,7 @@ fn a_search_hit_or_a_citation_file_can_be_acquired() {
     let hits = run(&world.ours, "search", json!({"limit": 1}), "'sleep spindles'").ok();
     let batch = world.ours.call("papio_acquire_batch", json!({"works": hits["works"]})).ok();
     assert_eq!(batch["submitted"].as_array().unwrap().len(), 1);
+    assert_says(text(&batch["imports"]), "1 in no collection");
 
     world.sandbox.write("lists/a list.nbib", format!("PMID- 90002\r\nAID - {} [doi]\r\n", PAPERS[1].0));
     assert_eq!(run(&world.ours, "acquire", json!({"batch": "a list.nbib"}), "").ok()["submitted"], 1);
@@ -192,7 +206,40 @@ fn reading_commands_answer_as_papios_own_server_does() {
     }
     let message = run(ours, "jobs get", json!({}), "job_0").refused("not_found");
     assert_says(&run(theirs, "jobs get", json!({}), "job_0").text, &message);
-    assert_says(&run(ours, "doctor", json!({}), "").text, "\"checks\"");
+}
+
+#[test]
+#[ignore = "slow group papio: needs BULKHEAD_TEST_PAPIO"]
+fn doctor_says_what_it_says_in_a_terminal() {
+    let world = World::start();
+    let failures = |report: &Value| {
+        let failed = report["checks"].as_array().unwrap().iter().filter(|check| check["status"] == "fail");
+        (report["ok"].clone(), Vec::from_iter(failed.map(|check| text(&check["name"]).to_owned())))
+    };
+    for has_zotio in [true, false] {
+        let outcome = run(&world.ours, "doctor", json!({}), "").structured;
+        let own = Run::of(world.sandbox.program(&world.program).args(["doctor", "--json"]));
+        let ours = failures(outcome.get("result").unwrap_or(&outcome));
+        assert_eq!(ours, failures(&serde_json::from_str(&own.stdout).unwrap()));
+        assert_eq!(ours.1.contains(&"zotio".into()), !has_zotio);
+        world.sandbox.write("zotio", "#!/bin/sh\nexit 1\n");
+    }
+}
+
+#[test]
+#[ignore = "slow group papio: needs BULKHEAD_TEST_PAPIO"]
+fn a_watch_that_imports_is_added_and_removed_only_with_approval() {
+    let world = World::start();
+    world.sandbox.init_approver();
+    let add = || run(&world.ours, "watch add", json!({"label": "Sleep", "collection": "Inbox"}), "spindles");
+    let waiting = reference(add());
+    assert_eq!(run(&world.ours, "watch list", json!({}), "").ok()["watches"], json!([]));
+    world.sandbox.approve(&waiting);
+    let removal = run(&world.ours, "watch remove", json!({}), &add().ok()["id"].to_string());
+    assert_says(
+        &world.sandbox.approve(&reference(removal)),
+        "\"Sleep\", a discovery watch for \"spindles\" in acquire mode",
+    );
 }
 
 #[test]
@@ -225,9 +272,12 @@ fn the_commands_and_tools_match_those_of_papios_own_server() {
         (column(&search(ours, json!({})), "name"), column(&search(theirs, json!({})), "name"));
     // Withheld here, or hidden by later versions.
     let withheld = ["adapter repair", "bench", "jobs add-component", "zotio tags reconcile"];
-    for name in their_names.iter().filter(|name| !withheld.contains(&text(name))) {
+    assert_eq!(our_names, Vec::from_iter(their_names.iter().filter(|name| !withheld.contains(&text(name))).cloned()));
+    for name in &our_names {
         let [our, their] = [ours, theirs].map(|client| search(client, json!({"name": name})));
         assert_eq!((&our["read_only"], &our["takes_args"]), (&their["read_only"], &their["takes_args"]), "{name}");
+        let help = Run::of(world.sandbox.program(&world.program).args(text(name).split(' ')).arg("--help")).ok();
+        column(&our["flags"], "name").iter().for_each(|flag| assert_says(&help, &format!("--{} ", text(flag))));
         // Later versions have dropped `watch add --related-to`.
         for flag in their["flags"].as_array().unwrap().iter().filter(|flag| flag["name"] != "related-to") {
             let same = our["flags"].as_array().unwrap().iter().find(|known| known["name"] == flag["name"]);
@@ -235,18 +285,22 @@ fn the_commands_and_tools_match_those_of_papios_own_server() {
         }
     }
 
-    world.sandbox.run(["grant", "papio", "approval.waive=papio.*"]).ok();
-    for name in our_names.iter().filter(|name| !their_names.contains(name)) {
-        let usage = search(ours, json!({"name": name}))["args"].clone();
-        let args: String = usage.as_str().iter().flat_map(|usage| usage.split(' ')).map(|_| "1 ").collect();
-        assert_says(&run(ours, text(name), json!({}), &args).refused("unsupported"), "has no command");
-    }
-
     world.sandbox.run(["grant", "papio", "settings.surface=mirror"]).ok();
-    let mirrored = world.sandbox.serve(&[]).tool_names();
+    let (mirror, diagnosis) = (world.sandbox.serve(&[]), world.sandbox.run(["doctor"]).stdout);
+    let (mirrored, own) = (mirror.tool_names(), world.theirs("mirror").tool_names());
+    for tool in mirror
+        .tools()
+        .iter()
+        .filter(|tool| tool["name"] != "papio_changes" && !own.iter().any(|own| tool["name"] == *own))
+    {
+        let usage = tool["inputSchema"]["properties"]["args"]["description"].as_str();
+        let args = usage.map_or(json!({}), |usage| json!({"args": usage.split(' ').map(|_| "1 ").collect::<String>()}));
+        assert_says(&mirror.call(text(&tool["name"]), args).refused("unsupported"), "has no command");
+        assert_says(&diagnosis, text(&tool["name"]));
+    }
     let is_withheld =
         |tool: &String| withheld.iter().any(|name| *tool == format!("papio_{}", name.replace([' ', '-'], "_")));
-    for tool in world.theirs("mirror").tool_names().iter().filter(|tool| !is_withheld(tool)) {
+    for tool in own.iter().filter(|tool| !is_withheld(tool)) {
         assert!(mirrored.contains(tool), "{tool}");
     }
 }

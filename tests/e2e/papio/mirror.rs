@@ -1,7 +1,8 @@
+use bulkhead_tests::papio::Answer;
 use bulkhead_tests::{Client, Lifecycle};
 use serde_json::{Value, json};
 
-use super::{Papio, assert_says, text};
+use super::{DATA, Papio, assert_says, text};
 
 #[test]
 fn the_variable_or_the_setting_swaps_the_facade_for_the_mirror() {
@@ -38,7 +39,7 @@ fn flags_are_parameters_with_the_same_checks() {
     {
         papio.client.call("papio_search", flags).refused("invalid_argument");
     }
-    papio.client.call("papio_zotio_apply", json!({"args": "zplan_1"})).refused("policy_denied");
+    papio.client.call("papio_browser_use", json!({})).refused("policy_denied");
     papio.client.call("papio_command_run", json!({"name": "status"})).refused("not_granted");
     assert_eq!(papio.daemon.take_lines(), ["search|--json|--oa-only=true|--limit=3|--|a b"]);
 }
@@ -48,6 +49,10 @@ fn flags_are_parameters_with_the_same_checks() {
 fn every_command_runs_with_all_of_its_flags() {
     let papio = Papio::with("settings.surface = \"mirror\"\napproval.waive = \"papio.*\"\ndirs.files = \"~/lists\"");
     papio.sandbox.write("lists/7", "");
+    papio
+        .sandbox
+        .write(&format!("{DATA}/zotio/plans/7.json"), json!({"job_id": "7", "confirmation_sha256": "7"}).to_string());
+    papio.daemon.script("jobs get", Answer::json(json!({"job": {}})));
     let composites = ["papio_acquire_batch", "papio_batch_wait", "papio_changes", "papio_version"];
     for tool in papio.client.tools().iter().filter(|tool| !composites.contains(&text(&tool["name"]))) {
         let properties = tool["inputSchema"]["properties"].as_object().unwrap();
@@ -63,11 +68,11 @@ fn every_command_runs_with_all_of_its_flags() {
             (name.clone(), value)
         });
         let outcome = papio.client.call(text(&tool["name"]), arguments.collect::<Value>());
-        let lines = papio.daemon.take_lines();
-        assert_eq!(lines.len(), 1, "{}: {}", tool["name"], outcome.text);
-        assert!(format!("papio_{}", lines[0].replace(['|', '-'], "_")).starts_with(text(&tool["name"])), "{lines:?}");
+        // Any before it looked something up for a review.
+        let line = papio.daemon.take_lines().pop().unwrap_or_else(|| panic!("{}: {}", tool["name"], outcome.text));
+        assert!(format!("papio_{}", line.replace(['|', '-'], "_")).starts_with(text(&tool["name"])), "{line}");
         for flag in properties.keys().filter(|name| *name != "args") {
-            assert_says(&lines[0], &format!("|--{flag}="));
+            assert_says(&line, &format!("|--{flag}="));
         }
     }
 }

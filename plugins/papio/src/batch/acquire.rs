@@ -1,14 +1,18 @@
+use std::collections::BTreeMap;
+
 use bulkhead_sdk::text::shortened;
 use bulkhead_sdk::{Error, call};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::cli::{self, PAPIO};
 use crate::fault::Fault;
 use crate::manifests::{Entry, Manifest, Status};
 use crate::nearest::nearest;
+use crate::review::Policy;
 use crate::settings::Settings;
+use crate::slots::PAPIO;
+use crate::{cli, ledger};
 
 type Object = Map<String, Value>;
 
@@ -68,6 +72,11 @@ pub struct Submitted {
     #[serde(skip_serializing_if = "Option::is_none")]
     staleness_warning: Option<String>,
     failed: u32,
+    /// Whether any of its papers goes into Zotero without a preview.
+    auto_import: bool,
+    /// How many do, and where to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    imports: Option<String>,
     /// Why the lists are incomplete, though the jobs have started.
     #[serde(skip_serializing_if = "Option::is_none")]
     warning: Option<String>,
@@ -92,7 +101,7 @@ pub fn acquire(request: Request) -> Result<Submitted, Fault> {
         .args((request.include_owned == Some(true)).then_some("--include-owned"))
         .stdin(lines);
     match cli::run_for("acquire", command) {
-        Ok(printed) => Ok(Submitted::from_printed(printed)),
+        Ok(printed) => Ok(Submitted::from_printed(printed, imports)),
         Err(Fault::Papio(mut failed)) => {
             if let Some(fault) = failed.error.message.strip_prefix("batch line ") {
                 return Err(Error::invalid_argument(format!("work {fault}")).into());
@@ -102,7 +111,7 @@ pub fn acquire(request: Request) -> Result<Submitted, Fault> {
             }
             // The works that did get a job are reported beside the failure.
             let printed = failed.result.as_ref().and_then(|result| Printed::deserialize(result).ok());
-            failed.result = printed.map(|printed| json!(Submitted::from_printed(printed))).or(failed.result);
+            failed.result = printed.map(|printed| json!(Submitted::from_printed(printed, imports))).or(failed.result);
             Err(Fault::Papio(failed))
         }
         Err(refused) => Err(refused),
@@ -131,7 +140,10 @@ fn unknown_key(work: &Value) -> Option<String> {
 
 impl Submitted {
     /// The command line prints only counts. The rest is in the batch's manifest.
-    fn from_printed(Printed { batch_id, jobs: mut submitted, staleness_warning, failed }: Printed) -> Self {
+    fn from_printed(
+        Printed { batch_id, jobs: mut submitted, staleness_warning, failed }: Printed,
+        asked: bool,
+    ) -> Self {
         let (entries, warning) = match Manifest::load(&batch_id) {
             Ok(manifest) => (manifest.works, None),
             Err(error) => (Vec::new(), Some(format!("the jobs have started, but {}", error.message))),
@@ -143,7 +155,11 @@ impl Submitted {
             submission.request_id = place.map(|place| with_jobs.remove(place).request_id.clone());
         }
         let having = |status: Status| entries.iter().filter(move |entry| entry.status == status);
+        let imports = imports(&submitted)
+            .unwrap_or_else(|_| asked.then(|| "Each paper goes into Zotero once it is ready.".into()));
         Self {
+            auto_import: imports.is_some(),
+            imports,
             skipped_owned: having(Status::SkippedOwned).map(|entry| entry.work.clone()).collect(),
             existing_item: having(Status::ExistingItemAttached).map(with_item_key).collect(),
             batch_id,
@@ -153,6 +169,30 @@ impl Submitted {
             warning,
         }
     }
+}
+
+/// A repeated batch keeps its jobs, and they keep what they were first told.
+fn imports(submitted: &[Submission]) -> Result<Option<String>, Error> {
+    #[derive(Deserialize)]
+    struct Row {
+        policy_json: String,
+    }
+
+    let ids = json!(Vec::from_iter(submitted.iter().map(|submission| &submission.job_id))).to_string();
+    let mut counts = BTreeMap::<_, usize>::new();
+    for row in ledger::query::<Row>("policies", &[ids.into()])? {
+        let policy: Policy =
+            serde_json::from_str(&row.policy_json).map_err(|error| Error::failed(error.to_string()))?;
+        if policy.auto_import {
+            *counts.entry(policy.collection).or_default() += 1;
+        }
+    }
+    let places = counts.iter().map(|(collection, count)| match collection {
+        Some(collection) => format!("{count} in the collection {collection:?}"),
+        None => format!("{count} in no collection"),
+    });
+    let places = Vec::from_iter(places).join(", ");
+    Ok((!counts.is_empty()).then(|| format!("Papers go into Zotero once they are ready, without a preview: {places}.")))
 }
 
 /// Only the job knows the Zotero item that it will be attached to.

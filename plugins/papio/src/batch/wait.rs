@@ -6,8 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::cli::{self, PAPIO};
+use crate::cli;
 use crate::fault::Fault;
+use crate::slots::PAPIO;
 
 const DEFAULT_TIMEOUT_SECONDS: u64 = 300;
 const DEFAULT_POLL_SECONDS: u64 = 5;

@@ -13,7 +13,7 @@ pub(super) static COMMANDS: &[Command] = &[
         text("job", "Only this job's"),
         limit("30", "Rows, 1-200"),
     ]),
-    reads("doctor", "Check papio's setup. Checks of other files and programs fail inside the sandbox"),
+    reads("doctor", "Check papio's setup"),
     reads("failures", "Count the reasons for which papers were not got")
         .flags(&[switch("by-provider", "Count by provider"), limit("20", "Rows, 1-200")]),
     changes("jobs archive", "Take a finished job off the ready list, and keep its PDF")
