@@ -67,12 +67,17 @@ impl<'a> Api<'a> {
     /// the server can make the cursor that goes on from there.
     pub fn page(
         self,
-        mut limit: usize,
+        limit: usize,
         request: impl Fn(usize) -> Request,
         outcome: fn(Answer) -> Outcome,
     ) -> Result<Outcome> {
+        self.fitted(limit, |limit| self.read(request(limit)).map(outcome))
+    }
+
+    /// The same, for a page that may take several requests.
+    pub fn fitted(self, mut limit: usize, fetch: impl Fn(usize) -> Result<Outcome>) -> Result<Outcome> {
         loop {
-            let mut page = outcome(self.read(request(limit))?);
+            let mut page = fetch(limit)?;
             page.meta.next_cursor = page.data["next_cursor"].as_str().map(Into::into);
             let Some(items) = page.data["items"].as_array() else {
                 return Err(Fault::wrong_shape(page.operation_id, "has no list of items"));
@@ -89,17 +94,18 @@ impl<'a> Api<'a> {
     pub fn write(self, request: Request, key: &LogicalKey) -> Result<Outcome> {
         let operation = request.operation;
         preflight::require(self, operation.capability.as_slice())?;
-        match self.send(request.http.header("Idempotency-Key", key.as_ref())) {
-            Ok(response) => Ok(answer::committed(operation, &response)),
-            Err(Failed { mut fault, in_doubt }) => {
-                if in_doubt {
-                    let advice = "the write may have been applied, so repeat this call unchanged to find out";
-                    fault.message = format!("{}; {advice}", fault.message.trim_end_matches('.'));
-                    fault = fault.with("outcome", "unknown");
-                }
-                Err(fault.during(operation.id))
+        let sent = self.send(request.http.header("Idempotency-Key", key.as_ref()));
+        let confirmed = sent.and_then(|response| {
+            answer::confirmed(operation, &response).map_err(|fault| Failed { fault, in_doubt: true })
+        });
+        confirmed.map_err(|Failed { mut fault, in_doubt }| {
+            if in_doubt {
+                let advice = "the write may have been applied, so repeat this call unchanged to find out";
+                fault.message = format!("{}; {advice}", fault.message.trim_end_matches('.'));
+                fault = fault.with("outcome", "unknown");
             }
-        }
+            fault.during(operation.id)
+        })
     }
 
     /// The body of a path that is not one of the API's operations.
@@ -120,7 +126,8 @@ impl<'a> Api<'a> {
                 Ok(response) if response.is_success() => return Ok(response),
                 Ok(response) => {
                     let fault = answer::refusal(&response);
-                    in_doubt |= response.status >= 500 || fault.code == "idempotency_in_progress";
+                    in_doubt |= response.status >= 500
+                        || ["idempotency_in_progress", answer::NOT_THE_APIS].contains(&&*fault.code);
                     (fault, answer::retry_after(&response))
                 }
                 Err(error) => {
@@ -137,7 +144,7 @@ impl<'a> Api<'a> {
 }
 
 /// How many items are left once `excess` bytes are taken from the end.
-fn fitting(items: &[Value], excess: usize) -> usize {
+pub fn fitting(items: &[Value], excess: usize) -> usize {
     // A page that had no cursor gains one, in the data and again in the meta.
     const CURSOR_BYTES: usize = 512;
     let mut freed = 0;

@@ -43,7 +43,7 @@ fn examine() -> Result<Vec<Finding>> {
             Some(difference) => Finding::warning(difference),
             None => Finding::ok(format!("the OpenAPI document has {} types", document.components.len())),
         },
-        Ok(None) => Finding::ok(Document::ABSENT),
+        Ok(None) => Finding::warning(Document::ABSENT),
         Err(fault) => Finding::warning(fault.message.clone()),
     });
     Ok(findings)

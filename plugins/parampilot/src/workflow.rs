@@ -4,7 +4,7 @@ mod checkpoint;
 
 use std::collections::BTreeSet;
 
-use bulkhead_sdk::call;
+use bulkhead_sdk::{Preview, call};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -16,6 +16,7 @@ use crate::api::{Api, Request, operation};
 use crate::arguments::{Count, Id, LogicalKey, Row, Seconds};
 use crate::fault::{Category, Fault, Result};
 use crate::outcome::Outcome;
+use crate::review::Review;
 use crate::waiting::{self, JobKind, JobResult, Patience};
 
 pub const CONSEQUENCE: &str = "Saves these experiments in the campaign, trains its model, and adds the experiments \
@@ -52,6 +53,7 @@ enum Phase {
 pub fn start(api: Api, order: &Order) -> Result<Outcome> {
     check_rows(order)?;
     preflight::require(api, &NEEDS)?;
+    review(api, order, true)?;
     Run { api, order, checkpoint: Checkpoint::new(order) }.finish("workflowAddExperimentsTrainAndAsk")
 }
 
@@ -62,16 +64,29 @@ pub fn resume(api: Api, order: &Order, checkpoint: Checkpoint) -> Result<Outcome
     if let Some(difference) = run.checkpoint.difference_from(order) {
         return Err(run.mismatch(&format!("the checkpoint was made for {difference}")));
     }
+    preflight::require(api, &NEEDS)?;
     // Once training is submitted, all that is left is to read and to ask, and neither needs approval.
     if run.checkpoint.stage < Stage::TrainingSubmitted {
+        review(api, order, run.checkpoint.stage == Stage::Initialized)?;
         call::require_approval(CONSEQUENCE);
+    } else {
+        Preview::new("Go on with a workflow whose training has been submitted").give(&())?;
     }
-    preflight::require(api, &NEEDS)?;
     match run.server_disagrees() {
         Ok(None) => run.finish("workflowResumeAddExperimentsTrainAndAsk"),
         Ok(Some(disagreement)) => Err(run.mismatch(disagreement)),
         Err(cause) => Err(run.stage_failed(Phase::Validation, cause)),
     }
+}
+
+fn review(api: Api, order: &Order, saves_rows: bool) -> Result<()> {
+    let steps = format!(
+        "{} the model, and ask for {} experiments",
+        if saves_rows { "Save rows, train" } else { "Train" },
+        order.n.0
+    );
+    let review = Review::of(api, &steps, &order.campaign_id)?;
+    if saves_rows { review.rows(&order.items) } else { review }.give()
 }
 
 fn check_rows(order: &Order) -> Result<()> {

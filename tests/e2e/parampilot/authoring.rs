@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::fs;
 
 use bulkhead_tests::parampilot::samples::{bundle, domain};
-use bulkhead_tests::parampilot::{DOCUMENT, Fault, OpenApi, Reply, SCHEMA_DIGEST};
-use bulkhead_tests::test_data;
+use bulkhead_tests::parampilot::{DOCUMENT, Fault, OpenApi, Profile, Reply, SCHEMA_DIGEST, bulkhead_command};
+use bulkhead_tests::{Run, binary, test_data};
 use serde_json::{Value, json};
 
 use super::lab::*;
@@ -187,4 +187,26 @@ fn a_structural_fault_stops_a_write() {
     let arguments = lab.revised(&lab.backend.configured(), json!({"domain": broken}));
     let step = lab.fail("campaign_domain_replace", arguments, "api", "configured_validation_failed");
     assert!(!step.operations().contains(&"replaceCampaignDomain"));
+}
+
+#[test]
+fn the_commands_in_the_refusal_and_the_diagnosis_add_the_document() {
+    let lab = Lab::new();
+    let describe = || lab.attempt("authoring_describe_type", json!({"component": "Domain"}));
+    let refusal = describe().refused("schema_unavailable");
+    let commands: Vec<_> = refusal.split('`').skip(1).step_by(2).collect();
+    let mut check = bulkhead_command(&lab.sandbox, &lab.backend, Profile::Read);
+    let diagnosis = Run::of(check.args(["--check", "--grant", "parampilot.settings.schema_path="])).stderr;
+    assert!(commands.len() == 3 && commands.iter().all(|command| diagnosis.contains(command)), "{diagnosis}");
+
+    // In place of the download, an archive that is laid out like ParamPilot's.
+    lab.sandbox.write(
+        "parampilot-0.1.0/contracts/programmatic-openapi.json",
+        r#"{"components": {"schemas": {"Domain": {}}}}"#,
+    );
+    let download = "mkdir parampilot-schema && tar -czf parampilot-schema/parampilot-0.1.0.tar.gz parampilot-0.1.0";
+    for command in [download, commands[1], &commands[2].replacen("bulkhead", binary().to_str().unwrap(), 1)] {
+        Run::of(lab.sandbox.program("sh").args(["-c", command])).ok();
+    }
+    assert_eq!(describe().ok()["root"], "Domain");
 }

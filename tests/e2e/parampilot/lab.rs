@@ -30,6 +30,7 @@ pub struct Lab {
 pub struct Step {
     pub tool: String,
     pub outcome: Outcome,
+    /// Without those that looked something up for a review.
     pub calls: Vec<Call>,
     pub was_approved: bool,
 }
@@ -117,13 +118,16 @@ impl Lab {
         self.backend.take_calls();
         let mut outcome = self.attempt(tool, arguments.clone());
         let was_approved = outcome.structured["error"]["code"] == "policy_denied";
+        let mut lookups = 0;
         if was_approved {
             let early = self.backend.take_calls();
-            assert!(early.is_empty(), "{tool} sent requests before it was approved: {early:?}");
+            assert!(early.iter().all(|call| call.method == "GET"), "{tool} wrote before it was approved: {early:?}");
+            lookups = early.iter().filter(|call| call.operation != "getAvailability").count();
             self.approve(&reference(&outcome));
             outcome = self.attempt(tool, arguments);
         }
-        let step = Step { tool: tool.into(), outcome, calls: self.backend.take_calls(), was_approved };
+        let step =
+            Step { tool: tool.into(), outcome, calls: self.backend.take_calls().split_off(lookups), was_approved };
         self.transcript.borrow_mut().push(step.clone());
         step
     }

@@ -76,6 +76,11 @@ fn arguments_and_annotations_are_upstreams() {
     for found in [&mut expected, &mut actual] {
         // These may ask the server for its OpenAPI document.
         found.retain(|rule| !(rule.starts_with("authoring_") && rule.contains(" openWorldHint ")));
+        // Their results can come in pages here.
+        found.retain(|rule| {
+            !(["model_job_result_get", "model_job_wait"].iter().any(|tool| rule.starts_with(tool))
+                && rule.contains("cursor"))
+        });
         // A client only hands a checkpoint back, so its fields matter and their bounds do not.
         found.retain(|rule| !rule.contains(".checkpoint") || rule.contains(" has ") || rule.contains(" may be "));
     }

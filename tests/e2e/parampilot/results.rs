@@ -1,5 +1,6 @@
 //! The 64 KiB budget, and lists.
 
+use bulkhead_tests::parampilot::Fault;
 use bulkhead_tests::parampilot::samples::rows;
 use serde_json::{Value, json};
 
@@ -57,13 +58,69 @@ fn a_page_whose_first_items_are_the_large_ones_shrinks_too() {
 #[test]
 fn one_thing_over_the_budget_is_refused() {
     let lab = Lab::new();
+    let campaign =
+        lab.backend.perform("createCampaign", &[], json!({"name": "C", "description": "é".repeat(40_000)})).id();
+    let step = lab.fail("campaign_get", json!({"campaign_id": campaign}), "budget", "result_budget_exceeded");
+    assert!(text(&step.error()["message"]).contains("settings.result_budget_kb=128"));
+}
+
+#[test]
+fn a_long_result_comes_in_pages_from_both_tools() {
+    let lab = Lab::new();
     let campaign = &lab.backend.trained();
-    let job = lab.backend.submit("createPredictionJob", campaign, json!({"rows": vec![json!({"x": 1}); 3000]}));
+    let job = lab.backend.submit("createPredictionJob", campaign, json!({"rows": [{"x": 1}]}));
     lab.backend.finish(campaign, &job);
-    for tool in ["model_job_result_get", "model_job_wait"] {
-        let step = lab.fail(tool, json!({"campaign_id": campaign, "job_id": job}), "budget", "result_budget_exceeded");
-        assert_eq!(step.error()["context"]["job_id"], job);
+    fn predictions() -> Value {
+        let one = |row: u32| json!({"mean": f64::from(row) + 1.0 / 3.0, "std": 1.0 / 7.0});
+        (0..500).map(|row| json!({"yield": one(row), "purity": one(row), "cost": one(row)})).collect()
     }
+    for tool in ["model_job_result_get", "model_job_wait"] {
+        let read = |cursor: &Value| {
+            lab.backend.inject(
+                "getModelJobResult",
+                [Fault::Alter(|reply| reply.edit(|body| body["predictions"] = predictions()))],
+            );
+            lab.call(tool, json!({"campaign_id": campaign, "job_id": job, "cursor": cursor}))
+        };
+        let (mut rows, mut cursor, mut pages) = (Vec::new(), Value::Null, 0);
+        while pages == 0 || !cursor.is_null() {
+            let page = read(&cursor);
+            assert_within_budget(&page);
+            cursor = page.meta()["next_cursor"].clone();
+            assert_holds(page.data(), &json!({"offset": rows.len(), "total": 500, "next_cursor": cursor}));
+            rows.extend(page.data()["predictions"].as_array().unwrap().clone());
+            pages += 1;
+        }
+        assert_eq!((json!(rows), pages), (predictions(), 2));
+        for foreign in ["rows-500", "other"] {
+            assert_eq!(read(&json!(foreign)).error()["code"], "invalid_argument");
+        }
+    }
+}
+
+#[test]
+fn any_number_of_ids_is_listed_with_urls_under_8_kb() {
+    let lab = Lab::new();
+    let (campaign, all) = crowded(&lab);
+    for (count, limit) in [(100, 100), (101, 100), (250, 7), (500, 100), (500, 500)] {
+        let (mut ids, asked) = (all[500 - count..].to_vec(), [&all[500 - count..], &all[499..]].concat());
+        let asked = &asked[..asked.len().min(500)];
+        let listing = |cursor: &Value| json!({"campaign_id": campaign, "ids": asked, "limit": limit, "cursor": cursor});
+        let mut listed = walk(&lab, "experiments_list", listing);
+        listed.sort();
+        ids.sort();
+        assert_eq!(listed, ids);
+    }
+    let targets = lab.transcript.take().into_iter().flat_map(|step| step.calls).map(|call| call.target.len());
+    assert!(targets.max().unwrap() < 8000);
+    let whole = lab.succeed("experiments_list", json!({"campaign_id": campaign, "ids": all[..120], "limit": 120}));
+    assert_eq!((whole.items().len(), &whole.data()["has_more"]), (120, &json!(false)));
+    lab.fail(
+        "experiments_list",
+        json!({"campaign_id": campaign, "ids": all, "cursor": "ids-5:"}),
+        "input",
+        "invalid_argument",
+    );
 }
 
 #[test]

@@ -83,15 +83,27 @@ fn a_write_whose_reply_has_no_etag_succeeds() {
 }
 
 #[test]
-fn a_write_whose_reply_is_not_json_succeeds() {
-    let fault = Fault::Alter(|reply| reply.body.truncate(5));
-    every_write_succeeds_despite(fault, |step| assert!(step.meta()["request_id"].is_string(), "{step:?}"));
-}
-
-#[test]
-fn a_write_whose_reply_has_another_shape_succeeds() {
-    let fault = Fault::Alter(|reply| reply.body = if reply.status == 204 { "" } else { r#"{"done": 1}"# }.into());
-    every_write_succeeds_despite(fault, |step| assert!(step.meta()["request_id"].is_string(), "{step:?}"));
+fn only_the_apis_own_answer_confirms_a_write() {
+    let lab = Lab::new();
+    let impostors = [
+        Fault::Refuse(Reply::bare(200, "<html>Sign in</html>")),
+        Fault::Refuse(Reply::bare(200, "")),
+        Fault::Refuse(Reply::error(200, "state_conflict", "No.")),
+        Fault::Refuse(Reply::ok(json!({"id": "7", "kind": "Status", "status": "Failure"}))),
+        Fault::Refuse(Reply::bare(303, "").with_header("Location", "/login")),
+        Fault::Alter(|reply| *reply = Reply::bare(201, "{\"id\":")),
+    ];
+    for (index, tool) in single_writes().enumerate() {
+        // Every tool meets the sign-in page, and the others take turns.
+        for fault in [&impostors[0], &impostors[1 + index % 5]] {
+            let arguments = arguments(&lab, tool.name);
+            lab.backend.inject(tool.operation, [fault.clone()]);
+            let step = lab.call(tool.name, arguments.clone());
+            assert_holds(step.result(), &json!({"error": {"context": {"outcome": "unknown"}}}));
+            let settled = lab.succeed(tool.name, arguments);
+            assert_eq!(settled.meta()["replayed"], matches!(fault, Fault::Alter(_)), "{}", tool.name);
+        }
+    }
 }
 
 #[test]

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use bulkhead_sdk::http::Response;
 use bulkhead_sdk::{numbers, text};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::operation::Operation;
@@ -12,6 +13,9 @@ use crate::fault::{Category, Fault, HttpDetails, Issue, Result};
 use crate::outcome::{Meta, Outcome};
 use crate::scrub;
 
+const NO_CONTENT: u16 = 204;
+/// The code of an error that is not in the API's form.
+pub const NOT_THE_APIS: &str = "http_error";
 const LONGEST_PAUSE_SECONDS: f64 = 30.0;
 /// A proxy sends these without the API's error body, and they pass.
 const TRANSIENT_STATUSES: [u16; 4] = [429, 502, 503, 504];
@@ -61,18 +65,24 @@ impl Answer {
     }
 }
 
-/// The server has made the change, so whatever is wrong with its answer is only a warning.
-pub(super) fn committed(operation: &'static Operation, response: &Response) -> Outcome {
-    let mut data = serde_json::from_slice(&response.body).ok().filter(Value::is_object).unwrap_or_else(|| json!({}));
+/// A sign-in page or a gateway can answer with any status, so only the API's own answer confirms a write.
+pub(super) fn confirmed(operation: &'static Operation, response: &Response) -> Result<Outcome> {
+    let data = serde_json::from_slice(&response.body).unwrap_or_else(|_| json!({}));
+    let is_the_apis = match operation.essentials {
+        [] => response.status == NO_CONTENT,
+        keys => {
+            missing_key(operation, &data).is_none() && (!keys.contains(&"id") || Id::deserialize(&data["id"]).is_ok())
+        }
+    };
+    if !is_the_apis || data["deleted"] == false || !data["error"].is_null() {
+        let words = data["error"]["message"].as_str().or(data["error"].as_str());
+        let words = words.map(|words| format!(" ({})", scrub::text(words))).unwrap_or_default();
+        let fault = format!("has status {}, but is not the API's confirmation{words}", response.status);
+        return Err(Fault::wrong_shape(operation.id, &fault).retryable(true));
+    }
     let mut meta = meta(response);
     meta.replayed = Some(response.header("Idempotency-Replayed").is_some_and(|flag| flag.eq_ignore_ascii_case("true")));
-    if let Some(key) = missing_key(operation, &data) {
-        meta.warnings.push(format!("the write was applied, but the server's answer lacks `{key}`; read the result"));
-        if let Some(created) = created_id(response).filter(|_| data["id"].is_null()) {
-            data["id"] = json!(created);
-        }
-    }
-    Outcome { operation_id: operation.id, data, meta, committed: true }
+    Ok(Outcome { operation_id: operation.id, data, meta, committed: true })
 }
 
 /// The fault in a response that is not a success.
@@ -86,7 +96,7 @@ pub(super) fn refusal(response: &Response) -> Fault {
             .retryable(error["retryable"].as_bool().unwrap_or(is_transient)),
         _ => {
             let hint = if (300..400).contains(&status) { ", a redirect; check the configured origin" } else { "" };
-            Fault::new(Category::Api, "http_error", format!("the server answered with HTTP {status}{hint}"))
+            Fault::new(Category::Api, NOT_THE_APIS, format!("the server answered with HTTP {status}{hint}"))
                 .retryable(is_transient)
         }
     };
@@ -128,10 +138,6 @@ fn missing_key(operation: &Operation, body: &Value) -> Option<&'static str> {
     operation.essentials.iter().copied().find(|key| body[*key].is_null())
 }
 
-fn created_id(response: &Response) -> Option<Id> {
-    response.header("Location")?.trim_end_matches('/').rsplit('/').next()?.parse().ok()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -140,14 +146,6 @@ mod tests {
     fn response(status: u16, headers: &[(&str, &str)], body: &str) -> Response {
         let headers = headers.iter().map(|&(name, value)| (name.into(), value.into())).collect();
         Response { status, headers, body: body.into() }
-    }
-
-    #[test]
-    fn a_write_with_a_broken_answer_still_names_what_it_made() {
-        let id = "00000000-0000-0000-0000-000000000001";
-        let created = response(201, &[("location", &format!("/papi/v2/campaigns/{id}/"))], "<html>");
-        let outcome = committed(CREATE_CAMPAIGN, &created);
-        assert_eq!((&outcome.data["id"], outcome.meta.warnings.len()), (&json!(id), 1));
     }
 
     #[test]

@@ -10,7 +10,7 @@ pub struct Operation {
     pub method: &'static str,
     /// Each `*` stands for an id.
     path: &'static str,
-    /// The keys without which an answer is of no use.
+    /// The keys without which an answer is of no use. With none, the answer has no body.
     pub essentials: &'static [&'static str],
     pub capability: Option<Capability>,
 }
@@ -86,5 +86,5 @@ operations! {
     REPLACE_CAMPAIGN_EFFECTS = "replaceCampaignEffects", PUT "/campaigns/*/effects/", CAMPAIGN, needs Effects;
     CREATE_CAMPAIGN_TRANSFER_LINK = "createCampaignTransferLink", POST "/campaigns/*/transfer-links/", CAMPAIGN;
     DELETE_CAMPAIGN_TRANSFER_LINK = "deleteCampaignTransferLink", DELETE "/campaigns/*/transfer-links/*/", CAMPAIGN;
-    DELETE_EXPERIMENT = "deleteExperiment", DELETE "/campaigns/*/experiments/*/", &[];
+    DELETE_EXPERIMENT = "deleteExperiment", DELETE "/campaigns/*/experiments/*/", &["id", "deleted"];
 }

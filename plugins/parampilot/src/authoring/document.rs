@@ -34,8 +34,12 @@ pub enum Source {
 
 impl Document {
     pub const ABSENT: &str = "there is no OpenAPI document, so types cannot be searched or described, and only the \
-        server validates. The guide parampilot://authoring/authoring has the common types. To add the document, run \
-        `bulkhead grant parampilot dirs.schema=DIR` for a folder that holds programmatic-openapi.json";
+        server validates. The guide parampilot://authoring/authoring has the common types. The document is in ParamPilot's own \
+        Python package. To add it, the user runs these three commands: \
+        `python3 -m pip download --no-deps --no-binary parampilot --dest ~/parampilot-schema parampilot==0.1.0`, \
+        `tar -xzf ~/parampilot-schema/parampilot-0.1.0.tar.gz -C ~/parampilot-schema --strip-components=2 \
+        parampilot-0.1.0/contracts/programmatic-openapi.json` and \
+        `bulkhead grant parampilot dirs.schema=~/parampilot-schema`";
 
     pub fn find(api: Api) -> Result<Option<Self>> {
         Ok(Self::from_file(api.settings)?.or_else(|| Self::from_server(api)))

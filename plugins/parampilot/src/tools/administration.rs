@@ -10,10 +10,12 @@ use serde_json::{Number, Value, json};
 use super::campaigns::brief;
 use super::{Arguments, enveloped, read};
 use crate::api::operation::{self, Operation};
+use crate::api::preflight::{self, Capability};
 use crate::api::{Answer, Api, Request};
 use crate::arguments::{Cursor, Id, Limit, LogicalKey, Revision};
 use crate::fault::Result;
 use crate::outcome::Outcome;
+use crate::review::Review;
 
 pub fn tools() -> Vec<Tool> {
     let tools = [
@@ -30,7 +32,7 @@ pub fn tools() -> Vec<Tool> {
             .destructive(),
         approved(
             "campaign_start",
-            |api, campaign| act(api, operation::START_CAMPAIGN, campaign),
+            |api, campaign| act(api, "Start a campaign", operation::START_CAMPAIGN, campaign),
             "Starts the campaign: it takes experiments, and its configuration is locked.",
         )
         .description(
@@ -39,7 +41,7 @@ pub fn tools() -> Vec<Tool> {
         ),
         approved(
             "campaign_unlock",
-            |api, campaign| act(api, operation::UNLOCK_CAMPAIGN, campaign),
+            |api, campaign| act(api, "Unlock a campaign", operation::UNLOCK_CAMPAIGN, campaign),
             "Turns the started campaign back into a draft whose configuration can be changed.",
         )
         .description("Turns a started campaign back into an editable draft. A person must approve the call."),
@@ -67,7 +69,7 @@ pub fn tools() -> Vec<Tool> {
 }
 
 fn approved<A: Arguments>(name: &'static str, run: fn(Api, A) -> Result<Outcome>, consequence: &str) -> Tool {
-    enveloped(name, run).approval(consequence)
+    enveloped(name, run).previews().approval(consequence)
 }
 
 /// Lists one page of who may read or modify a campaign that you own. Its meta.revision is what a
@@ -113,6 +115,7 @@ enum AccessLevel {
 }
 
 fn upsert_access(api: Api, arguments: UpsertAccess) -> Result<Outcome> {
+    Review::of(api, "Give a user access", &arguments.campaign_id)?.give()?;
     let request = Request::new(operation::UPSERT_CAMPAIGN_ACCESS_GRANT, &[&arguments.campaign_id])
         .if_match(&arguments.expected_revision)
         .json(&arguments.grant);
@@ -139,6 +142,7 @@ struct DeleteAccess {
 
 fn delete_access(api: Api, arguments: DeleteAccess) -> Result<Outcome> {
     let DeleteAccess { campaign_id, grant_id, logical_key, expected_revision } = arguments;
+    Review::of(api, "Take a user's access away", &campaign_id)?.grant(&grant_id)?.give()?;
     let request =
         Request::new(operation::DELETE_CAMPAIGN_ACCESS_GRANT, &[&campaign_id, &grant_id]).if_match(&expected_revision);
     let deleted = json!({"campaign_id": campaign_id, "grant_id": grant_id, "deleted": true});
@@ -154,11 +158,13 @@ struct Campaign {
 }
 
 fn archive(api: Api, Campaign { campaign_id, logical_key, expected_revision }: Campaign) -> Result<Outcome> {
+    Review::of(api, "Archive a campaign", &campaign_id)?.give()?;
     let request = Request::new(operation::ARCHIVE_CAMPAIGN, &[&campaign_id]).if_match(&expected_revision);
     Ok(api.write(request, &logical_key)?.project(|_| json!({"campaign_id": campaign_id, "archived": true})))
 }
 
-fn act(api: Api, action: &'static Operation, campaign: Campaign) -> Result<Outcome> {
+fn act(api: Api, title: &str, action: &'static Operation, campaign: Campaign) -> Result<Outcome> {
+    Review::of(api, title, &campaign.campaign_id)?.give()?;
     let request = Request::new(action, &[&campaign.campaign_id]).if_match(&campaign.expected_revision).empty_body();
     Ok(api.write(request, &campaign.logical_key)?.project(brief))
 }
@@ -183,6 +189,8 @@ struct Effect {
 }
 
 fn replace_effects(api: Api, arguments: ReplaceEffects) -> Result<Outcome> {
+    preflight::require(api, &[Capability::Effects])?;
+    Review::of(api, "Replace the effects", &arguments.campaign_id)?.effects(arguments.effects.len()).give()?;
     let request = Request::new(operation::REPLACE_CAMPAIGN_EFFECTS, &[&arguments.campaign_id])
         .if_match(&arguments.expected_revision)
         .json(&arguments.effects);
@@ -235,6 +243,9 @@ struct Name(#[schemars(length(max = 255))] String);
 struct Names(#[schemars(length(max = 500))] Vec<Name>);
 
 fn create_link(api: Api, arguments: CreateLink) -> Result<Outcome> {
+    Review::of(api, "Inherit experiments", &arguments.campaign_id)?
+        .source(&arguments.request.source_campaign_id)?
+        .give()?;
     let request = Request::new(operation::CREATE_CAMPAIGN_TRANSFER_LINK, &[&arguments.campaign_id])
         .if_match(&arguments.expected_revision)
         .json(&arguments.request);
@@ -253,6 +264,7 @@ struct DeleteLink {
 }
 
 fn delete_link(api: Api, arguments: DeleteLink) -> Result<Outcome> {
+    Review::of(api, "Stop inheriting experiments", &arguments.campaign_id)?.link(&arguments.link_id).give()?;
     let request = Request::new(operation::DELETE_CAMPAIGN_TRANSFER_LINK, &[&arguments.campaign_id, &arguments.link_id])
         .if_match(&arguments.expected_revision);
     Ok(api.write(request, &arguments.logical_key)?.project(brief))
@@ -271,6 +283,7 @@ struct DeleteExperiment {
 
 fn delete_experiment(api: Api, arguments: DeleteExperiment) -> Result<Outcome> {
     let DeleteExperiment { campaign_id, experiment_id, logical_key, expected_revision } = arguments;
+    Review::of(api, "Delete an experiment", &campaign_id)?.experiment(&experiment_id)?.give()?;
     let request =
         Request::new(operation::DELETE_EXPERIMENT, &[&campaign_id, &experiment_id]).if_match(&expected_revision);
     Ok(api.write(request, &logical_key)?.project(|_| json!({"experiment_id": experiment_id, "deleted": true})))

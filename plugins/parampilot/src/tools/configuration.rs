@@ -15,6 +15,7 @@ use crate::authoring::guides;
 use crate::authoring::validation::{self, Accepted, Part, Verdict};
 use crate::fault::{Fault, Issue, Result};
 use crate::outcome::Outcome;
+use crate::review::Review;
 
 const CAMPAIGN_FIELDS: [&str; 7] =
     ["name", "description", "default_labcode", "settings", "domain", "strategy", "additional_fields"];
@@ -37,12 +38,14 @@ pub fn tools() -> Vec<Tool> {
         mutation("campaign_domain_replace", |api, ReplaceDomain { target, domain }| {
             replace(api, target, Part::Domain, domain.into())
         })
+        .previews()
         .approval(
             "Replaces the draft campaign's inputs, outputs, objectives and constraints. The old ones are not kept.",
         ),
         mutation("campaign_strategy_replace", |api, ReplaceStrategy { target, strategy }| {
             replace(api, target, Part::Strategy, strategy.into())
         })
+        .previews()
         .approval("Replaces the strategy by which the draft campaign suggests experiments. The old one is not kept."),
     ]
 }
@@ -127,6 +130,7 @@ fn replace(api: Api, target: Target, part: Part, value: Value) -> Result<Outcome
         Part::Strategy => (operation::REPLACE_CAMPAIGN_STRATEGY, "strategy"),
         _ => (operation::REPLACE_CAMPAIGN_DOMAIN, "domain"),
     };
+    Review::of(api, &format!("Replace the {key}"), &target.campaign_id)?.give()?;
     let server = preflight::require(api, &[])?;
     check_structure(api, part, &value)?;
     let mut accepted = None;

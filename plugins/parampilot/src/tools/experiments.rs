@@ -12,6 +12,7 @@ use crate::api::{Answer, Api, Request, operation};
 use crate::arguments::{Cursor, Id, Limit, LogicalKey, Nullable, Revision, Row, nullable};
 use crate::fault::Result;
 use crate::outcome::Outcome;
+use crate::paging;
 
 pub fn tools() -> Vec<Tool> {
     vec![
@@ -54,14 +55,15 @@ fn list(api: Api, arguments: List) -> Result<Outcome> {
         let page = json!({"items": [], "has_more": false, "next_cursor": null, "snapshot_at": system::now()});
         return Ok(Outcome::new(operation::LIST_EXPERIMENTS.id, page));
     }
-    let request = |limit| {
+    let request = |ids: &[Id], limit: usize, cursor: Option<&str>| {
         Request::new(operation::LIST_EXPERIMENTS, &[&arguments.campaign_id])
-            .page(limit, &arguments.cursor)
+            .query("limit", [limit.to_string()])
+            .query("cursor", cursor)
             .filter("status", &arguments.status)
-            .query("ids", arguments.ids.iter().flatten())
+            .query("ids", ids)
             .query("include_transfer", [arguments.include_transfer.to_string()])
     };
-    api.page(arguments.limit.0, request, Answer::plain)
+    paging::by_ids(api, arguments.ids.as_deref().unwrap_or_default(), (arguments.limit.0, &arguments.cursor), request)
 }
 
 /// Reads an experiment. Its meta.revision is what a change to the experiment needs.

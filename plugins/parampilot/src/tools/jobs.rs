@@ -13,6 +13,8 @@ use crate::api::{Answer, Api, Request};
 use crate::arguments::{Count, Cursor, Id, Limit, LogicalKey, Seconds};
 use crate::fault::Result;
 use crate::outcome::Outcome;
+use crate::paging;
+use crate::review::Review;
 use crate::waiting::{JobKind, Patience};
 
 pub fn tools() -> Vec<Tool> {
@@ -24,15 +26,16 @@ pub fn tools() -> Vec<Tool> {
             "Reads how far a model job has come, whether its worker is alive, and if it can be cancelled.",
         ),
         read("model_job_observations_list", list_observations),
-        read("model_job_result_get", |api, job| get(api, operation::GET_MODEL_JOB_RESULT, job))
-            .description("Reads the result of a model job that is done."),
+        read("model_job_result_get", result),
         read("model_job_wait", wait),
         mutation("model_train", train)
+            .previews()
             .approval("Trains the campaign's model on its current experiments. Training uses paid computing time."),
         mutation("model_ask", ask),
         mutation("model_predict", predict),
         mutation("model_job_cancel", cancel)
             .destructive()
+            .previews()
             .approval("Cancels the model job. The work that it has done so far is lost."),
     ]
 }
@@ -96,8 +99,22 @@ fn get(api: Api, operation: &'static Operation, Job { campaign_id, job_id }: Job
     Ok(api.read(Request::new(operation, &[&campaign_id, &job_id]))?.plain().of_job(job_id))
 }
 
-/// Waits up to 30 seconds for a model job and returns its result. After job_wait_timeout the job
-/// is still going, and you can wait again. It never submits or cancels anything.
+/// Reads the result of a model job that is done. A long one comes in pages.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct ReadResult {
+    campaign_id: Id,
+    job_id: Id,
+    cursor: Option<Cursor>,
+}
+
+fn result(api: Api, ReadResult { campaign_id, job_id, cursor }: ReadResult) -> Result<Outcome> {
+    let whole = get(api, operation::GET_MODEL_JOB_RESULT, Job { campaign_id, job_id })?;
+    paging::of_result(whole, &cursor, api.settings.result_budget())
+}
+
+/// Waits up to 30 seconds for a model job and returns its result, in pages if it is long. After
+/// job_wait_timeout the job is still going, and you can wait again. It never submits or cancels anything.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Wait {
@@ -107,13 +124,15 @@ struct Wait {
     timeout_seconds: Seconds,
     #[serde(default = "Seconds::usual_interval")]
     poll_interval_seconds: Seconds,
+    cursor: Option<Cursor>,
 }
 
 fn wait(api: Api, arguments: Wait) -> Result<Outcome> {
     let patience = Patience::new(arguments.timeout_seconds, arguments.poll_interval_seconds);
     preflight::require(patience.limit(api), &[Capability::Jobs, Capability::Observations])?;
     let result = patience.wait(api, &arguments.campaign_id, &arguments.job_id)?;
-    Ok(Outcome::new("waitModelJob", json!(result)).of_job(arguments.job_id))
+    let whole = Outcome::new("waitModelJob", json!(result)).of_job(arguments.job_id);
+    paging::of_result(whole, &arguments.cursor, api.settings.result_budget())
 }
 
 /// Starts training the campaign's model and returns the job at once. Training costs computing
@@ -126,6 +145,8 @@ struct Train {
 }
 
 fn train(api: Api, Train { campaign_id, logical_key }: Train) -> Result<Outcome> {
+    preflight::require(api, &[Capability::Jobs])?;
+    Review::of(api, "Train the model", &campaign_id)?.give()?;
     submit(api, Request::new(operation::CREATE_TRAINING_JOB, &[&campaign_id]).empty_body(), &logical_key)
 }
 
@@ -176,6 +197,8 @@ struct Cancel {
 }
 
 fn cancel(api: Api, Cancel { campaign_id, job_id, logical_key }: Cancel) -> Result<Outcome> {
+    preflight::require(api, &[Capability::Jobs])?;
+    Review::of(api, "Cancel a job", &campaign_id)?.job(&job_id)?.give()?;
     submit(api, Request::new(operation::CANCEL_MODEL_JOB, &[&campaign_id, &job_id]).empty_body(), &logical_key)
 }
 

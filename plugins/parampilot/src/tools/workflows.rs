@@ -10,10 +10,12 @@ use crate::workflow::{self, Checkpoint, Order};
 pub fn tools() -> Vec<Tool> {
     vec![
         mutation("workflow_add_experiments_train_and_ask", |api, Start { order }| workflow::start(api, &order))
+            .previews()
             .approval(workflow::CONSEQUENCE),
         mutation("workflow_resume_add_experiments_train_and_ask", |api, Resume { order, checkpoint }| {
             workflow::resume(api, &order, checkpoint)
-        }),
+        })
+        .previews(),
     ]
 }
 
