@@ -97,7 +97,7 @@ impl Listing {
         };
         thread::scope(|scope| {
             let packing = with_objects.then(|| scope.spawn(pack));
-            borrowing.run(&["checkout-index", "--all", "--index"])?;
+            borrowing.run(&["-c", "checkout.workers=0", "checkout-index", "--all", "--index"])?;
             packing.map(|packing| packing.join().expect("it does not panic")).transpose().map(drop)
         })
     }

@@ -1,5 +1,6 @@
 //! Runs git, in the user's repository or in the copy.
 
+use std::env;
 use std::ffi::{OsStr, OsString};
 use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
@@ -9,7 +10,7 @@ use anyhow::{Context, Result, bail};
 use bstr::ByteSlice;
 use bulkhead_sys::paths::{from_bytes, to_bytes};
 
-use crate::task::Layout;
+use crate::task::{Layout, USER_HOME};
 
 pub const FILE: &str = "100644";
 pub const LINK: &str = "120000";
@@ -85,7 +86,10 @@ impl Git {
     }
 
     pub fn hooks(&self) -> Result<PathBuf> {
-        self.with("GIT_CONFIG_PARAMETERS", "").path_of("hooks")
+        let hooks = self.with("GIT_CONFIG_PARAMETERS", "").path_of("hooks")?;
+        // Git takes `~` for the scratch folder's home.
+        let below_home = env::home_dir().and_then(|home| Some(hooks.strip_prefix(home).ok()?.to_owned()));
+        Ok(below_home.zip(env::var_os(USER_HOME)).map_or(hooks, |(below, home)| Path::new(&home).join(below)))
     }
 
     pub fn entries(&self, commit: &str) -> Result<Vec<Entry>> {

@@ -11,7 +11,9 @@ use crate::task::Repository;
 
 pub fn repository(original: &Path) -> Result<Repository> {
     let git = Git::of_user(original);
-    let status = git.run(&["status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal"])?;
+    // Git LFS stores a file to learn whether it has changed, and cannot write in the repository here.
+    let store = format!("lfs.storage={}", std::env::temp_dir().display());
+    let status = git.run(&["-c", &store, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal"])?;
     Ok(Repository {
         commit: git.find("HEAD")?,
         branch: git.branch()?,

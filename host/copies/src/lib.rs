@@ -19,7 +19,7 @@ use std::io;
 use anyhow::Result;
 use serde::Serialize;
 
-pub use task::{Destination, File, Landing, Layout, Outcome, Repository, Source, Task};
+pub use task::{Destination, File, Landing, Layout, Outcome, Repository, Source, Task, USER_HOME};
 
 /// The hidden subcommand that runs [`main`].
 pub const COMMAND: &str = "private-copy";

@@ -12,7 +12,7 @@ const SECRETS: &str = "
     .git .gitmodules .lfsconfig .gitconfig .git-credentials
     .netrc _netrc .npmrc .pypirc .pgpass .htpasswd .mcp.json .ssh .aws .gnupg .kube .docker .secrets
     *.pem *.key *.p12 *.pfx *.jks *.kdbx *.tfvars *.tfstate id_rsa id_dsa id_ecdsa id_ed25519
-    secrets secret.* secrets.* credentials credentials.*";
+    secrets credentials {secret,secrets,credentials}.{json,yaml,yml,toml,ini,xml,properties,csv,txt,md,h,py,js,sh}";
 
 pub struct Patterns(Gitignore);
 
@@ -49,7 +49,9 @@ fn secrets_are_known_in_any_folder_and_case() {
     {
         assert!(is_secret(secret.as_ref()), "{secret}");
     }
-    for harmless in [".env.example", "environment.md", ".gitignore", "keyer/key.md", "docs/secretary.md"] {
+    for harmless in
+        [".env.example", "environment.md", ".gitignore", "keyer/key.md", "docs/secretary.md", "secrets.kicad_sch"]
+    {
         assert!(!is_secret(harmless.as_ref()), "{harmless}");
     }
 }

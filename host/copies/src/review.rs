@@ -71,7 +71,7 @@ impl<'a> Reviewer<'a> {
         !self.data.names(path)
             || modes.any(|mode| mode != FILE)
             || real_path(&file).starts_with(&self.hooks)
-            || !code_places::around(&real_path(&file), &file).is_empty()
+            || !code_places::around(path, path).is_empty()
     }
 
     /// The copy also had files that are not the commit's own, and lacked some that are.

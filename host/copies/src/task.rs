@@ -5,6 +5,9 @@ use std::path::{Path, PathBuf};
 use bulkhead_manifest::programs::PrivateCopy;
 use serde::{Deserialize, Serialize};
 
+/// The variable that names the user's real home to a task.
+pub const USER_HOME: &str = "BULKHEAD_USER_HOME";
+
 #[derive(Serialize, Deserialize)]
 pub enum Task {
     /// Prints a [`Repository`].

@@ -58,6 +58,25 @@ fn the_manuals_example_is_valid() {
 }
 
 #[test]
+fn a_program_in_a_copy_cannot_be_given_the_folder_itself() {
+    let manual = include_str!("../../../docs/copies.md");
+    let example = manual.split("```toml\n").nth(1).unwrap().split("```").next().unwrap();
+    assert!(parse(example).unwrap().programs["formatter"].copy.is_some());
+    for (old, new, reason) in [
+        ("background = true", "read = ['${dirs.repo}/.git']", "cannot be given `dirs.repo`"),
+        ("background = true", "directory = '${paths.identity}'", "or a `directory`"),
+        ("single = true", "", "to be `single`"),
+        ("single = true", "single = true\nsuffixes = ['.md']", "cannot have `suffixes`"),
+        ("\"write\"", "'read'", "asks only to read"),
+        ("home.", "helpers = ['ssh'], home.", "only `read` and `home`"),
+        ("[\".logs\"]", "['../logs']", "plain, relative path"),
+    ] {
+        let refusal = parse(&example.replace(old, new)).unwrap_err();
+        assert!(refusal.contains(reason), "{new}: {refusal}");
+    }
+}
+
+#[test]
 fn arguments_that_fit_are_passed_on() {
     let manifest = with_usage("get <name> [--wait=<integer>s] [--all] [--tag=<text>]... -o <format> -- [<text>]...");
     for arguments in [

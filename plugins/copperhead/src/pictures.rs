@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use bulkhead_sdk::programs::Command;
-use bulkhead_sdk::{call, copies, text};
+use bulkhead_sdk::{call, copies, system, text};
 use serde::Serialize;
 
 use self::render::Paper;
@@ -20,8 +20,8 @@ const SIDES: [(&str, &str); 2] =
 const MAX_SUBJECTS: usize = 4;
 /// A larger one takes too much time and memory to turn into pixels.
 const MAX_DRAWING_BYTES: usize = 24 << 20;
-/// For each use of kicad-cli. The caller is waiting for a result that is already there.
-const TIME_TO_DRAW: Duration = Duration::from_secs(15);
+/// For all pictures. The caller is waiting for a result that is already there.
+const TIME_TO_DRAW: Duration = Duration::from_secs(35);
 
 /// One image of the result, in their order.
 #[derive(Serialize)]
@@ -35,85 +35,105 @@ pub struct Picture {
 /// SVG, by what it shows.
 type Drawings = BTreeMap<String, Vec<u8>>;
 
-/// Attaches them to the result and saves them in `folder`. Also gives what the caller should know of them.
-pub fn show(commits: [&String; 2], changed: &[String], folder: Option<&str>) -> (Vec<Picture>, Option<String>) {
-    let mut shown = Vec::new();
-    let remark = match attach(commits, changed, folder, &mut shown) {
-        Ok(omitted) if omitted.is_empty() => None,
-        Ok(omitted) => Some(format!("These changed too, and are not pictured: {}.", text::listed(&omitted, 20))),
-        Err(fault) => Some(format!("The change could not be pictured: {}", fault.message)),
+#[derive(Default)]
+pub struct Gallery {
+    pub pictures: Vec<Picture>,
+    /// What the caller should know of them.
+    pub remarks: Vec<String>,
+    subjects: usize,
+    /// The subjects that were too many or too large.
+    omitted: Vec<String>,
+}
+
+pub fn are_due(changed: &[String]) -> bool {
+    [Paper::Sheet, Paper::Board].into_iter().any(|paper| is_changed(paper, changed))
+}
+
+/// Attaches them to the result, and saves them in `folder`.
+pub fn show(commits: [&String; 2], changed: &[String], folder: Option<&str>) -> Gallery {
+    let (mut gallery, deadline) = (Gallery::default(), system::monotonic() + TIME_TO_DRAW);
+    for paper in [Paper::Sheet, Paper::Board].into_iter().filter(|paper| is_changed(*paper, changed)) {
+        let drawn = Design::read().and_then(|design| {
+            let draw = |commit: &str| draw(commands(paper, &design), &design.for_drawing(commit, changed), deadline);
+            gallery.add(paper, [draw(commits[0])?, draw(commits[1])?], folder, deadline)
+        });
+        gallery.remarks.extend(drawn.err().map(|fault| format!("A change could not be pictured: {}", fault.message)));
+    }
+    if !gallery.omitted.is_empty() {
+        gallery
+            .remarks
+            .push(format!("These changed too, and are not pictured: {}.", text::listed(&gallery.omitted, 20)));
+    }
+    if are_due(changed) && gallery.pictures.is_empty() && gallery.remarks.is_empty() {
+        gallery.remarks.push("No picture differs. Hidden fields and a board's inner layers are not drawn.".into());
+    }
+    gallery
+}
+
+impl Gallery {
+    fn add(
+        &mut self,
+        paper: Paper,
+        drawings: [Drawings; 2],
+        folder: Option<&str>,
+        deadline: Duration,
+    ) -> Result<(), Fault> {
+        for subject in drawings.iter().flat_map(Drawings::keys).collect::<BTreeSet<_>>() {
+            let pair = drawings.each_ref().map(|drawings| drawings.get(subject).map(Vec::as_slice));
+            if pair[0].map(without_title) == pair[1].map(without_title) {
+                continue;
+            }
+            let is_large = pair.iter().flatten().any(|drawing| drawing.len() > MAX_DRAWING_BYTES);
+            if self.subjects == MAX_SUBJECTS || is_large || system::monotonic() > deadline {
+                self.omitted.push(subject.clone());
+                continue;
+            }
+            let images = render::around_the_change(pair, paper).map_err(|fault| Kind::Exception.because(fault))?;
+            self.subjects += usize::from(images.iter().any(Option::is_some));
+            for (when, image) in
+                ["before", "after"].into_iter().zip(images).filter_map(|(when, image)| Some((when, image?)))
+            {
+                call::attach_image("image/png", &image)?;
+                let name = subject.replace(|letter: char| !letter.is_alphanumeric(), "-");
+                let file = folder.map(|folder| format!("{folder}/{name}-{when}.png"));
+                let file = file.filter(|file| REPO.write(file, &image).is_ok());
+                self.pictures.push(Picture { of: subject.clone(), when, file });
+            }
+        }
+        Ok(())
+    }
+}
+
+fn is_changed(paper: Paper, changed: &[String]) -> bool {
+    let suffix = match paper {
+        Paper::Sheet => ".kicad_sch",
+        Paper::Board => ".kicad_pcb",
     };
-    (shown, remark)
+    changed.iter().any(|path| path.ends_with(suffix))
 }
 
-/// Gives the subjects that were too many or too large.
-fn attach(
-    commits: [&String; 2],
-    changed: &[String],
-    folder: Option<&str>,
-    shown: &mut Vec<Picture>,
-) -> Result<Vec<String>, Fault> {
-    let design = Design::read()?;
-    let commands = commands(&design, changed);
-    if commands.is_empty() {
-        return Ok(Vec::new());
+fn commands(paper: Paper, design: &Design) -> Vec<Command> {
+    let export = |shape, kind| cli::command(shape, &[kind, "export", "svg", "--exclude-drawing-sheet"]);
+    match (paper, &design.project.schematic, &design.project.board) {
+        (Paper::Sheet, Some(schematic), _) => {
+            let options = ["--no-background-color", "--output=.drawings/sheets"];
+            vec![export("draw_sheets", "sch").args(options).arg(format!("./{schematic}"))]
+        }
+        (Paper::Board, _, Some(board)) => Vec::from(SIDES.map(|(side, layers)| {
+            let view =
+                export("draw_board", "pcb").arg("--page-size-mode=2").args((side == "back").then_some("--mirror"));
+            view.args([format!("--layers={layers}"), format!("--output=.drawings/{side}.svg"), format!("./{board}")])
+        })),
+        _ => Vec::new(),
     }
-    let before = draw(&commands, &design.for_drawing(commits[0], changed))?;
-    let after = draw(&commands, &design.for_drawing(commits[1], changed))?;
-    let (mut omitted, mut subjects) = (Vec::new(), 0);
-    for subject in before.keys().chain(after.keys()).collect::<BTreeSet<_>>() {
-        let pair = [&before, &after].map(|drawings| drawings.get(subject).map(Vec::as_slice));
-        if pair[0].map(without_title) == pair[1].map(without_title) {
-            continue;
-        }
-        if subjects == MAX_SUBJECTS || pair.iter().flatten().any(|drawing| drawing.len() > MAX_DRAWING_BYTES) {
-            omitted.push(subject.clone());
-            continue;
-        }
-        let paper = if subject.starts_with("sheet") { Paper::Sheet } else { Paper::Board };
-        let images = render::around_the_change(pair, paper).map_err(|fault| Kind::Exception.because(fault))?;
-        subjects += usize::from(images.iter().any(Option::is_some));
-        for (when, image) in
-            ["before", "after"].into_iter().zip(images).filter_map(|(when, image)| Some((when, image?)))
-        {
-            call::attach_image("image/png", &image)?;
-            let name = subject.replace(|letter: char| !letter.is_alphanumeric(), "-");
-            let file = folder.map(|folder| format!("{folder}/{name}-{when}.png"));
-            shown.push(Picture {
-                of: subject.clone(),
-                when,
-                file: file.filter(|file| REPO.write(file, &image).is_ok()),
-            });
-        }
-    }
-    Ok(omitted)
 }
 
-fn commands(design: &Design, changed: &[String]) -> Vec<Command> {
-    let if_changed = |file: &Option<String>, suffix| {
-        file.as_ref().filter(|_| changed.iter().any(|path| path.ends_with(suffix))).map(|file| format!("./{file}"))
+fn draw(commands: Vec<Command>, source: &copies::Source, deadline: Duration) -> Result<Drawings, Fault> {
+    let Some(time) = deadline.saturating_sub(system::monotonic()).checked_div(commands.len() as u32) else {
+        return Ok(Drawings::new());
     };
-    let export =
-        |shape, kind| cli::command(shape, &[kind, "export", "svg", "--exclude-drawing-sheet"]).timeout(TIME_TO_DRAW);
-    let mut commands = Vec::new();
-    if let Some(schematic) = if_changed(&design.project.schematic, ".kicad_sch") {
-        commands.push(export("draw_sheets", "sch").args([
-            "--no-background-color",
-            "--output=.drawings/sheets",
-            &schematic,
-        ]));
-    }
-    if let Some(board) = if_changed(&design.project.board, ".kicad_pcb") {
-        commands.extend(SIDES.map(|(side, layers)| {
-            let (layers, output) = (format!("--layers={layers}"), format!("--output=.drawings/{side}.svg"));
-            export("draw_board", "pcb").args(["--page-size-mode=2", &layers, &output, &board])
-        }));
-    }
-    commands
-}
-
-fn draw(commands: &[Command], source: &copies::Source) -> Result<Drawings, Fault> {
-    let (output, written) = copies::run(commands, source)?;
+    let commands = Vec::from_iter(commands.into_iter().map(|command| command.timeout(time)));
+    let (output, written) = copies::run(&commands, source)?;
     if !output.is_success() {
         let exit = output.exit.to_string();
         return Err(Kind::Exception.because(format!("kicad-cli {exit}: {}", Finished(output).last_words())));

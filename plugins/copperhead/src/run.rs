@@ -26,6 +26,7 @@ use crate::fault::{Fault, Kind};
 use crate::git::{self, Head};
 use crate::inconsistencies::require_fitting_openspec;
 use crate::model::Model;
+use crate::pictures;
 use crate::repo::{self, REPO};
 use crate::secrets::shortened;
 use crate::settings::Settings;
@@ -35,6 +36,7 @@ const LOCK_WAIT: Duration = Duration::from_millis(500);
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
 /// Kept back from the call's time, to answer in.
 const TIME_TO_ANSWER: Duration = Duration::from_secs(10);
+const TIME_FOR_PICTURES: Duration = Duration::from_secs(15);
 
 #[derive(PartialEq, Serialize, Deserialize)]
 #[serde(tag = "tool")]
@@ -182,6 +184,7 @@ impl Run {
         let patience = Duration::from_secs(call::settings::<Settings>()?.wait_seconds.into());
         let deadline = system::monotonic() + patience.min(call::remaining().saturating_sub(TIME_TO_ANSWER));
         let mut progress = Progress::new();
+        let has_waited = self.job.is_running();
         while self.job.is_running() {
             let left = deadline.saturating_sub(system::monotonic());
             if left.is_zero() {
@@ -189,6 +192,11 @@ impl Run {
             }
             self.job = jobs::wait(&self.job.id, left.min(PROGRESS_INTERVAL))?;
             progress.forward(&self.job)?;
+        }
+        // A client that gave up during the drawing would lose a result that counts as told.
+        let is_late = has_waited && deadline.saturating_sub(system::monotonic()) < TIME_FOR_PICTURES.min(patience / 3);
+        if is_late && copies::outcome(&self.job.id).is_ok_and(|outcome| pictures::are_due(&outcome.files)) {
+            return Ok(self.still_running());
         }
         let result = ending::of(&self, Pictures::With);
         progress.say(result.summary.lines().next().unwrap_or_default());
@@ -205,7 +213,7 @@ impl Run {
 
     fn still_running(&self) -> Envelope {
         let summary = format!(
-            "running: {} has not ended yet. Call it again with the same arguments to wait for its result; that starts \
+            "running: {} has no result yet. Call it again with the same arguments to wait for its result; that starts \
              no second run. It works in a private copy, so the user can go on meanwhile.",
             self.title()
         );

@@ -101,6 +101,25 @@ fn a_default_that_opens_a_shape_or_a_value_is_held() {
 }
 
 #[test]
+fn a_copy_from_which_more_may_land_is_held() {
+    let landing = |number: &str, data: &str| {
+        let program = format!(
+            "description = ''\ncommand = 'true'\ncopy = {{ dir = 'work', data = ['{data}'] }}\nshapes.only = {{}}"
+        );
+        version(number, |manifest| {
+            manifest.dirs.get_mut("work").unwrap().single = true;
+            manifest.programs.insert("child".into(), toml::from_str(&program).unwrap());
+        })
+    };
+    let sandbox = trusting_user();
+    install(&sandbox, &landing("1.0.0", "*.md"), &[]).ok();
+    sandbox.run(["grant", "probe", "programs.child=/usr/bin/true"]).ok();
+    install(&sandbox, &landing("1.0.1", "*"), &[]).ok();
+    let request = json!({"op": "run_in_copy", "steps": [{"shape": "only"}]});
+    assert_says(&sandbox.serve(&[]).call("program", request).refused("not_granted"), "is on hold");
+}
+
+#[test]
 fn an_unreadable_record_holds_everything() {
     let backend = Server::start(|_| Response::new(200));
     let sandbox = user_of(&backend);

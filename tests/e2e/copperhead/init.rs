@@ -103,3 +103,13 @@ fn init_works_without_git_and_says_that_changes_will_not() {
     assert!(!bench.repo.join(".git").exists());
     bench.call("copperhead_check", json!({})).ok();
 }
+
+#[test]
+fn a_hook_outside_the_granted_folder_is_named_and_left_alone() {
+    let bench = Workbench::new(&Cli::stand_in());
+    bench.git(&["config", "--global", "core.hooksPath", "~/hooks"]);
+    let hook = bench.sandbox.path("hooks/pre-commit");
+    let initialised = bench.call("copperhead_init", json!({})).ok();
+    assert_says(summary(&initialised), &["was not installed", hook.to_str().unwrap()]);
+    assert!(initialised["data"]["hookInstalled"] == false && !hook.exists() && !bench.repo.join(HOOK).exists());
+}

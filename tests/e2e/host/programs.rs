@@ -2,6 +2,7 @@
 
 mod admins;
 mod confinement;
+mod copies;
 mod installs;
 mod jobs;
 mod kernels;
@@ -123,7 +124,9 @@ impl Stage {
 }
 
 fn probe(shape: &str) -> TestPlugin {
-    let declared: Manifest = toml::from_str(&format!("{MANIFEST}{shape}")).unwrap();
+    let mut declared: Manifest = toml::from_str(&format!("{MANIFEST}{shape}")).unwrap();
+    // A program in a copy can be given no path in the folder itself.
+    declared.programs.values_mut().filter(|slot| slot.copy.is_some()).for_each(|slot| slot.values.clear());
     TestPlugin::probe().with(|manifest| {
         (manifest.programs, manifest.paths, manifest.ports) = (declared.programs, declared.paths, declared.ports);
         manifest.logins = declared.logins;

@@ -148,13 +148,11 @@ impl Ended<'_> {
         }));
         notes.extend(open_in_kicad(&outcome.files).filter(|_| status == Status::Committed));
         notes.extend(advice(&result));
-        let mut drawn = Vec::new();
-        if let (Some(commit), Pictures::With) = (&outcome.commit, pictures) {
-            let (shown, remark) =
-                pictures::show([&self.run.note.head.commit, commit], &outcome.files, self.transcript.as_deref());
-            drawn = shown;
-            notes.extend(remark);
-        }
+        let commit = outcome.commit.as_ref().filter(|_| pictures == Pictures::With);
+        let show =
+            |commit| pictures::show([&self.run.note.head.commit, commit], &outcome.files, self.transcript.as_deref());
+        let gallery = commit.map(show).unwrap_or_default();
+        notes.extend(gallery.remarks);
         let data = Data {
             status: status.name(),
             resolved,
@@ -169,7 +167,7 @@ impl Ended<'_> {
             stats: result.stats,
             stash: outcome.attempt.clone().map(|(stash, _)| stash),
             diff: (status == Status::DryRun).then(|| shortened(&outcome.diff, MAX_DIFF_BYTES)),
-            pictures: drawn,
+            pictures: gallery.pictures,
         };
         Ok(Envelope::new(View::Mutation, resolved.unwrap_or(status != Status::Refused), summary, data).noting(notes))
     }

@@ -1,6 +1,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use bulkhead_sdk::copies::{self, Destination, Source};
 use bulkhead_sdk::jobs::{self, Job, Report, Step};
 use bulkhead_sdk::programs::{Command, Exit, Output, Program};
 use bulkhead_sdk::{Error, Tool};
@@ -33,6 +34,10 @@ struct Use {
     offset: u64,
     /// The endpoint, target and subject.
     report: Option<[String; 3]>,
+    /// For a copy.
+    commit: Option<String>,
+    #[serde(default)]
+    needed: Vec<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -49,6 +54,9 @@ enum Op {
     Stderr,
     Stop,
     Remove,
+    RunInCopy,
+    StartInCopy,
+    Outcome,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -65,8 +73,10 @@ struct Asked {
     tolerated: Vec<String>,
 }
 
-fn use_program(Use { op, steps, id, milliseconds, offset, report }: Use) -> Result<Value, Error> {
+fn use_program(Use { op, steps, id, milliseconds, offset, report, commit, needed }: Use) -> Result<Value, Error> {
     let steps: Vec<_> = steps.into_iter().map(step).collect();
+    let commands: Vec<_> = steps.iter().map(|step| step.command.clone()).collect();
+    let source = Source { commit, needed, only_needed: false, replaced: Vec::new() };
     Ok(match op {
         Op::Locate => json!({"path": Program("child").locate()?}),
         Op::Run => output(steps[0].command.run_with_progress()?),
@@ -85,6 +95,15 @@ fn use_program(Use { op, steps, id, milliseconds, offset, report }: Use) -> Resu
         Op::Output => output(jobs::output(&id)?),
         Op::Stderr => json!({"stderr": String::from_utf8_lossy(&jobs::stderr(&id, offset)?)}),
         Op::Stop => json!(jobs::stop(&id)?),
+        Op::RunInCopy => {
+            let (ended, written) = copies::run(&commands, &source)?;
+            json!({"output": output(ended), "written": Vec::from_iter(written.into_iter().map(|file| file.path))})
+        }
+        Op::StartInCopy => job(copies::start(&commands, "a note", &source, &Destination::Branch(Some("main".into())))?),
+        Op::Outcome => {
+            let outcome = copies::outcome(&id)?;
+            json!({"commit": outcome.commit, "obstacles": outcome.obstacles, "left_out": outcome.left_out})
+        }
         Op::Remove => json!(jobs::remove(&id)?),
     })
 }

@@ -2,6 +2,7 @@
 
 mod changes;
 mod changex;
+mod copies;
 mod five;
 mod floods;
 mod host;
@@ -30,6 +31,7 @@ const BENCHMARKS: &[Benchmark] = &[
     ("program-start", programs::start),
     ("program-connect", programs::connect),
     ("program-helm", programs::helm),
+    ("program-copy", copies::run),
     ("muppy-helm", muppy::helm),
     ("parampilot-list", parampilot::list),
     ("soak", soak::run),

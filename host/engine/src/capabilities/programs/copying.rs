@@ -6,7 +6,7 @@ use std::time::Duration;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bulkhead_confine::install::{Runtime, without};
 use bulkhead_confine::plan::{Copying, Input, Plan, Step};
-use bulkhead_copies::{Destination, Landing, Layout, Source, Task};
+use bulkhead_copies::{Destination, Landing, Layout, Source, Task, USER_HOME};
 use bulkhead_manifest::Access;
 use bulkhead_manifest::programs::{Confinement, PrivateCopy, Shape, is_plain_path};
 use bulkhead_policy::git_folder;
@@ -187,6 +187,8 @@ impl<'a> Original<'a> {
         step.reach.execute.extend(runtime.execute);
         step.arguments = vec![bulkhead_copies::COMMAND.to_owned().into()];
         step.input = Input::Base64(BASE64_STANDARD.encode(serde_json::json!(task).to_string()));
+        let home = std::env::home_dir().unwrap_or_default().to_string_lossy().into_owned();
+        step.environment.push((USER_HOME.into(), home.into()));
         step.timeout = OWN_TIMEOUT;
         match access {
             Some(Access::Write) => step.reach.write.extend(self.places.clone()),
