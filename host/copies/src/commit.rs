@@ -1,6 +1,5 @@
 //! Copies a commit into a new repository whose one commit holds just what the program may see.
 
-use std::env::join_paths;
 use std::ffi::OsString;
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
@@ -9,6 +8,7 @@ use std::thread;
 
 use anyhow::{Context, Result};
 use bulkhead_manifest::programs::PrivateCopy;
+use bulkhead_sys::paths::to_bytes;
 
 use crate::git::{BASE, Entry, Git, LINK, SUBMODULE, listed};
 use crate::patterns::is_secret;
@@ -87,19 +87,20 @@ impl Listing {
 
     /// The copy borrows the user's objects only for this. It gets no history, in which an old secret may lie.
     fn check_out(&self, layout: &Layout, git: &Git, with_objects: bool) -> Result<()> {
-        let stores = join_paths(&self.stores).context("git cannot borrow from a folder with a colon in its path")?;
-        let borrowing = git.with("GIT_ALTERNATE_OBJECT_DIRECTORIES", stores);
-        borrowing.stage(&self.entries)?;
+        let alternates = layout.git().join("objects/info/alternates");
+        fs::write(&alternates, Vec::from_iter(self.stores.iter().map(|store| to_bytes(store))).join(&b'\n'))?;
+        git.stage(&self.entries)?;
         let pack = || {
             let ids: String = self.entries.iter().map(|entry| format!("{}\n", entry.id)).collect();
             let name = layout.git().join("objects/pack/pack").to_string_lossy().into_owned();
-            borrowing.feed(&["pack-objects", "--quiet", "--window=0", "--compression=0", &name], ids.as_bytes())
+            git.feed(&["pack-objects", "--quiet", "--window=0", "--compression=0", &name], ids.as_bytes())
         };
         thread::scope(|scope| {
             let packing = with_objects.then(|| scope.spawn(pack));
-            borrowing.run(&["-c", "checkout.workers=0", "checkout-index", "--all", "--index"])?;
-            packing.map(|packing| packing.join().expect("it does not panic")).transpose().map(drop)
-        })
+            git.run(&["-c", "checkout.workers=0", "checkout-index", "--all", "--index"])?;
+            packing.map(|packing| packing.join().expect("it does not panic")).transpose()
+        })?;
+        Ok(fs::remove_file(alternates)?)
     }
 }
 

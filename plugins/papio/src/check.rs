@@ -1,13 +1,11 @@
 //! What `bulkhead serve --check` and `bulkhead doctor` say about papio.
 
-use bulkhead_sdk::{Error, Finding, call};
+use bulkhead_sdk::{Error, Finding};
 use serde::Deserialize;
 
 use crate::cli;
-use crate::installed::Installed;
-use crate::settings::{Settings, Surface};
 use crate::slots::PAPIO;
-use crate::{changes, mirror, resources, table};
+use crate::{changes, installed, resources, table};
 
 pub fn findings() -> Vec<Finding> {
     match cli::version() {
@@ -21,19 +19,10 @@ pub fn findings() -> Vec<Finding> {
     }
 }
 
-/// The mirror's tools are listed from the manifest, without a look at papio.
 fn commands() -> Finding {
-    let mut installed = Installed::default();
-    let (present, absent): (Vec<_>, Vec<_>) = table::commands().partition(|command| installed.has(command.name));
-    let is_mirror = call::settings().is_ok_and(|settings: Settings| settings.surface == Surface::Mirror);
-    if absent.is_empty() || !is_mirror {
-        let all = present.len() + absent.len();
-        return Finding::ok(format!("it has {} of the {all} commands that can be offered", present.len()));
-    }
-    let tools = Vec::from_iter(absent.into_iter().map(mirror::name_of)).join(", ");
-    Finding::warning(format!(
-        "it lacks the commands of these tools, which are listed all the same; upgrade papio to use them: {tools}"
-    ))
+    let (absent, all) = (installed::absent(), table::commands().count());
+    let count = || Finding::ok(format!("it has {} of the {all} commands that can be offered", all - absent.len()));
+    installed::useless_tools(|| absent.clone()).map_or_else(count, Finding::warning)
 }
 
 fn daemon() -> Result<String, Error> {

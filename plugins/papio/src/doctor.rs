@@ -4,9 +4,9 @@ use bulkhead_sdk::{Error, Reply};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::cli;
 use crate::fault::Fault;
 use crate::slots::PAPIO;
+use crate::{cli, installed};
 
 #[derive(Serialize, Deserialize)]
 struct Report {
@@ -38,6 +38,13 @@ pub fn corrected(printed: Result<String, Fault>) -> Result<Reply, Fault> {
         return failed.map_or(Ok(Reply::json(&result)), |failed| Err(Fault::Papio(failed)));
     };
     report.checks.iter_mut().filter(|check| matches!(check.status.as_str(), "fail" | "warn")).for_each(Check::correct);
+    report.checks.extend(installed::useless_tools(installed::absent).map(|detail| Check {
+        name: "tools".into(),
+        status: "warn".into(),
+        detail,
+        remediation: None,
+        newer_fields: Map::new(),
+    }));
     report.ok = report.checks.iter().all(|check| check.status != "fail");
     match failed.filter(|_| !report.ok) {
         Some(mut failed) => {

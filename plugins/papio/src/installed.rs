@@ -2,7 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use bulkhead_sdk::call;
+
+use crate::settings::{Settings, Surface};
 use crate::slots::PAPIO;
+use crate::table::{self, Command};
 
 /// Asks for the help of each group at most once.
 #[derive(Default)]
@@ -20,6 +24,18 @@ impl Installed {
         let children = self.children.entry(parent.into()).or_insert_with(|| help(parent).map(|help| commands(&help)));
         children.as_ref().is_none_or(|children| children.iter().any(|child| child == own))
     }
+}
+
+pub fn absent() -> Vec<&'static Command> {
+    let mut installed = Installed::default();
+    table::commands().filter(|command| !installed.has(command.name)).collect()
+}
+
+/// The mirror's tools are listed from the manifest, without a look at papio.
+pub fn useless_tools(absent: impl FnOnce() -> Vec<&'static Command>) -> Option<String> {
+    call::settings::<Settings>().ok().filter(|settings| settings.surface == Surface::Mirror)?;
+    let tools = Vec::from_iter(absent().into_iter().map(Command::tool_name)).join(", ");
+    (!tools.is_empty()).then(|| format!("the installed papio lacks these tools; upgrade it to use them: {tools}"))
 }
 
 /// With those that it inherits.

@@ -13,7 +13,7 @@ pub fn tools() -> impl Iterator<Item = Tool> {
             let args = flags.shift_remove("args").unwrap_or_default();
             Invocation::new(command, &flags, args.as_str().unwrap_or_default())?.run(previews)
         };
-        let tool = Tool::new(name_of(command), run)
+        let tool = Tool::new(command.tool_name(), run)
             .exact_numbers()
             .description(command.summary)
             .input_schema(|| schema(command))
@@ -26,10 +26,6 @@ pub fn tools() -> impl Iterator<Item = Tool> {
             false => tool.destructive().open_world(),
         }
     })
-}
-
-pub fn name_of(command: &Command) -> String {
-    format!("papio_{}", command.identifier())
 }
 
 fn schema(command: &Command) -> Map<String, Value> {

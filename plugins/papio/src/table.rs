@@ -148,6 +148,11 @@ impl Command {
         self.name.replace([' ', '-'], "_")
     }
 
+    /// In the mirror.
+    pub fn tool_name(&self) -> String {
+        format!("papio_{}", self.identifier())
+    }
+
     /// A few of papio's read-only commands take a lock file, which the host counts as a write.
     pub fn writes_nothing(&self) -> bool {
         self.read_only && self.writes.is_empty()

@@ -17,7 +17,7 @@ pub const HOOK: &str = ".git/hooks/pre-commit";
 /// Of no known shape, so that only the host can keep it out of a result.
 pub const KEY: &str = "the-real-model-key-4821";
 
-const REPO: &str = "Schéma de charge";
+const REPO: &str = "Schéma: de charge";
 
 pub struct Cli {
     pub path: PathBuf,

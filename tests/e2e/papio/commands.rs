@@ -247,7 +247,10 @@ fn search_has_only_what_the_installed_papio_has() {
     papio.sandbox.run(["grant", "papio", "settings.surface=mirror"]).ok();
     let diagnosis = papio.sandbox.run(["doctor"]).stdout;
     gone.iter().for_each(|name| assert_says(&diagnosis, &format!("papio_{}", name.replace(' ', "_"))));
-    assert!(papio.sandbox.serve(&[]).tool_names().contains(&"papio_artifacts_text".into()));
+    let mirror = papio.sandbox.serve(&[]);
+    assert!(mirror.tool_names().contains(&"papio_artifacts_text".into()));
+    papio.daemon.script("doctor", Answer::json(json!({"ok": true, "checks": []})));
+    assert_says(text(&mirror.call("papio_doctor", json!({})).ok()["checks"][0]["detail"]), "papio_artifacts_text");
 }
 
 #[test]

@@ -29,12 +29,16 @@ pub enum Verdict {
 }
 
 #[derive(Deserialize)]
-#[serde(tag = "type", content = "data", rename_all = "kebab-case")]
+#[serde(tag = "type", content = "data")]
 enum Event {
-    RunCommitted { files: Vec<String> },
-    RunFailed { reason: String },
-    RunRefused { summary: String },
-    RunEnd(Value),
+    #[serde(rename = "run-committed")]
+    Committed { files: Vec<String> },
+    #[serde(rename = "run-failed")]
+    Failed { reason: String },
+    #[serde(rename = "run-refused")]
+    Refused { summary: String },
+    #[serde(rename = "run-end")]
+    End(Value),
 }
 
 /// The absolute folder of the transcript among the files that came back from a run.
@@ -49,12 +53,12 @@ pub fn result_in(folder: &str) -> Option<RunResult> {
     let (lines, mut result) = (REPO.read(&format!("{folder}/transcript.jsonl")).ok()?, RunResult::default());
     for event in lines.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok()) {
         match event {
-            Event::RunCommitted { files } => {
+            Event::Committed { files } => {
                 (result.summary, result.files_touched) = (format!("{} file(s) changed", files.len()), files);
             }
-            Event::RunFailed { reason } => (result.outcome, result.summary) = (Verdict::Failure, reason),
-            Event::RunRefused { summary } => (result.outcome, result.summary) = (Verdict::Refused, summary),
-            Event::RunEnd(stats) => {
+            Event::Failed { reason } => (result.outcome, result.summary) = (Verdict::Failure, reason),
+            Event::Refused { summary } => (result.outcome, result.summary) = (Verdict::Refused, summary),
+            Event::End(stats) => {
                 let exit_path = stats["exitPath"].as_str().unwrap_or_default().into();
                 return Some(RunResult { exit_path, stats, ..result });
             }

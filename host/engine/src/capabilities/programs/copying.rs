@@ -186,7 +186,9 @@ impl<'a> Original<'a> {
         runtime.add_alone(&step.program);
         step.reach.execute.extend(runtime.execute);
         step.arguments = vec![bulkhead_copies::COMMAND.to_owned().into()];
-        step.input = Input::Base64(BASE64_STANDARD.encode(serde_json::json!(task).to_string()));
+        let task = serde_json::to_vec(task)
+            .map_err(|error| Error::new(ErrorKind::Failed, format!("cannot make a private copy: {error}")))?;
+        step.input = Input::Base64(BASE64_STANDARD.encode(task));
         let home = std::env::home_dir().unwrap_or_default().to_string_lossy().into_owned();
         step.environment.push((USER_HOME.into(), home.into()));
         step.timeout = OWN_TIMEOUT;
