@@ -33,9 +33,10 @@ pub fn install(folder: &str) -> Result<Hook, Fault> {
             false => missing("you have a hook of your own", &add),
         },
         Ok(None) if path == format!("{}/{USUAL}", repo::root()?) => {
-            REPO.create(USUAL, b"#!/bin/sh\nexec copperhead check\n")?;
-            REPO.set_executable(USUAL, true)?;
-            Hook::Created
+            let created = REPO
+                .create(USUAL, b"#!/bin/sh\nexec copperhead check\n")
+                .and_then(|()| REPO.set_executable(USUAL, true));
+            created.map_or_else(|error| missing(&error.message, &add), |()| Hook::Created)
         }
         Ok(None) => missing("core.hooksPath names another folder for hooks", &add),
         Err(_) => Hook::Missing(format!(
