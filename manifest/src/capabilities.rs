@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::is_default;
+use crate::programs::is_plain_path;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -38,7 +39,7 @@ impl DirSlot {
         if !self.code_places.is_empty() && (self.access != Access::Write || self.programs_write) {
             return Err("`code_places` is only for a slot that the plugin itself writes to".into());
         }
-        match self.code_places.iter().find(|place| place.split('/').any(|name| matches!(name, "" | "." | ".."))) {
+        match self.code_places.iter().find(|place| !is_plain_path(place)) {
             Some(place) => Err(format!("{place:?} in `code_places` must be a plain path, such as .git/info/exclude")),
             None => Ok(()),
         }

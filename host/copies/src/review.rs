@@ -25,7 +25,6 @@ pub struct Reviewer<'a> {
     hooks: PathBuf,
 }
 
-#[derive(Default)]
 pub struct Review<'a> {
     pub held: Vec<&'a Change>,
     pub left_out: Vec<String>,

@@ -32,6 +32,16 @@ impl Error {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self { kind, message: message.into() }
     }
+
+    pub fn forbidden(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Forbidden, message)
+    }
+}
+
+impl From<programs::Command> for jobs::Step {
+    fn from(command: programs::Command) -> Self {
+        Self { command, piped: false, tolerated: Vec::new() }
+    }
 }
 
 impl From<Denial> for Error {

@@ -130,7 +130,7 @@ fn own_checks() -> Result<Vec<Check>, Fault> {
 fn obstacles() -> Vec<Check> {
     let failed = |name, message| Check::new(name, Status::Fail, message);
     let kernel = cli::COPPERHEAD.check_kernel("do").err().map(|error| failed("kernel", error.message));
-    let history = git::clean_head().err().map(|fault| match fault.kind {
+    let history = git::repository().and_then(git::clean_head).err().map(|fault| match fault.kind {
         // That is how a tree is while someone works in it.
         Kind::Refusal => Check::new("repository", Status::Warn, fault.message),
         _ => failed("history", fault.message),

@@ -27,8 +27,7 @@ pub fn repository() -> Result<Repository, Fault> {
 }
 
 /// A dirty tree is a refusal, and any other fault is not.
-pub fn clean_head() -> Result<Head, Fault> {
-    let Repository { commit, branch, mut changes, .. } = repository()?;
+pub fn clean_head(Repository { commit, branch, mut changes, .. }: Repository) -> Result<Head, Fault> {
     let commit = commit.ok_or_else(|| Kind::Unavailable.because("The repository has no commits. Commit first."))?;
     changes.retain(|change| !is_litter(change));
     if !changes.is_empty() {

@@ -40,14 +40,16 @@ pub fn init(arguments: Arguments) -> Result<Envelope, Fault> {
     let Report { known: Scaffolded { mut created, skipped, refused }, mut whole } = Finished(output).report()?;
     save(&written, &mut seen)?;
 
-    let hook = git::repository().and_then(|repository| hook::install(&repository.hooks));
+    let (hook, is_dirty) = match git::repository() {
+        Ok(repository) => (hook::install(&repository.hooks), git::clean_head(repository).is_err()),
+        Err(fault) => (Err(fault), false),
+    };
     created.extend(hook.iter().filter_map(Hook::created).map(Into::into));
     whole["created"] = created.clone().into();
     whole["hookInstalled"] = matches!(hook, Ok(Hook::Created | Hook::Found)).into();
-    let is_dirty = hook.is_ok() && git::clean_head().is_err();
     let commit = "Nothing was committed, and copperhead_do refuses a dirty tree. Review the files and commit them.";
-    let next_steps =
-        is_dirty.then(|| commit.into()).into_iter().chain([hook.map_or_else(|fault| fault.message, Hook::describe)]);
+    let reminder = (hook.is_ok() && is_dirty).then(|| commit.into());
+    let next_steps = reminder.into_iter().chain([hook.map_or_else(|fault| fault.message, Hook::describe)]);
     let mut summary = format!("{} file(s) written, {} unchanged", created.len(), skipped.len());
     if !refused.is_empty() {
         summary += &format!("; left alone because they were edited by hand: {}", refused.join(", "));

@@ -144,7 +144,7 @@ impl Turn {
 
 fn start(work: Work) -> Result<Run, Fault> {
     let model = Model::choose()?;
-    let (design, head) = (Design::read()?, git::clean_head()?);
+    let (design, head) = (Design::read()?, git::clean_head(git::repository()?)?);
     if let Some(cause) = design.project.missing_schematic() {
         return Err(Kind::Unavailable.because(format!("No run can be verified, because {cause}.")));
     }

@@ -30,6 +30,15 @@ pub fn run_for<T: DeserializeOwned>(name: &str, command: Command) -> Result<T, F
     Ok(serde_json::from_str(result(name, &printed)?).map_err(|error| unexpected(name, &error.to_string()))?)
 }
 
+pub fn job<T: DeserializeOwned>(id: &str) -> Result<T, Fault> {
+    #[derive(serde::Deserialize)]
+    struct Detail<T> {
+        job: T,
+    }
+
+    Ok(run_for::<Detail<T>>("jobs get", PAPIO.command("jobs_get").args(["jobs", "get", "--json", "--", id]))?.job)
+}
+
 /// The JSON that a command printed. A few print lines of text first.
 pub fn result<'a>(name: &str, printed: &'a str) -> Result<&'a str, Error> {
     let printed = printed.trim();

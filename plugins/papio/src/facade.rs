@@ -13,7 +13,8 @@ use crate::table::{self, Command, Flag};
 use crate::{cli, extra};
 
 /// Finds papio's commands: searching for papers, acquiring and reading them, jobs, watches and Zotero. Without
-/// arguments it lists all that the installed papio has. With `name` it gives one command's arguments and flags, for papio_command_run.
+/// arguments it lists all that the installed papio has. With `name` it gives one command's arguments and flags,
+/// for papio_command_run.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Search {

@@ -83,7 +83,7 @@ pub fn give(command: &Command, flags: &[(&Flag, String)], positionals: &[String]
                 .fold(start, |preview, (name, value)| preview.fact(name, value))
         }
         name => command.args.iter().zip(positionals).fold(plain(name), |preview, (arg, id)| match arg.name {
-            "job-id" => preview.fact("Paper", job(id).map_or_else(unknown, |job| job.work.citation())),
+            "job-id" => preview.fact("Paper", cli::job::<Job>(id).map_or_else(unknown, |job| job.work.citation())),
             "watch-id" => preview.fact("Watch", watch(id).unwrap_or_else(unknown)),
             _ => preview,
         }),
@@ -115,7 +115,7 @@ fn of_plan(id: &str, confirmation: Option<&str>) -> Result<(), Fault> {
     };
     let manifest = plan.manifest_path.and_then(|path| DATA.open(&path).ok()).map(|(_, file)| file.sha256().to_owned());
     let preview = Preview::new("Import a paper into Zotero")
-        .fact("Paper", job(&plan.job_id)?.work.citation())
+        .fact("Paper", cli::job::<Job>(&plan.job_id)?.work.citation())
         .fact("Collection", plan.collection.as_deref().unwrap_or(NO_COLLECTION))
         .fact("In Zotero", effect);
     Ok(preview.give(&(file.sha256(), manifest))?)
@@ -138,19 +138,10 @@ fn of_backfill(flags: &[(&Flag, String)]) -> Result<(), Fault> {
     let items = cli::run_for::<Backfill>("zotio import-backfill", line)?.would_import.unwrap_or_default();
     let ids: Vec<String> = items.into_iter().map(|item| item.job_id).collect();
     let row = |Job { work, policy }| [work.citation(), policy.collection.unwrap_or(NO_COLLECTION.into())];
-    let rows = ids.iter().map(|id| job(id).map(row)).collect::<Result<Vec<_>, _>>()?;
+    let rows = ids.iter().map(|id| cli::job::<Job>(id).map(row)).collect::<Result<Vec<_>, _>>()?;
     Ok(Preview::new(format!("Import {} paper(s) into Zotero", ids.len()))
         .table(["Paper", "Collection"], rows)
         .give(&ids)?)
-}
-
-fn job(id: &str) -> Result<Job, Fault> {
-    #[derive(Deserialize)]
-    struct Detail {
-        job: Job,
-    }
-
-    Ok(cli::run_for::<Detail>("jobs get", PAPIO.command("jobs_get").args(["jobs", "get", "--json", "--", id]))?.job)
 }
 
 fn watch(id: &str) -> Result<String, Fault> {

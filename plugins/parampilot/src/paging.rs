@@ -57,8 +57,10 @@ pub fn by_ids(
 
 /// A job's result as it is if that fits, and otherwise with as many of its rows as do, from the cursor on.
 pub fn of_result(mut result: Outcome, cursor: &Option<Cursor>, budget: usize) -> Result<Outcome> {
-    let list = LISTS.into_iter().find_map(|key| Some((key, result.data[key].as_array()?.clone())));
-    let Some((key, rows)) = list.filter(|_| cursor.is_some() || result.size() > budget) else {
+    if cursor.is_none() && result.size() <= budget {
+        return Ok(result);
+    }
+    let Some((key, rows)) = LISTS.into_iter().find_map(|key| Some((key, result.data[key].as_array()?.clone()))) else {
         return if cursor.is_some() { Err(foreign_cursor()) } else { Ok(result) };
     };
     let parse =

@@ -73,11 +73,11 @@ fn a_grant_of_the_folder_above_gives_the_neighbours_and_not_the_repository() {
     bench.repo = moved;
     bench.grant(&format!("dirs.repo={}", bench.repo.display()));
     bench.grant(&format!("programs.copperhead.read={}", bench.sandbox.path("boards").display()));
-    bench.sandbox.write("boards/shared/own.kicad_sym", "MARK-neighbour");
+    bench.sandbox.write("boards/common/own.kicad_sym", "MARK-neighbour");
     bench.write(".env", "MARK-hidden");
     let read = |path: Value| ("read_file", json!({"path": path}));
     bench.model.play(vec![
-        vec![read("../shared/own.kicad_sym".into()), read(json!(bench.repo.join(".env")))],
+        vec![read("../common/own.kicad_sym".into()), read(json!(bench.repo.join(".env")))],
         finish("refuse", ""),
     ]);
     not_ok(bench.ask("Look around"));
@@ -122,10 +122,10 @@ fn kicad_finds_a_library_wherever_a_table_names_it() {
     assert_eq!(bench.ask("Make R1 22k").ok()["data"]["status"], "committed");
     assert_says(&bench.read("hardware/sym-lib-table"), &[bench.repo.to_str().unwrap()]);
 
-    let shared = bench.sandbox.write("shared/own.kicad_sym", &library);
-    name("${KIPRJMOD}/../../shared/own.kicad_sym");
-    assert_says(summary(&not_ok(check())), &[shared.to_str().unwrap(), "programs.copperhead.read"]);
-    bench.grant(&format!("programs.copperhead.read={}", shared.display()));
+    let common = bench.sandbox.write("common/own.kicad_sym", &library);
+    name("${KIPRJMOD}/../../common/own.kicad_sym");
+    assert_says(summary(&not_ok(check())), &[common.to_str().unwrap(), "programs.copperhead.read"]);
+    bench.grant(&format!("programs.copperhead.read={}", common.display()));
     check().ok();
 
     std::fs::remove_file(bench.repo.join("hardware/sym-lib-table")).unwrap();

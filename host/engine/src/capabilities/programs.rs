@@ -16,6 +16,7 @@ mod resolve;
 
 use std::collections::HashMap;
 use std::io;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use bulkhead_confine::launch::Supervisor;
@@ -24,12 +25,11 @@ use bulkhead_confine::record::{self, End, Record, Records};
 use bulkhead_policy::gaps::Gaps;
 use bulkhead_policy::home::Home;
 use bulkhead_policy::needs;
-use bulkhead_policy::text::unknown;
 use bulkhead_sys::kernel::Kernel;
+use bulkhead_sys::process::own_file;
 
 use crate::audit::{Deed, Ending, Entry, Event, Target};
 use crate::call::Call;
-use crate::wit::jobs::Step;
 use crate::wit::programs::{Command, Exit, Host, Output};
 use crate::wit::{Error, ErrorKind};
 use admit::{Admitted, Extras};
@@ -64,16 +64,14 @@ impl Host for Programs<'_> {
     fn check_kernel(&mut self, slot: String, shape: String) -> Result<(), Error> {
         let plugin = self.call.granted()?;
         plugin.grants.programs.of(&slot, &plugin.advisor)?;
-        let shapes = &plugin.manifest().programs[&slot].shapes;
-        let undeclared = || Error::new(ErrorKind::Forbidden, unknown("shape", &shape, shapes.keys()));
-        Gaps { plugin, kernel: Kernel::current() }.accepted(&slot, shapes.get(&shape).ok_or_else(undeclared)?)?;
+        let shape = admit::declared_shape(&plugin.manifest().programs[&slot], &shape)?;
+        Gaps { plugin, kernel: Kernel::current() }.accepted(&slot, shape)?;
         Ok(())
     }
 
     async fn run(&mut self, command: Command, progress: bool) -> wasmtime::Result<Result<Output, Error>> {
-        let (step, records) = (Step { command, piped: false, tolerated: Vec::new() }, self.records());
-        let supervisor = Supervisor::get();
-        Ok(match admit::admit(self.call, vec![step], records.new_run(), Extras::default()).await? {
+        let (records, supervisor) = (self.records(), Supervisor::get());
+        Ok(match admit::admit(self.call, vec![command.into()], records.new_run(), Extras::default()).await? {
             Ok(admitted) => self.run_once(supervisor, admitted, progress).await,
             Err(error) => Err(error),
         })
@@ -180,6 +178,13 @@ async fn launch(
     let error = Error::new(kind, message);
     witness.refusal(capability, &error, || targets);
     Err(error)
+}
+
+fn own_binary(needed_by: &str) -> Result<PathBuf, Error> {
+    own_file().map_err(|error| {
+        let message = format!("{needed_by} needs Bulkhead's binary, which has gone ({error}); restart the server");
+        Error::new(ErrorKind::Failed, message)
+    })
 }
 
 fn unreadable(error: io::Error) -> Error {

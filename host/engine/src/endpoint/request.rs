@@ -71,7 +71,9 @@ impl Checked {
     pub fn routes<'a>(&self, declared: &'a EndpointSlot) -> Result<Vec<(&'a String, &'a Route)>, Error> {
         let matching = declared.routes.iter().filter(|(_, route)| route.matches(self.method.as_str(), &self.path));
         match matching.collect::<Vec<_>>() {
-            none if none.is_empty() => Err(forbidden(format!("the plugin's manifest declares no route for {self}"))),
+            none if none.is_empty() => {
+                Err(Error::forbidden(format!("the plugin's manifest declares no route for {self}")))
+            }
             routes => Ok(routes),
         }
     }
@@ -126,12 +128,14 @@ fn locate(binding: &Binding, target: &str) -> Result<(Url, String), Error> {
         return Err(Error::new(ErrorKind::LimitExceeded, message));
     }
     if !target.starts_with('/') || !target.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'#') {
-        return Err(forbidden("a request's target is a percent-encoded path and query, starting with /"));
+        return Err(Error::forbidden("a request's target is a percent-encoded path and query, starting with /"));
     }
     let path = target.split('?').next().unwrap_or_default();
     let segments = path.split('/').map(plain_segment).collect::<Option<Vec<_>>>().filter(|_| !path.contains("//"));
     let segments = segments.ok_or_else(|| {
-        forbidden("a request's path may hold no dot segment, empty segment, semicolon, backslash or encoded slash")
+        Error::forbidden(
+            "a request's path may hold no dot segment, empty segment, semicolon, backslash or encoded slash",
+        )
     })?;
     let url = Url::parse(&format!("{}{target}", binding.origin)).map_err(|error| invalid(error.to_string()))?;
     Ok((url, segments.join("/")))
@@ -157,7 +161,7 @@ fn headers(binding: &Binding, given: &[(String, String)]) -> Result<HeaderMap, E
     for (name, value) in given {
         let name = HeaderName::try_from(name).map_err(|_| invalid("a header's name is not valid"))?;
         if is_reserved_header(binding, &name) {
-            return Err(forbidden(format!("only Bulkhead sets the header `{name}`")));
+            return Err(Error::forbidden(format!("only Bulkhead sets the header `{name}`")));
         }
         let value = HeaderValue::try_from(value)
             .map_err(|_| invalid(format!("the header `{name}` holds a line break or another control character")))?;
@@ -173,10 +177,6 @@ pub fn is_reserved_header(binding: &Binding, name: &HeaderName) -> bool {
     let is_reserved = |own: &&str| spelled == *own || (own.ends_with('-') && spelled.starts_with(own));
     let is_credential = |own: &String| own.replace('_', "-").eq_ignore_ascii_case(&spelled);
     HOST_HEADERS.iter().any(is_reserved) || binding.credentials.headers.keys().any(is_credential)
-}
-
-fn forbidden(message: impl Into<String>) -> Error {
-    Error::new(ErrorKind::Forbidden, message)
 }
 
 fn invalid(message: impl Into<String>) -> Error {

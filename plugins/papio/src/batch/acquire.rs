@@ -197,9 +197,6 @@ fn imports(submitted: &[Submission]) -> Result<Option<String>, Error> {
 
 /// Only the job knows the Zotero item that it will be attached to.
 fn with_item_key(entry: &Entry) -> Object {
-    let key = entry.job_id.as_ref().and_then(|job| {
-        let line = PAPIO.command("jobs_get").args(["jobs", "get", "--json", "--", job]);
-        cli::run_for::<Value>("jobs get", line).ok()?.pointer("/job/zotio_item_key").cloned()
-    });
+    let key = entry.job_id.as_ref().and_then(|id| cli::job::<Object>(id).ok()?.remove("zotio_item_key"));
     entry.work.clone().into_iter().chain(key.map(|key| ("zotio_item_key".into(), key))).collect()
 }

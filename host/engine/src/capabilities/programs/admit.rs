@@ -2,7 +2,7 @@
 
 use bulkhead_confine::plan::{Limit, Part, Plan, Step};
 use bulkhead_confine::record::Record;
-use bulkhead_manifest::programs::{Confinement, Shape};
+use bulkhead_manifest::programs::{Confinement, ProgramSlot, Shape};
 use bulkhead_policy::key::Kind;
 use bulkhead_policy::needs::Need;
 use bulkhead_policy::plugin::Plugin;
@@ -157,10 +157,7 @@ fn checked_step(call: &Call, asked: &Asked, is_job: bool) -> Result<(Step, Order
     let (plugin, command) = (&call.plugin, &asked.command);
     let grant = plugin.grants.programs.of(&command.slot, &plugin.advisor)?;
     let slot = &plugin.manifest().programs[&command.slot];
-    let shape = slot
-        .shapes
-        .get(&command.shape)
-        .ok_or_else(|| Error::new(ErrorKind::Forbidden, unknown("shape", &command.shape, slot.shapes.keys())))?;
+    let shape = declared_shape(slot, &command.shape)?;
     let gate = format!("{}.{}", command.slot, command.shape);
     let confinement = slot.confinement(shape);
     check_use(call, &gate, shape, &confinement, asked, is_job)?;
@@ -276,4 +273,8 @@ fn describe(asked: &Asked, step: &Step, discretion: &Discretion) -> String {
         lines.push(format!("(goes on after failing with {tolerated:?})"));
     }
     lines.join("\n")
+}
+
+pub fn declared_shape<'a>(slot: &'a ProgramSlot, name: &str) -> Result<&'a Shape, Error> {
+    slot.shapes.get(name).ok_or_else(|| Error::forbidden(unknown("shape", name, slot.shapes.keys())))
 }

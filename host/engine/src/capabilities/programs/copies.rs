@@ -116,7 +116,7 @@ impl From<Source> for helper::Source {
 }
 
 fn steps(commands: Vec<Command>) -> Vec<Step> {
-    commands.into_iter().map(|command| Step { command, piped: false, tolerated: Vec::new() }).collect()
+    commands.into_iter().map(Step::from).collect()
 }
 
 fn parsed<T: DeserializeOwned>(printed: &[u8]) -> Result<T, Error> {

@@ -10,11 +10,12 @@ use bulkhead_copies::{Destination, Landing, Layout, Source, Task, USER_HOME};
 use bulkhead_manifest::Access;
 use bulkhead_manifest::programs::{Confinement, PrivateCopy, Shape, is_plain_path};
 use bulkhead_policy::git_folder;
+use bulkhead_policy::kinds::programs::Program;
 use bulkhead_policy::needs::Need;
 use bulkhead_policy::plugin::Plugin;
 use bulkhead_policy::text::shortened;
-use bulkhead_sys::process::own_file;
 
+use super::own_binary;
 use super::resolve::{Resolved, Resolver};
 use crate::call::Call;
 use crate::gate::Discretion;
@@ -43,6 +44,7 @@ pub enum Purpose {
 pub struct Original<'a> {
     call: &'a Call,
     slot: &'a str,
+    grant: &'a Program,
     rules: &'a PrivateCopy,
     pub folder: PathBuf,
     /// The folder, and its repository if that lies elsewhere.
@@ -77,7 +79,9 @@ impl AskedCopy {
 
 pub fn require_no_copy(plugin: &Plugin, plan: &Plan) -> Result<(), Error> {
     match plan.steps.iter().find(|step| plugin.manifest().programs[&step.slot].copy.is_some()) {
-        Some(step) => Err(forbidden(format!("`{}` declares `copy`, so it runs only through `copies`", step.slot))),
+        Some(step) => {
+            Err(Error::forbidden(format!("`{}` declares `copy`, so it runs only through `copies`", step.slot)))
+        }
         None => Ok(()),
     }
 }
@@ -87,13 +91,13 @@ pub fn arrange(call: &Call, plan: &mut Plan, asked: &AskedCopy) -> Result<Vec<Ne
     asked.check()?;
     let slot = plan.steps[0].slot.clone();
     if plan.steps.iter().any(|step| step.slot != slot) {
-        return Err(forbidden("the commands in one copy must be of one program".into()));
+        return Err(Error::forbidden("the commands in one copy must be of one program"));
     }
     let (original, shapes) = (Original::of(call, &slot)?, &call.plugin.manifest().programs[&slot].shapes);
     let layout = Layout { original: original.folder.clone(), folder: plan.record.copy() };
     let commits = matches!(asked.purpose, Purpose::Commits(_));
     if commits && plan.steps.last().is_some_and(|step| shapes[&step.shape].read_only) {
-        return Err(forbidden("a job whose last shape is read-only cannot commit".into()));
+        return Err(Error::forbidden("a job whose last shape is read-only cannot commit"));
     }
     for step in &mut plan.steps {
         original.move_into(&layout, step, shapes[&step.shape].read_only, commits);
@@ -137,12 +141,13 @@ pub fn arrange(call: &Call, plan: &mut Plan, asked: &AskedCopy) -> Result<Vec<Ne
 impl<'a> Original<'a> {
     pub fn of(call: &'a Call, slot: &'a str) -> Result<Self, Error> {
         let plugin = call.granted()?;
-        plugin.grants.programs.of(slot, &plugin.advisor)?;
+        let grant = plugin.grants.programs.of(slot, &plugin.advisor)?;
         let rules = plugin.manifest().programs[slot].copy.as_ref();
-        let rules = rules.ok_or_else(|| forbidden(format!("the plugin's manifest declares no `copy` for `{slot}`")))?;
+        let rules =
+            rules.ok_or_else(|| Error::forbidden(format!("the plugin's manifest declares no `copy` for `{slot}`")))?;
         let folder = call.with_places(|places| places.roots(&rules.dir))?.swap_remove(0).path;
         let places = [folder.clone()].into_iter().chain(git_folder::outside(&folder)).collect();
-        Ok(Self { call, slot, rules, folder, places })
+        Ok(Self { call, slot, grant, rules, folder, places })
     }
 
     /// Bulkhead itself as a confined step, with this access to the user's repository.
@@ -169,20 +174,15 @@ impl<'a> Original<'a> {
             timeout_milliseconds,
             exclusive,
         };
-        let asked = Asked { command, piped: false, tolerated: Vec::new() };
-        let grant = plugin.grants.programs.of(slot, &plugin.advisor)?;
+        let asked = Asked::from(command);
         let mut resolved = self.call.with_places(|places| {
             let mut outside = self.places.iter().skip(1).zip(access);
             outside.try_for_each(|(repository, access)| places.check_for_program(repository, access))?;
-            Resolver::new(places, grant, &shape, &confinement, &asked).step(&[])
+            Resolver::new(places, self.grant, &shape, &confinement, &asked).step(&[])
         })?;
 
         let (step, mut runtime) = (&mut resolved.step, Runtime::default());
-        step.program = own_file().map_err(|error| {
-            let message =
-                format!("a private copy needs Bulkhead's binary, which has gone ({error}); restart the server");
-            Error::new(ErrorKind::Failed, message)
-        })?;
+        step.program = own_binary("a private copy")?;
         runtime.add_alone(&step.program);
         step.reach.execute.extend(runtime.execute);
         step.arguments = vec![bulkhead_copies::COMMAND.to_owned().into()];
@@ -225,8 +225,7 @@ impl<'a> Original<'a> {
     }
 
     fn neighbours(&self) -> Result<Vec<PathBuf>, Error> {
-        let plugin = &self.call.plugin;
-        let grant = plugin.grants.programs.of(self.slot, &plugin.advisor)?;
+        let grant = self.grant;
         let granted = self.call.with_places(|places| {
             grant.read.iter().chain(grant.write.iter()).map(|path| places.follow(path)).collect::<Result<Vec<_>, _>>()
         })?;
@@ -236,8 +235,4 @@ impl<'a> Original<'a> {
             .filter(|place| !place.starts_with(&self.folder))
             .collect())
     }
-}
-
-fn forbidden(message: String) -> Error {
-    Error::new(ErrorKind::Forbidden, message)
 }

@@ -8,10 +8,10 @@ use bulkhead_confine::plan::Part;
 use bulkhead_policy::key::Kind;
 use bulkhead_policy::kinds::logins::kubeconfig::Kubeconfig;
 use bulkhead_policy::plugin::Plugin;
-use bulkhead_sys::process::own_file;
 
 use super::logins::{self, Offer};
-use crate::wit::{Error, ErrorKind};
+use super::own_binary;
+use crate::wit::Error;
 
 #[derive(Default)]
 pub struct Kubeconfigs {
@@ -57,12 +57,7 @@ impl Kubeconfigs {
         if numbers.iter().all(Option::is_none) {
             return Ok(());
         }
-        let own = own_file().map_err(|error| {
-            Error::new(
-                ErrorKind::Failed,
-                format!("a login needs Bulkhead's binary, which has gone ({error}); restart the server"),
-            )
-        })?;
+        let own = own_binary("a login")?;
         let words = |number: usize| vec![own.to_string_lossy().into(), logins::ASK.into(), number.to_string()];
         let text = kubeconfig.copy(|login| numbers[login].map(words));
         self.copies.push(Duplicate { original: file.into(), name: format!("kubeconfig-{slot}"), text });

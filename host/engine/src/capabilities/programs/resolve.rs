@@ -129,7 +129,7 @@ impl<'a> Resolver<'a> {
             };
             if let Some(program) = runtime.programs.iter().find(is_inside) {
                 let (program, root, name) = (program.display(), root.display(), plugin.name());
-                return Err(forbidden(format!(
+                return Err(Error::forbidden(format!(
                     "{program} is in {root}, where {name} could replace it. Install it elsewhere, or grant a narrower folder"
                 )));
             }
@@ -181,7 +181,7 @@ impl<'a> Resolver<'a> {
             self.granted.locate(slot, spelled, access, Intent::FileOrFolder, LastLink::Follow)?;
         // A link that leads nowhere yet was not followed, and whoever is handed the path may not be confined.
         if real.ancestors().any(Path::is_symlink) {
-            return Err(forbidden(format!("{spelled} leads through a broken link")));
+            return Err(Error::forbidden(format!("{spelled} leads through a broken link")));
         }
         self.need(Need::Folder(slot.into(), real.clone(), access));
         match kind.write {
@@ -283,7 +283,7 @@ impl<'a> Resolver<'a> {
         let resolve = |root: PathBuf| {
             let real = if below.is_empty() { root.clone() } else { real_path(&root.join(below)) };
             if !real.starts_with(&root) {
-                return Err(forbidden(format!("{below} is a link that leaves {}", root.display())));
+                return Err(Error::forbidden(format!("{below} is a link that leaves {}", root.display())));
             }
             if access == Access::Write && !real.exists() {
                 self.granted.check_for_program(&real, access)?;
@@ -391,10 +391,6 @@ fn is(place: &Template, wanted: &Placeholder) -> bool {
 
 fn text(path: &Path) -> String {
     path.to_string_lossy().into()
-}
-
-fn forbidden(message: String) -> Error {
-    Error::new(ErrorKind::Forbidden, message)
 }
 
 /// `FOLDER/*SUFFIX` links each such entry of `target`, so that the child can write beside them.
