@@ -96,7 +96,10 @@ fn a_grant_is_in_the_config_whole_or_not_at_all() {
         let expected = [Vec::from_iter(is_in.then(|| json!(folder))), old].concat();
         assert!(!was_acknowledged || (is_in && roots() == expected));
         // A command that was killed just after its write looks like an edit by hand.
-        running.wait_until(|_| roots() == expected);
+        running.wait_until(|client| match client.call("file", json!({"op": "roots"})) {
+            overtaken if overtaken.is_error && overtaken.text.contains("changed during this call") => false,
+            outcome => outcome.ok() == json!(expected),
+        });
         assert_says(&sandbox.config(), "# The admin's comment");
     }
     assert!(audited(&sandbox, &["--event", "call"]) >= 60);
