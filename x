@@ -9,7 +9,7 @@ toolchain=${BULKHEAD_TOOLCHAIN:-$HOME/.cache/bulkhead/rust-$conda_rust}
 # A test joins a group with #[ignore = "slow group NAME: needs WHAT"].
 slow_groups=(cluster data disk kernel kills languages programs schema users)
 # These need a program that .ci/install does not provide. The group kernel runs guest, in its virtual machine.
-groups_by_name_only=(copperhead guest libreoffice papio later-papio)
+groups_by_name_only=(copperhead guest libreoffice pairs papio later-papio)
 
 usage() {
   cat <<'USAGE'

@@ -9,7 +9,7 @@ pub use landmark::{DISTINCTIVE, Survey};
 
 use crate::docx::{PendingKind, Tag};
 use crate::journal::{Bearings, Landmark};
-use crate::op::Op;
+use crate::op::{Addition, Op};
 use crate::redline::Redline;
 
 /// How many characters are kept on each side of a quote.
@@ -19,6 +19,12 @@ impl Bearings {
     /// Before the op is applied.
     pub fn take(op: &Op, redline: &Redline, is_known: impl Fn(&str) -> bool) -> Self {
         let named = op.node_id().into_iter().chain(op.beside().map(|beside| &*beside.node_id));
+        let target = if let Op::Add { addition: Addition::Reference { target_id }, .. } = op {
+            Some(&**target_id)
+        } else {
+            None
+        };
+        let named = named.chain(target);
         let landmark = |id: &str| Some((id.into(), Landmark::of(redline, redline.find_even_deleted(id).ok()?)));
         let around = op.target().and_then(|(needle, occurrence)| {
             let paragraph = redline.paragraph(redline.find(op.node_id()?).ok()?);
@@ -30,16 +36,20 @@ impl Bearings {
         });
         let subjects = match op {
             Op::DeleteParagraph { .. } | Op::DeleteRow { .. } => doomed_digests(op, redline),
-            Op::Reply { comment_id, .. } | Op::ResolveThread { comment_id, .. } => comment_digests(redline)
-                .into_iter()
-                .filter(|(id, _)| id == comment_id)
-                .map(|(_, digest)| digest)
-                .collect(),
+            Op::Reply { comment_id, .. } | Op::ResolveThread { comment_id, .. } | Op::DeleteComment { comment_id } => {
+                comment_digests(redline)
+                    .into_iter()
+                    .filter(|(id, _)| id == comment_id)
+                    .map(|(_, digest)| digest)
+                    .collect()
+            }
             Op::ResolveRevisions { revision_ids, .. } => {
                 let digests: HashMap<_, _> = revision_digests(redline).into_iter().collect();
                 revision_ids.iter().map(|id| digests.get(id).cloned().unwrap_or_default()).collect()
             }
-            _ if op.target().is_some() => op.node_id().and_then(|id| text_digest(redline, id)).into_iter().collect(),
+            _ if op.target().is_some() || matches!(op, Op::Join { .. }) => {
+                op.node_id().and_then(|id| text_digest(redline, id)).into_iter().collect()
+            }
             _ => Vec::new(),
         };
         let look_alikes = look_alikes(op, redline);
@@ -67,9 +77,18 @@ pub fn look_alikes(op: &Op, redline: &Redline) -> Option<usize> {
         Op::Comment { text, .. } | Op::Reply { text, .. } => {
             Some(redline.docx.comments().ok()?.iter().filter(|it| it.text == *text).count())
         }
+        Op::Join { .. } => {
+            let elements = redline
+                .docx
+                .revisions()
+                .iter()
+                .flat_map(|it| it.elements.iter().map(|id| redline.docx.part(it.part).xml.get(*id)));
+            Some(elements.filter(|it| it.tag() == Tag::Deletion && it.content().is_empty()).count())
+        }
         Op::MoveParagraph { .. } => {
             Some(redline.docx.revisions().iter().filter(|it| it.kind == PendingKind::Move).count())
         }
+        Op::Add { addition: Addition::Footnote, text, .. } => Some(redline.count_in_source(&format!(" {text}"))),
         _ => new_paragraph(op).map(|text| redline.count_in_source(text)),
     }
 }
@@ -83,6 +102,7 @@ pub fn new_paragraph(op: &Op) -> Option<&str> {
     let texts = match op {
         Op::InsertParagraph { value, .. } => std::slice::from_ref(&value.text),
         Op::InsertRow { cells, .. } => cells,
+        Op::InsertTable { rows, .. } => rows.first()?,
         _ => &[],
     };
     texts.iter().map(String::as_str).find(|text| !text.is_empty())

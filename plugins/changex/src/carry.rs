@@ -9,9 +9,11 @@ use fitting::{Fitter, Trace};
 
 use crate::docx::Docx;
 use crate::journal::{self, Entry, Header, Journal, LeftBehind, Record, Succession};
+use crate::op::Op;
 use crate::recorder::Recorder;
 use crate::refusal::Refusal;
 use crate::session::Session;
+use crate::untracked::Marking;
 
 /// `saves` has the number of events that there were at each save.
 pub fn carry_over(
@@ -20,6 +22,7 @@ pub fn carry_over(
     saves: &[usize],
     docx: &Rc<Docx>,
     header: impl Fn() -> Header,
+    mark_again: impl Fn(&Op) -> Option<Marking>,
 ) -> Result<Journal, Refusal> {
     let start = |header: Header| Journal::parse(journal::line(&header, &mut String::new()).as_bytes());
     let mut session = Session::new(Rc::clone(docx), start(header())?, |_| jiff::tz::Offset::UTC);
@@ -32,7 +35,21 @@ pub fn carry_over(
     }
     let last_on_node: HashMap<_, _> = old.active().map(|(index, entry)| (&entry.event.target.node_id, index)).collect();
     let mut recorder = Recorder::new(&mut session);
-    for (index, entry) in old.active() {
+    let is_unsent_marking = |(index, entry): &(usize, &Entry)| *index >= sent && entry.event.marking.is_some();
+    if let Some((_, entry)) = old.active().find(is_unsent_marking) {
+        let op = entry.op()?;
+        match mark_again(&op).map(|marking| recorder.add_marking(&op, marking, Some(&entry.event))) {
+            Some(Ok(_)) => {
+                report.carried_over += 1;
+                fitter = Fitter::new(old, &recorder.session().redline.docx);
+            }
+            _ => {
+                let reason = "this file has no untracked changes, or the one that we sent is gone";
+                report.left_behind.push(LeftBehind::new(entry, reason.into()));
+            }
+        }
+    }
+    for (index, entry) in old.active().filter(|it| !is_unsent_marking(it)) {
         let is_overtaken =
             last_on_node[&entry.event.target.node_id] > index && last_on_node[&entry.event.target.node_id] < sent;
         if traces[&index] != Trace::None || index < sent && (is_overtaken || !fitter.can_trace(entry)) {

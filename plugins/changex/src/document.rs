@@ -129,7 +129,8 @@ impl Document {
 
     /// Roughly the bytes that this holds.
     pub fn memory(&self) -> usize {
-        self.session.redline.docx.memory() + 4 * self.session.journal.bytes().len()
+        let (source, docx) = (&self.session.source, &self.session.redline.docx);
+        source.memory() + usize::from(docx.is_marked) * docx.memory() + 4 * self.session.journal.bytes().len()
     }
 
     fn load(
@@ -188,7 +189,7 @@ pub fn resolve_source(path: &str) -> Result<String, Fault> {
     Ok(DOCUMENTS.resolve(path)?)
 }
 
-pub fn is_docx(path: &str) -> bool {
+fn is_docx(path: &str) -> bool {
     path.to_ascii_lowercase().ends_with(".docx")
 }
 
@@ -196,7 +197,7 @@ fn first_line(source: &File, session_id: String) -> String {
     journal::line(&Header::new(source.path(), source.sha256(), session_id, now()), &mut String::new())
 }
 
-fn read_source(path: &str) -> Result<(Docx, File), Fault> {
+pub fn read_source(path: &str) -> Result<(Docx, File), Fault> {
     let refuse = |cause: &str| Err(Code::OpenFailed.because(cause).about(path).into());
     match DOCUMENTS.stat(path)? {
         None => return refuse("there is no such file"),

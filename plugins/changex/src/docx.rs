@@ -1,10 +1,12 @@
 //! A Word file as it was opened. Nothing here ever changes: edits are laid over it by `redline`.
 
+mod adoption;
 mod comments;
 mod controls;
 mod dates;
 mod draft;
 mod glyphs;
+mod links;
 mod nodes;
 mod numbering;
 mod numerals;
@@ -23,10 +25,13 @@ mod xml;
 use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 
+pub use adoption::Stretch as NodeStretch;
 pub use comments::Comment;
 pub use controls::{Control, ControlKind};
-pub use draft::{Draft, Patch};
+pub use draft::{Draft, Patch, removal, spliced};
 pub use glyphs::{drawn_text, plain_text};
+pub use links::{Link, relationship_type};
+use links::{folder_of, join, links_of, relationships_name};
 pub use nodes::{Location, Node};
 pub use numbering::{Counters, Lists, Number};
 pub use package::MAX_FILE_BYTES;
@@ -35,7 +40,7 @@ pub use protection::Protection;
 pub use resolve::{MOVED_BOOKMARK, bookmarked_paragraph, other_side_of_move, resolve};
 pub use revisions::{Pending, PendingKind};
 pub use stores::Binding;
-pub use styles::{Style, Styles};
+pub use styles::{MAX_ANCESTORS, Style, Styles};
 pub use symbols::SymbolFont;
 pub use tag::{COMPATIBILITY, Tag};
 pub use ties::{Ties, named_bookmarks};
@@ -67,11 +72,13 @@ pub struct Docx {
     pub annotation_ids: HashSet<u32>,
     /// The entries of the parts that hold revisions.
     revised: HashSet<usize>,
+    /// Whether this is a source with its untracked changes marked.
+    pub is_marked: bool,
     /// Whether it has any field, link or content control.
     pub may_have_ties: bool,
-    numbering: Option<Xml>,
+    pub numbering: Option<Xml>,
     /// The parts that the main one refers to.
-    related: Vec<Relationship>,
+    related: Vec<Link>,
     lists: OnceCell<Lists>,
     comments: OnceCell<Result<Vec<Comment>, Refusal>>,
     revisions: OnceCell<Vec<Pending>>,
@@ -86,20 +93,15 @@ pub struct Part {
     pub entry: usize,
     pub xml: Xml,
     pub location: Location,
-    /// Where its links lead, by relationship id.
-    links: OnceCell<HashMap<String, String>>,
-}
-
-struct Relationship {
-    kind: String,
-    target: String,
+    /// By their ids.
+    links: OnceCell<HashMap<String, Link>>,
 }
 
 impl Docx {
     pub fn open(bytes: Vec<u8>) -> Result<Self, Refusal> {
         let not_word = || Code::OpenFailed.because("it is a zip file, but holds no Word document");
         let package = Package::open(bytes)?;
-        let main = relationships(&package, "")?.into_iter().find(|related| related.kind == "officeDocument");
+        let main = links_of(&package, "")?.into_iter().find(|related| related.kind() == "officeDocument");
         let main = main.ok_or_else(not_word)?;
         let missing = || {
             Code::OpenFailed
@@ -110,13 +112,13 @@ impl Docx {
         let body = xml.root().child(Tag::Body).ok_or_else(not_word)?.id;
         let mut parts = vec![Part { entry, xml, location: Location::Body, links: OnceCell::new() }];
 
-        let related = relationships(&package, &main.target)?.into_iter();
+        let related = links_of(&package, &main.target)?.into_iter().filter(|link| !link.is_external);
         let mut related: Vec<_> =
             related.filter_map(|related| Some((package.find(&related.target)?, related))).collect();
         let mut seen = HashSet::from([entry]);
         related.retain(|(entry, _)| seen.insert(*entry));
         related.sort_by(|(_, a), (_, b)| (a.target.len(), &a.target).cmp(&(b.target.len(), &b.target)));
-        let of_kind = |kind: &'static str| related.iter().filter(move |(_, related)| related.kind == kind);
+        let of_kind = |kind: &'static str| related.iter().filter(move |(_, related)| related.kind() == kind);
         let (mut annotation_ids, mut revised, mut may_have_ties) = (HashSet::new(), HashSet::new(), false);
         let mut survey = |entry: usize, xml: &Xml| {
             let elements = xml.root().subtree().inspect(|element| may_have_ties |= element.tag().can_tie());
@@ -128,7 +130,7 @@ impl Docx {
             }
         };
         survey(entry, &parts[0].xml);
-        let mut load = |(entry, related): &(usize, Relationship)| {
+        let mut load = |(entry, related): &(usize, Link)| {
             parse(&package, *entry, &related.target).inspect(|xml| survey(*entry, xml))
         };
         for (kind, location) in STORIES {
@@ -152,6 +154,7 @@ impl Docx {
             node_by_id,
             annotation_ids,
             revised,
+            is_marked: false,
             may_have_ties,
             numbering,
             related,
@@ -193,6 +196,14 @@ impl Docx {
         self.node_at(part, paragraph).filter(|node| self.nodes[*node].element == paragraph.id)
     }
 
+    /// New text tells best where a change is: a move's destination, or the paragraph after a typed mark.
+    pub fn node_of_revision(&self, pending: &Pending) -> Option<usize> {
+        let xml = &self.parts.get(pending.part)?.xml;
+        let mut elements = pending.elements.iter().map(|id| xml.get(*id));
+        let new_text = elements.find(|element| element.tag() == Tag::Insertion && element.children().next().is_some());
+        self.node_at(pending.part, new_text.unwrap_or(xml.get(pending.elements[0])))
+    }
+
     /// The indexes go on from the parts with text into those with definitions.
     pub fn part(&self, part: usize) -> &Part {
         self.parts.get(part).unwrap_or_else(|| &self.definitions()[part - self.parts.len()])
@@ -221,7 +232,7 @@ impl Docx {
 
     /// The name of the part with this type of relationship to the main one.
     pub fn related(&self, kind: &str) -> Option<&str> {
-        self.related.iter().find(|related| related.kind == kind).map(|related| related.target.as_str())
+        self.related.iter().find(|related| related.kind() == kind).map(|related| related.target.as_str())
     }
 
     pub fn load(&self, name: &str) -> Result<Option<Xml>, Refusal> {
@@ -248,21 +259,26 @@ impl Docx {
         self.lists.get_or_init(|| self.numbering.as_ref().map(Lists::read).unwrap_or_default())
     }
 
-    /// The address behind a link's `r:id`.
-    pub fn link_target(&self, part: usize, id: &str) -> Option<&str> {
-        let links = &self.parts[part].links;
-        let read = || {
-            let xml = self.load(&relationships_name(&self.part_name(part))).ok()??;
-            let pair = |link: Element| Some((link.attribute("Id")?.into(), link.attribute("Target")?.into()));
-            Some(xml.root().children().filter_map(pair).collect())
-        };
-        links.get_or_init(|| read().unwrap_or_default()).get(id).map(String::as_str)
+    /// The relationship behind an `r:id`.
+    pub fn link(&self, part: usize, id: &str) -> Option<&Link> {
+        let by_id = |links: Vec<Link>| links.into_iter().map(|link| (link.id.clone(), link)).collect();
+        self.parts[part].links.get_or_init(|| by_id(self.links(&self.part_name(part)).unwrap_or_default())).get(id)
+    }
+
+    /// The relationships of a part. The package itself has the empty name.
+    pub fn links(&self, source: &str) -> Result<Vec<Link>, Refusal> {
+        links_of(&self.package, source)
     }
 
     /// The part behind a relationship's id.
     pub fn linked_part(&self, part: usize, id: &str) -> Option<Xml> {
-        let name = self.part_name(part);
-        self.load(&join(name.rsplit_once('/').map_or("", |(folder, _)| folder), self.link_target(part, id)?)).ok()?
+        self.load(&self.link(part, id)?.target).ok()?
+    }
+
+    /// Absent unless the part holds text of the document's.
+    pub fn part_named(&self, name: &str) -> Option<usize> {
+        let entry = self.package.find(name)?;
+        self.parts.iter().position(|part| part.entry == entry)
     }
 
     /// Roughly the bytes that this holds.
@@ -276,37 +292,4 @@ impl Docx {
 
 fn parse(package: &Package, entry: usize, name: &str) -> Result<Xml, Refusal> {
     package.unpack(entry).and_then(Xml::parse).map_err(|refusal| refusal.about(name))
-}
-
-/// The parts that `source` refers to. The package itself has the empty name.
-fn relationships(package: &Package, source: &str) -> Result<Vec<Relationship>, Refusal> {
-    let (folder, name) = (source.rsplit_once('/').map_or("", |(folder, _)| folder), relationships_name(source));
-    let Some(entry) = package.find(&name) else { return Ok(Vec::new()) };
-    let xml = parse(package, entry, &name)?;
-    let internal = xml.root().children().filter(|link| link.attribute("TargetMode").as_deref() != Some("External"));
-    let related = internal.filter_map(|link| {
-        // Strict and Transitional types differ only before the last segment.
-        let kind = link.attribute("Type")?.rsplit('/').next()?.to_owned();
-        let target = join(folder, &link.attribute("Target")?);
-        Some(Relationship { kind, target })
-    });
-    Ok(related.collect())
-}
-
-fn relationships_name(source: &str) -> String {
-    let (folder, file) = source.rsplit_once('/').unwrap_or(("", source));
-    join(folder, &format!("_rels/{file}.rels"))
-}
-
-fn join(folder: &str, target: &str) -> String {
-    let base = if target.starts_with('/') { "" } else { folder };
-    let mut segments = Vec::new();
-    for segment in base.split('/').chain(target.split('/')) {
-        match segment {
-            "" | "." => {}
-            ".." => _ = segments.pop(),
-            _ => segments.push(segment),
-        }
-    }
-    segments.join("/")
 }

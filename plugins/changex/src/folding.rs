@@ -33,6 +33,10 @@ impl Folded {
         folded
     }
 
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
     pub fn is_blank(&self) -> bool {
         self.text.trim().is_empty()
     }

@@ -146,6 +146,13 @@ impl Journal {
         })
     }
 
+    /// One event, or all of a group.
+    pub fn find_all(&self, op_id: &str) -> Result<Vec<usize>, Refusal> {
+        let is_member = |index: &usize| self.entries[*index].event.group.as_deref() == Some(op_id);
+        let members: Vec<_> = (0..self.entries.len()).filter(is_member).collect();
+        if members.is_empty() { Ok(vec![self.find(op_id)?]) } else { Ok(members) }
+    }
+
     pub fn active(&self) -> impl Iterator<Item = (usize, &Entry)> {
         self.entries.iter().enumerate().filter(|(_, entry)| entry.is_active())
     }
@@ -224,6 +231,8 @@ impl Event {
             rules: Some(Rules::Drafting),
             bearings: None,
             utc_offset: None,
+            group: None,
+            marking: None,
             batch_remaining: None,
             seal: None,
         };

@@ -36,7 +36,8 @@ pub struct Saves {
 pub struct Begun {
     pub path: String,
     pub sha256: String,
-    pub length: usize,
+    /// Absent for a review, which no later round stems from.
+    pub length: Option<usize>,
 }
 
 impl Mark {
@@ -100,11 +101,11 @@ impl Saves {
         self.copies.iter().find(|copy| copy.path() == path)
     }
 
-    pub fn add(&mut self, copy: File, length: usize) {
+    pub fn add(&mut self, copy: File, length: Option<usize>) {
         self.copies.retain(|known| known.path() != copy.path());
         self.copies.insert(0, copy);
         self.copies.truncate(KEPT_SAVES);
-        if !self.lengths.contains(&length) {
+        if let Some(length) = length.filter(|it| !self.lengths.contains(it)) {
             self.lengths.insert(0, length);
         }
     }

@@ -5,6 +5,9 @@
 
 mod bearings;
 mod carry;
+mod citations;
+mod clause_changes;
+mod compare;
 mod desk;
 mod document;
 mod docx;
@@ -18,19 +21,26 @@ mod journal;
 mod journal_file;
 mod ledger;
 mod op;
+mod outbox;
 mod outline;
 mod page;
 mod preview;
 mod recorder;
 mod redline;
 mod refusal;
+mod renaming;
 mod replay;
 mod review;
 mod saving;
+mod scrub;
 mod search;
 mod session;
 mod succession;
+mod terms;
 mod tools;
+mod transcript;
+mod untracked;
+mod wording;
 
 use bulkhead_sdk::{Error, Failure, Plugin};
 

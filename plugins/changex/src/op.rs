@@ -1,3 +1,5 @@
+use std::ops::Not;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +16,9 @@ pub enum Op {
         after: String,
         #[serde(skip_serializing_if = "Option::is_none")]
         occurrence: Option<usize>,
+        /// A field whose text is in both wordings stays, however much more that marks.
+        #[serde(default, skip_serializing_if = "Not::not")]
+        keeps_fields: bool,
     },
     #[serde(rename = "text.delete")]
     Delete {
@@ -31,6 +36,32 @@ pub enum Op {
         #[serde(skip_serializing_if = "Option::is_none")]
         occurrence: Option<usize>,
     },
+    /// Beside its anchor, or else at that end of the paragraph.
+    #[serde(rename = "inline.insert")]
+    Add {
+        node_id: String,
+        anchor: Option<String>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        occurrence: Option<usize>,
+        side: Side,
+        text: String,
+        #[serde(flatten)]
+        addition: Addition,
+    },
+    #[serde(rename = "node.split")]
+    Split {
+        node_id: String,
+        anchor: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        occurrence: Option<usize>,
+        side: Side,
+    },
+    /// With the next paragraph, and `text` between them.
+    #[serde(rename = "node.join")]
+    Join { node_id: String, text: String },
+    /// Without a level, the number goes.
+    #[serde(rename = "list.level")]
+    SetLevel { node_id: String, level: Option<usize> },
     #[serde(rename = "style.change")]
     Restyle { node_id: String, style: String, before: String },
     #[serde(rename = "node.insert")]
@@ -61,7 +92,11 @@ pub enum Op {
         node_id: String,
         #[serde(flatten)]
         to: Destination,
+        #[serde(default, skip_serializing_if = "Not::not")]
+        with_sub_clauses: bool,
     },
+    #[serde(rename = "table.insert")]
+    InsertTable { beside: Beside, rows: Vec<Vec<String>> },
     #[serde(rename = "table.row.insert")]
     InsertRow { beside: Beside, cells: Vec<String> },
     #[serde(rename = "table.row.delete")]
@@ -82,8 +117,28 @@ pub enum Op {
     Reply { comment_id: String, text: String },
     #[serde(rename = "comment.resolve")]
     ResolveThread { comment_id: String, resolved: bool },
+    #[serde(rename = "comment.delete")]
+    DeleteComment { comment_id: String },
+    /// Its event has the marks, and all other events apply to the source with those.
+    #[serde(rename = "untracked.mark")]
+    MarkUntracked { sent: String, sent_sha256: String },
     #[serde(rename = "revision.resolve")]
     ResolveRevisions { verdict: Verdict, revision_ids: Vec<String> },
+}
+
+/// What an added text is.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "as", rename_all = "lowercase")]
+pub enum Addition {
+    Text,
+    Link {
+        url: String,
+    },
+    /// The text is what it showed when it was made.
+    Reference {
+        target_id: String,
+    },
+    Footnote,
 }
 
 /// An event is replayed by the rules that it was made under, as later events quote the text that those gave.
@@ -129,6 +184,8 @@ pub struct ParagraphValue {
     #[serde(default)]
     pub text: String,
     pub style: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub level: Option<usize>,
 }
 
 /// Each is switched on, switched off, or left as it is.
@@ -148,6 +205,10 @@ impl Op {
             Self::Replace { node_id, .. }
             | Self::Delete { node_id, .. }
             | Self::Insert { node_id, .. }
+            | Self::Add { node_id, .. }
+            | Self::Split { node_id, .. }
+            | Self::Join { node_id, .. }
+            | Self::SetLevel { node_id, .. }
             | Self::Restyle { node_id, .. }
             | Self::DeleteParagraph { node_id, .. }
             | Self::DeleteRow { node_id }
@@ -160,13 +221,22 @@ impl Op {
 
     pub fn node_ids_mut(&mut self) -> Vec<&mut String> {
         match self {
-            Self::MoveParagraph { node_id, to: Destination::Beside { beside } } => vec![node_id, &mut beside.node_id],
-            Self::InsertParagraph { to: Destination::Beside { beside }, .. } | Self::InsertRow { beside, .. } => {
+            Self::MoveParagraph { node_id, to: Destination::Beside { beside }, .. } => {
+                vec![node_id, &mut beside.node_id]
+            }
+            Self::Add { node_id, addition: Addition::Reference { target_id }, .. } => vec![node_id, target_id],
+            Self::InsertParagraph { to: Destination::Beside { beside }, .. }
+            | Self::InsertRow { beside, .. }
+            | Self::InsertTable { beside, .. } => {
                 vec![&mut beside.node_id]
             }
             Self::Replace { node_id, .. }
             | Self::Delete { node_id, .. }
             | Self::Insert { node_id, .. }
+            | Self::Add { node_id, .. }
+            | Self::Split { node_id, .. }
+            | Self::Join { node_id, .. }
+            | Self::SetLevel { node_id, .. }
             | Self::Restyle { node_id, .. }
             | Self::DeleteParagraph { node_id, .. }
             | Self::DeleteRow { node_id }
@@ -181,7 +251,8 @@ impl Op {
         match self {
             Self::InsertParagraph { to: Destination::Beside { beside }, .. }
             | Self::MoveParagraph { to: Destination::Beside { beside }, .. }
-            | Self::InsertRow { beside, .. } => Some(beside),
+            | Self::InsertRow { beside, .. }
+            | Self::InsertTable { beside, .. } => Some(beside),
             _ => None,
         }
     }
@@ -191,6 +262,8 @@ impl Op {
         match self {
             Self::Replace { before, occurrence, .. }
             | Self::Delete { before, occurrence, .. }
+            | Self::Add { anchor: Some(before), occurrence, .. }
+            | Self::Split { anchor: before, occurrence, .. }
             | Self::Comment { anchor: Some(before), occurrence, .. }
             | Self::Format { text: Some(before), occurrence, .. }
             | Self::Insert { before_anchor: Some(before), occurrence, .. } => Some((before, *occurrence)),
@@ -207,7 +280,10 @@ impl Op {
 
     pub fn added_text(&self) -> &str {
         match self {
-            Self::Replace { after: text, .. } | Self::Insert { text, .. } => text,
+            Self::Replace { after: text, .. }
+            | Self::Insert { text, .. }
+            | Self::Add { text, .. }
+            | Self::Join { text, .. } => text,
             Self::InsertParagraph { value, .. } => &value.text,
             _ => "",
         }
@@ -217,6 +293,8 @@ impl Op {
         if let Self::Replace { occurrence, .. }
         | Self::Delete { occurrence, .. }
         | Self::Insert { occurrence, .. }
+        | Self::Add { occurrence, .. }
+        | Self::Split { occurrence, .. }
         | Self::Format { occurrence, .. }
         | Self::Comment { occurrence, .. } = self
         {

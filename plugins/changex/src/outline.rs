@@ -33,6 +33,8 @@ pub struct Setting {
     #[serde(flatten)]
     number: Option<Number>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    level: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     heading_level: Option<u8>,
     #[serde(skip_serializing_if = "Option::is_none")]
     column: Option<usize>,
@@ -48,6 +50,7 @@ impl Setting {
         let (location, number) = (redline.location(node), redline.number(node).cloned());
         Self {
             location,
+            level: number.as_ref().and(redline.list_item(node)).map(|(_, depth)| depth),
             number,
             heading_level: redline.heading_level(node),
             column: redline.column(node),

@@ -21,6 +21,11 @@ impl Page {
         Self { next_cursor: (end < total).then(|| end.to_string()), total, range: start.min(total)..end.min(total) }
     }
 
+    /// This page of a list.
+    pub fn of<T>(&self, all: impl IntoIterator<Item = T>) -> Vec<T> {
+        all.into_iter().skip(self.range.start).take(self.range.len()).collect()
+    }
+
     /// The page's indexes, were the list endless.
     pub fn wanted(cursor: Option<&str>, limit: i64) -> Range<usize> {
         let start = match cursor.unwrap_or_default().trim().parse::<usize>() {

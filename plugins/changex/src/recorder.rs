@@ -10,11 +10,14 @@ use crate::op::{Op, Side};
 use crate::redline::{Broken, Revision, Updated};
 use crate::refusal::{Code, Refusal};
 use crate::session::{Session, author_of};
+use crate::untracked::Marking;
 
 pub struct Recorder<'a> {
     session: &'a mut Session,
     author: String,
     pub has_stale_ids: bool,
+    /// For the events from here on.
+    pub group: Option<String>,
     landmarked: HashSet<String>,
     provenance: Provenance,
     utc_offset: Option<i32>,
@@ -25,7 +28,7 @@ pub struct Recorder<'a> {
 
 #[derive(Serialize)]
 pub struct Recorded {
-    op_id: String,
+    pub op_id: String,
     seq: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub node_id: Option<String>,
@@ -57,6 +60,7 @@ impl<'a> Recorder<'a> {
             session,
             author,
             has_stale_ids: false,
+            group: None,
             landmarked,
             provenance,
             utc_offset: None,
@@ -74,7 +78,20 @@ impl<'a> Recorder<'a> {
     pub fn repeat(&mut self, op: &Op, earlier: &Event) -> Result<Recorded, Refusal> {
         let provenance = Provenance { ts: Some(earlier.ts.clone()), ..earlier.provenance.clone() };
         self.sign(author_of(earlier, None), provenance, earlier.utc_offset);
+        self.group = earlier.group.clone();
         self.add_as(op, earlier.op_id.clone(), earlier.provenance.rationale.clone())
+    }
+
+    /// As a call's first event. `earlier` is the one of an earlier journal that this repeats.
+    pub fn add_marking(&mut self, op: &Op, marking: Marking, earlier: Option<&Event>) -> Result<Recorded, Refusal> {
+        self.session.redline.check(op)?;
+        self.session.stage_marking(&marking)?;
+        let recorded = match earlier {
+            Some(earlier) => self.repeat(op, earlier)?,
+            None => self.add_as(op, system::random_uuid().to_string(), None)?,
+        };
+        self.events[0].marking = Some(marking);
+        Ok(recorded)
     }
 
     pub fn count(&self) -> usize {
@@ -113,7 +130,11 @@ impl<'a> Recorder<'a> {
             let detail = "the source has changed, and ids may have shifted. Find the place again before an edit that quotes no text";
             return Err(Code::SourceChanged.because(detail));
         }
-        self.add_as(op, system::random_uuid().to_string(), rationale)
+        let (mut op, redline) = (op.clone(), &self.session.redline);
+        for id in op.node_ids_mut() {
+            *id = redline.node_id(redline.find_even_deleted(id)?).into();
+        }
+        self.add_as(&op, system::random_uuid().to_string(), rationale)
     }
 
     fn add_as(&mut self, op: &Op, op_id: String, rationale: Option<String>) -> Result<Recorded, Refusal> {
@@ -129,7 +150,7 @@ impl<'a> Recorder<'a> {
         self.session.stage(op, revision)?;
         self.landmarked.extend(bearings.landmarks.keys().cloned());
         let redline = &self.session.redline;
-        let anchor = op.beside().filter(|beside| beside.side == Side::After);
+        let anchor = op.beside().filter(|beside| beside.side == Side::After && !matches!(op, Op::InsertTable { .. }));
         let placement = anchor.and_then(|anchor| redline.placement_note(&anchor.node_id, revision));
         let note = placement.into_iter().chain(orphans).reduce(|first, second| format!("{first} {second}"));
         let also_removed = redline.lost(belongings);
@@ -145,6 +166,7 @@ impl<'a> Recorder<'a> {
         let event = Event {
             bearings: Some(bearings),
             utc_offset: self.utc_offset,
+            group: self.group.clone(),
             ..Event::after(last, op_id, op, target, provenance, &self.author)
         };
         let (op_id, seq, provenance_source) = (event.op_id.clone(), event.seq, event.provenance.provenance_source);

@@ -1,5 +1,6 @@
 //! The pending changes to a document: the result of applying ops, in order, to its source.
 
+mod additions;
 mod blocks;
 mod change;
 mod clauses;
@@ -10,48 +11,59 @@ mod fields;
 mod guards;
 mod item;
 mod layout;
+mod levels;
 mod look;
 mod losses;
 mod markup;
 mod matching;
 mod moves;
+mod new_references;
+mod notes;
 mod paragraph;
 mod particulars;
 mod properties;
+mod reading;
 mod references;
 mod rows;
 mod runs;
 mod save;
+mod splits;
 mod structure;
+mod tables;
 mod threads;
 mod typed_references;
 mod typing;
 mod verdicts;
 mod view;
-mod wording;
 
 use std::cell::OnceCell;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
+pub use comment_parts::{initials, remove_comments};
+use item::Origin;
 use layout::Layout;
+pub use look::LARGEST_UNREADABLE;
 use look::Lens;
+pub use markup::RevisionIds;
 pub use matching::match_starts;
 use matching::{Point, Selection};
 pub use paragraph::Paragraph;
 pub use particulars::{Particulars, Stretch};
+pub use properties::rank;
+pub use reading::{Line, Reader};
 use references::References;
-pub use references::{Broken, Updated};
+pub use references::{Broken, Reference, Updated};
 pub use rows::continues_merge;
 pub use save::{Attribution, Edition, Saved};
 use threads::Discussion;
 pub use threads::{CommentKey, Remark, Thread};
-pub use typed_references::TypedReference;
+pub use typed_references::{TypedReference, cited_numbers};
 
 use bulkhead_sdk::text::quoted;
 
 use crate::docx::{self, Docx, Number, Verdicts};
-use crate::op::{Beside, Destination, Op, Rules};
+use crate::op::{Addition, Beside, Destination, Op, Rules};
 use crate::refusal::{Code, Refusal};
 
 /// The index in the journal of the event that made a change.
@@ -75,7 +87,11 @@ pub struct Redline {
     references: References,
     /// The node that each op changed or made.
     touched: HashMap<Revision, usize>,
+    /// The nodes that have given text to another, or taken some.
+    reshaped: BTreeSet<usize>,
     numbers: OnceCell<HashMap<usize, Number>>,
+    /// By the part of the reference, and the reference.
+    note_numbers: OnceCell<HashMap<(usize, Origin), usize>>,
 }
 
 #[derive(Clone)]
@@ -114,7 +130,9 @@ impl Redline {
             counted: 0,
             layout: Layout::default(),
             touched: HashMap::new(),
+            reshaped: BTreeSet::new(),
             numbers: OnceCell::new(),
+            note_numbers: OnceCell::new(),
         }
     }
 
@@ -125,6 +143,9 @@ impl Redline {
         match op {
             Op::Reply { comment_id, text } => self.reply(comment_id, text, revision)?,
             Op::ResolveThread { comment_id, resolved } => self.resolve_thread(comment_id, *resolved)?,
+            Op::DeleteComment { comment_id } => self.delete_comment(comment_id)?,
+            Op::MarkUntracked { .. } if self.docx.is_marked => {}
+            Op::MarkUntracked { .. } => return Err(Code::ReplayFailed.because("its marks do not fit this document")),
             Op::ResolveRevisions { verdict, revision_ids } => {
                 self.update_references();
                 self.resolve_revisions(revision_ids, *verdict)?;
@@ -142,7 +163,7 @@ impl Redline {
             }
             _ => None,
         };
-        let node = match op {
+        let mut node = match op {
             Op::InsertParagraph { to: Destination::Beside { beside }, value } => {
                 self.insert_paragraph(beside, value, revision, rules)?
             }
@@ -150,16 +171,24 @@ impl Redline {
                 self.insert_at_index(*position, value, revision)
             }
             Op::InsertRow { beside, cells } => self.insert_row(beside, cells, revision, rules)?,
+            Op::InsertTable { beside, rows } => self.insert_table(beside, rows, revision)?,
             Op::Comment { node_id, change: Some(_), .. } => self.find_even_deleted(node_id)?,
             _ => self.find(op.node_id().unwrap_or_default())?,
         };
         let place = Place { row, ..self.place(node, op)? };
         match op {
-            Op::InsertParagraph { .. } | Op::InsertRow { .. } => {}
+            Op::InsertParagraph { .. } | Op::InsertRow { .. } | Op::InsertTable { .. } => {}
+            Op::Split { anchor, occurrence, side, .. } => {
+                node = self.split(node, (anchor, *occurrence), *side, revision)?
+            }
+            Op::Join { text, .. } => node = self.join(node, text, revision)?,
+            Op::SetLevel { level, .. } => self.set_level(node, *level, revision)?,
+            Op::Add { addition, .. } if *addition != Addition::Text => self.add_object(node, op, revision)?,
             Op::DeleteParagraph { .. } => self.delete_paragraph(node, revision),
             Op::DeleteRow { .. } => self.delete_row(node, revision)?,
-            Op::MoveParagraph { to: Destination::Beside { beside }, .. } => {
-                self.move_paragraph(node, beside, revision, rules)?
+            Op::MoveParagraph { to: Destination::Beside { beside }, with_sub_clauses, .. } => {
+                let nodes = if *with_sub_clauses { self.whole_clause(node)? } else { vec![node] };
+                self.move_paragraphs(&nodes, beside, revision, rules)?
             }
             Op::MoveParagraph { to: Destination::Index { position }, .. } => {
                 self.move_to_index(node, *position, revision)?
@@ -170,7 +199,8 @@ impl Redline {
                 redline.noting_typed_results(node, |redline| redline.change_within(node, op, revision, rules));
             }),
         }
-        if op.target().is_none() && !matches!(op, Op::Comment { .. } | Op::Format { .. }) {
+        let is_structural = op.target().is_none() && !matches!(op, Op::Comment { .. } | Op::Format { .. });
+        if is_structural || matches!(op, Op::Split { .. } | Op::Add { .. }) {
             self.renumber(revision, rules);
         }
         self.touched.insert(revision, node);
@@ -179,6 +209,7 @@ impl Redline {
 
     fn renumber(&mut self, revision: Revision, rules: Rules) {
         self.numbers.take();
+        self.note_numbers.take();
         if rules == Rules::Drafting {
             self.note_new_numbers(revision);
         }
@@ -234,6 +265,12 @@ impl Redline {
             let selection = op.target().map(|(needle, occurrence)| paragraph.select(needle, occurrence));
             let Ok(selection) = selection.transpose() else { continue };
             match (op, selection) {
+                (Op::Replace { after, keeps_fields: true, .. }, Some(old)) => {
+                    paragraph.rewrite(&old, after, revision, lens)
+                }
+                (Op::Add { side, text, .. }, anchor) => {
+                    paragraph.add_text(anchor.as_ref(), *side, text, revision, lens)
+                }
                 (Op::Replace { after, .. }, Some(old)) if rules == Rules::Drafting => {
                     paragraph.reword(&old, after, revision, lens)
                 }

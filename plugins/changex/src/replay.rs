@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
+use serde_json::Value;
+
 use crate::docx::Docx;
 use crate::journal::{Entry, Journal};
 use crate::redline::{Place, Redline, Revision};
@@ -18,14 +20,14 @@ pub struct Replayer {
 }
 
 impl Replayer {
-    /// `reviewing` is an event that is about to be rejected or accepted.
-    pub fn new(docx: &Rc<Docx>, journal: &Journal, reviewing: Option<Revision>) -> Self {
+    /// `reviewing` has the events that are about to be rejected or accepted.
+    pub fn new(docx: &Rc<Docx>, journal: &Journal, reviewing: &[Revision]) -> Self {
         let mut by_node = HashMap::<&str, Vec<_>>::new();
         let (mut creations, mut verdicts) = (Vec::new(), Vec::new());
         for (revision, entry) in journal.entries.iter().enumerate() {
             let op = &entry.event.op;
             let is_copy = op.get("to_index").is_some();
-            if is_copy || matches!(op["kind"].as_str(), Some("node.insert" | "table.row.insert")) {
+            if is_copy || matches!(op["kind"].as_str(), Some("node.insert" | "table.row.insert" | "table.insert")) {
                 creations.push((revision, entry));
             }
             if op["kind"] == "revision.resolve" {
@@ -35,15 +37,19 @@ impl Replayer {
                 by_node.entry(node_id).or_default().push((revision, entry));
             }
         }
+        let passes_text_on =
+            |op: &Value| matches!(op["kind"].as_str(), Some("node.split" | "node.join")) || op["as"] == "reference";
+        let are_entangled = journal.entries.iter().any(|entry| passes_text_on(&entry.event.op));
         let mut replayer = Self { docx: Rc::clone(docx), made_at: HashMap::new() };
-        let is_reviewed = |(revision, entry): &(Revision, &Entry)| entry.was_reviewed() || Some(*revision) == reviewing;
+        let is_reviewed =
+            |(revision, entry): &(Revision, &Entry)| entry.was_reviewed() || reviewing.binary_search(revision).is_ok();
         for (node_id, mut history) in by_node {
             // Verdicts change the text that later events search.
             let last = history[history.len() - 1].0;
             history.extend(verdicts.iter().copied().take_while(|(revision, _)| *revision < last));
             history.sort_by_key(|(revision, _)| *revision);
             if history.iter().any(is_reviewed) {
-                if docx.node_by_id.get(node_id).is_some_and(|node| docx.ties().follows_others(*node)) {
+                if are_entangled || docx.node_by_id.get(node_id).is_some_and(|node| docx.ties().follows_others(*node)) {
                     history = journal.entries.iter().enumerate().take(last + 1).collect();
                 } else if !docx.node_by_id.contains_key(node_id) {
                     history.extend(creations.iter().copied().take_while(|(revision, _)| *revision < last));

@@ -2,19 +2,23 @@
 
 mod html;
 mod notes;
+mod table;
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use quick_xml::escape::partial_escape;
 
+pub use table::Table;
+
 use crate::docx::{Tag, Verdict};
-use crate::journal::{Event, ProvenanceSource};
-use crate::op::{Beside, Destination, Emphasis, Op, Side};
+use crate::journal::{Event, ProvenanceSource, file_name};
+use crate::op::{Addition, Beside, Destination, Emphasis, Op, Side};
 use crate::redline::{Redline, Revision, Saved};
 use crate::refusal::Refusal;
 use crate::search::around;
 use crate::session::{Session, author_of};
+use crate::wording::differences;
 
 /// Characters shown on each side of a change.
 const CONTEXT: usize = 1000;
@@ -24,6 +28,7 @@ pub struct Report {
     title: String,
     changes: BTreeMap<Revision, Change>,
     doubt: Option<String>,
+    has_journal: bool,
 }
 
 struct Change {
@@ -62,7 +67,14 @@ impl Report {
             title: format!("ChangeX review of {file_name}"),
             changes: changes.collect(),
             doubt: session.journal.doubt(),
+            has_journal: true,
         }
+    }
+
+    /// With nothing from the journal, which has rationales and the offers that were taken back.
+    pub fn for_other_side(file_name: &str) -> Self {
+        let name = file_name.rsplitn(3, '.').last().unwrap_or_default();
+        Self { title: format!("Changes to {name}"), changes: BTreeMap::new(), doubt: None, has_journal: false }
     }
 
     pub fn html(&self, saved: Saved) -> Result<String, Refusal> {
@@ -87,6 +99,7 @@ impl Report {
 
     fn summary(&self) -> String {
         let count = match self.changes.len() {
+            _ if !self.has_journal => String::new(),
             0 => "No changes in this round.".into(),
             1 => "1 change in this round.".into(),
             count => format!("{count} changes in this round."),
@@ -110,8 +123,9 @@ impl Change {
 
 impl Passage {
     fn new(redline: &Redline, op: &Op) -> Result<Self, Refusal> {
-        let added = match op {
+        let mut added = match op {
             Op::InsertRow { cells, .. } => cells.join(" | "),
+            Op::InsertTable { rows, .. } => rows.iter().map(|row| row.join(" | ")).collect::<Vec<_>>().join("\n"),
             _ => op.added_text().to_owned(),
         };
         let Some(node_id) = op.node_id() else { return Ok(Self { added, ..Self::default() }) };
@@ -122,6 +136,16 @@ impl Passage {
             None => 0..text.len(),
         };
         let removed = match op {
+            Op::Replace { keeps_fields: true, after, .. } => {
+                let all = differences(&text, after);
+                let (old, new) = all.first().zip(all.last()).map_or((0..0, 0..0), |(first, last)| {
+                    (first.old.start..last.old.end, first.new.start..last.new.end)
+                });
+                added = after[new].into();
+                old
+            }
+            Op::Add { side: Side::Before, .. } | Op::Split { side: Side::Before, .. } => matched.start..matched.start,
+            Op::Add { .. } | Op::Split { .. } | Op::Join { .. } => matched.end..matched.end,
             Op::Replace { .. } | Op::Delete { .. } | Op::DeleteParagraph { .. } | Op::DeleteRow { .. } => matched,
             Op::Insert { .. } => matched.end..matched.end,
             _ => 0..0,
@@ -176,6 +200,20 @@ fn describe(op: &Op, redline: &Redline) -> Option<String> {
                 described.collect::<String>()
             ))
         }
+        Op::DeleteComment { comment_id } => Some(format!("Comment {comment_id} deleted")),
+        Op::MarkUntracked { sent, .. } => Some(format!("Untracked changes marked, against {}", file_name(sent))),
+        Op::Split { .. } => Some("Paragraph split".into()),
+        Op::Join { .. } => Some("Paragraph joined to the next".into()),
+        Op::SetLevel { level, .. } => {
+            Some(level.map_or("Number removed".into(), |level| format!("List level {level}")))
+        }
+        Op::Add { addition, .. } => match addition {
+            Addition::Text => None,
+            Addition::Link { url } => Some(format!("Link to {url}")),
+            Addition::Reference { .. } => Some("New cross-reference".into()),
+            Addition::Footnote => Some("New footnote".into()),
+        },
+        Op::InsertTable { .. } => Some("New table".into()),
         Op::InsertRow { .. } => Some("New table row".into()),
         Op::DeleteRow { .. } => Some("Table row deleted".into()),
         Op::Format { props: Emphasis { bold, italic, underline }, text, .. } => {

@@ -1,26 +1,24 @@
 //! Writes a copy of the document, and never over work that is not its own.
 
 use bulkhead_sdk::ErrorKind;
+use bulkhead_sdk::files::File;
+use bulkhead_sdk::text::quoted;
 use serde::Serialize;
 
 use crate::Fault;
-use crate::document::{Document, is_docx};
+use crate::document::Document;
 use crate::docx::{MAX_FILE_BYTES, PendingKind, Tag};
 use crate::journal::{Journal, sha256};
-use crate::journal_file::{self, DOCUMENTS, is_within, stem};
+use crate::journal_file::{self, DOCUMENTS, is_within};
 use crate::ledger::{Begun, Saves};
 use crate::preview::preview;
-use crate::redline::Edition;
 use crate::refusal::Code;
 use crate::session::author_of;
 
 const LISTED_REVISIONS: usize = 50;
 
-pub struct Written {
-    pub path: String,
-    /// Whether it took the place of a file that was not its own.
-    pub replaced: bool,
-}
+pub const DOCX: &str = ".docx";
+pub const REVIEW: &str = ".review.html";
 
 #[derive(Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -38,35 +36,56 @@ struct Undecided {
     inserted: String,
 }
 
-impl Document {
-    pub fn save(&self, out: &str, author: Option<&str>, edition: Edition, overwrites: bool) -> Result<Written, Fault> {
-        let path = self.resolve_out(out)?;
-        let exists = DOCUMENTS.stat(&path)?.is_some();
-        if path == self.path() || exists && is_edited_source(&path)? {
-            let detail = format!("{path} is the source that a journal's changes apply to. Save under another name");
-            return Err(Fault::with(Code::InvalidArgument.because(detail), Help::FreeName(free_name(&path)?)));
-        }
-        self.session.check_complete()?;
-        let (bytes, mut saves) =
-            (self.session.save(author, edition)?.bytes, Saves::of(self.path(), self.session_id())?);
-        // A server may have been killed between writing a copy and noting it.
-        if let Some(begun) = saves.begun.take().filter(|begun| exists && begun.path == path) {
-            let (_, found) = DOCUMENTS.open(&path)?;
-            if found.sha256() == begun.sha256 {
-                saves.add(found, begun.length);
-            }
-        }
-        let length = self.session.journal.entries.len();
-        saves.begun = Some(Begun { path: path.clone(), sha256: sha256(&bytes), length });
-        saves.keep(self.path())?;
-        let earlier = saves.copy_at(&path).filter(|_| exists);
-        let written = match earlier {
-            Some(copy) => self.source.save_over(DOCUMENTS, copy, &bytes),
-            None => self.source.save_as(DOCUMENTS, &path, &bytes),
+/// Where a copy goes.
+pub struct Out {
+    pub path: String,
+    ending: &'static str,
+}
+
+impl Out {
+    /// A bare name is beside the source, and any other relative path starts at the granted folder that holds it.
+    pub fn resolve(out: &str, endings: &[&'static str], source: &str) -> Result<Self, Fault> {
+        let ending = endings.iter().find(|ending| out.to_ascii_lowercase().ends_with(*ending));
+        let ending = ending.ok_or_else(|| {
+            Code::InvalidArgument.because(format!("{} must end in {}", quoted(out), endings.join(" or ")))
+        })?;
+        let folder = match out.contains('/') {
+            true if out.starts_with(['/', '~']) => None,
+            true => DOCUMENTS.roots()?.into_iter().find(|root| is_within(source, root)),
+            false => source.rsplit_once('/').map(|(folder, _)| folder.to_owned()),
         };
-        let (copy, replaced) = match written {
+        Ok(Self { path: DOCUMENTS.resolve(&folder.map_or(out.into(), |folder| format!("{folder}/{out}")))?, ending })
+    }
+
+    /// Refuses the files that it is made from, and any that a journal needs.
+    pub fn check_spares(&self, sources: &[&str]) -> Result<(), Fault> {
+        let path = &self.path;
+        if sources.contains(&path.as_str())
+            || self.ending == DOCX && DOCUMENTS.stat(path)?.is_some() && is_edited_source(path)?
+        {
+            let detail =
+                format!("{path} is the source of this copy, or of a journal's changes. Save under another name");
+            return Err(Fault::with(Code::InvalidArgument.because(detail), Help::FreeName(self.free_name()?)));
+        }
+        Ok(())
+    }
+
+    /// Writes a file that is as private as `source`. `earlier` is what is known to be ours at this path. Says whether
+    /// it replaced any other.
+    pub fn write(
+        &self,
+        source: &File,
+        earlier: Option<&File>,
+        bytes: &[u8],
+        overwrites: bool,
+    ) -> Result<(File, bool), Fault> {
+        let written = match earlier {
+            Some(copy) => source.save_over(DOCUMENTS, copy, bytes),
+            None => source.save_as(DOCUMENTS, &self.path, bytes),
+        };
+        match written {
             Err(error) if error.kind == ErrorKind::Conflict && overwrites => {
-                (self.source.overwrite(DOCUMENTS, &path, &bytes)?, true)
+                Ok((source.overwrite(DOCUMENTS, &self.path, bytes)?, true))
             }
             Err(error) if error.kind == ErrorKind::Conflict => {
                 let cause = if earlier.is_some() {
@@ -74,17 +93,51 @@ impl Document {
                 } else {
                     "exists, and was not saved from this journal"
                 };
-                let free = free_name(&path)?;
+                let (path, free) = (&self.path, self.free_name()?);
                 let detail =
                     format!("{path} {cause}. Save as {free}, or pass `overwrite`: true if the user wants it replaced");
-                return Err(Fault::with(Code::FileExists.because(detail), Help::FreeName(free)));
+                Err(Fault::with(Code::FileExists.because(detail), Help::FreeName(free)))
             }
-            written => (written?, false),
-        };
+            written => Ok((written?, false)),
+        }
+    }
+
+    pub fn is_review(&self) -> bool {
+        self.ending == REVIEW
+    }
+
+    fn free_name(&self) -> Result<String, Fault> {
+        let stem = &self.path[..self.path.floor_char_boundary(self.path.len().saturating_sub(self.ending.len()))];
+        for number in 2.. {
+            let candidate = format!("{stem}-{number}{}", self.ending);
+            if DOCUMENTS.stat(&candidate)?.is_none() {
+                return Ok(candidate);
+            }
+        }
+        unreachable!("the numbers do not end")
+    }
+}
+
+impl Document {
+    /// Says whether it took the place of a file that was not its own.
+    pub fn save(&self, out: &Out, bytes: &[u8], overwrites: bool) -> Result<bool, Fault> {
+        let (exists, mut saves) = (DOCUMENTS.stat(&out.path)?.is_some(), Saves::of(self.path(), self.session_id())?);
+        // A server may have been killed between writing a copy and noting it.
+        if let Some(begun) = saves.begun.take().filter(|begun| exists && begun.path == out.path) {
+            let (_, found) = DOCUMENTS.open(&out.path)?;
+            if found.sha256() == begun.sha256 {
+                saves.add(found, begun.length);
+            }
+        }
+        let length = Some(self.session.journal.entries.len()).filter(|_| !out.is_review());
+        saves.begun = Some(Begun { path: out.path.clone(), sha256: sha256(bytes), length });
+        saves.keep(self.path())?;
+        let (copy, replaced) =
+            out.write(&self.source, saves.copy_at(&out.path).filter(|_| exists), bytes, overwrites)?;
         saves.begun = None;
         saves.add(copy, length);
         saves.keep(self.path())?;
-        Ok(Written { path, replaced })
+        Ok(replaced)
     }
 
     /// How many revisions a clean copy accepts that nobody on our side made or decided. Fails unless that is allowed.
@@ -108,30 +161,6 @@ impl Document {
         );
         Err(Fault::with(Code::PendingRevisions.because(detail), Help::Pending(listed.collect())))
     }
-
-    /// A bare name is beside the source, and any other relative path starts at the granted folder that holds it.
-    fn resolve_out(&self, out: &str) -> Result<String, Fault> {
-        if !is_docx(out) {
-            return Err(Code::InvalidArgument.because("`out` must end in .docx").into());
-        }
-        let beside = self.path().rsplit_once('/').map(|(folder, _)| folder.to_owned());
-        let folder = match out.contains('/') {
-            true if out.starts_with(['/', '~']) => None,
-            true => DOCUMENTS.roots()?.into_iter().find(|root| is_within(self.path(), root)),
-            false => beside,
-        };
-        Ok(DOCUMENTS.resolve(&folder.map_or(out.into(), |folder| format!("{folder}/{out}")))?)
-    }
-}
-
-fn free_name(path: &str) -> Result<String, Fault> {
-    for number in 2.. {
-        let candidate = format!("{}-{number}.docx", stem(path));
-        if DOCUMENTS.stat(&candidate)?.is_none() {
-            return Ok(candidate);
-        }
-    }
-    unreachable!("the numbers do not end")
 }
 
 /// Whether overwriting the file would cost another journal the document that its changes need.

@@ -11,10 +11,13 @@ use crate::op::{Op, Rules};
 use crate::redline::{Attribution, Edition, Place, Redline, Revision, Saved};
 use crate::refusal::{Code, Refusal};
 use crate::replay::{Outcomes, Replayer};
+use crate::untracked::Marking;
 
 pub const DEFAULT_AUTHOR: &str = "ChangeX agent";
 
 pub struct Session {
+    /// The file as it is on disk.
+    pub source: Rc<Docx>,
     pub journal: Journal,
     pub redline: Redline,
     /// How each active event fared. changex-mcp can record events that no longer apply.
@@ -24,16 +27,17 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn new(docx: Rc<Docx>, journal: Journal, offset_at: fn(Timestamp) -> Offset) -> Self {
-        let (redline, outcomes) = Replayer::new(&docx, &journal, None).replay(journal.active());
-        Self { journal, redline, outcomes, offset_at }
+    pub fn new(source: Rc<Docx>, journal: Journal, offset_at: fn(Timestamp) -> Offset) -> Self {
+        let (redline, outcomes) = Replayer::new(&basis(&source, &journal), &journal, &[]).replay(journal.active());
+        Self { source, journal, redline, outcomes, offset_at }
     }
 
     /// Follows lines that were added to the journal, by us or by another server.
     pub fn follow(&mut self, lines: &[u8]) -> Result<(), Refusal> {
         let known = self.journal.entries.len();
         let reviewed = self.journal.read(lines);
-        if matches!(reviewed, Ok(false)) {
+        let has_new_marks = markings(&self.journal).any(|(index, _)| !self.outcomes.contains_key(&index));
+        if matches!(reviewed, Ok(false)) && !has_new_marks {
             for (revision, entry) in (known..).zip(&self.journal.entries[known..]) {
                 let apply = || entry.op().and_then(|op| self.redline.apply(&op, revision, entry.rules()));
                 self.outcomes.entry(revision).or_insert_with(apply);
@@ -51,29 +55,40 @@ impl Session {
         Ok(())
     }
 
-    pub fn replay(&mut self) {
-        (self.redline, self.outcomes) =
-            Replayer::new(&self.redline.docx, &self.journal, None).replay(self.journal.active());
+    /// Like [`stage`](Self::stage), for the marks of an op that is staged next.
+    pub fn stage_marking(&mut self, marking: &Marking) -> Result<(), Refusal> {
+        (self.redline, self.outcomes) = self.rebased(Some(marking), None)?;
+        Ok(())
     }
 
-    /// Checks that rejecting or accepting an event leaves every event on the words it was made for.
-    pub fn check_review(&self, revision: Revision, accept: bool) -> Result<(), Refusal> {
+    pub fn replay(&mut self) {
+        let docx = basis(&self.source, &self.journal);
+        (self.redline, self.outcomes) = Replayer::new(&docx, &self.journal, &[]).replay(self.journal.active());
+    }
+
+    /// Checks that rejecting or accepting events, which are in order, leaves every event on the words it was made for.
+    pub fn check_review(&self, revisions: &[Revision], accept: bool) -> Result<(), Refusal> {
         let (docx, entries) = (&self.redline.docx, &self.journal.entries);
-        if entries[revision].is_active() == accept {
-            return Ok(());
+        let flipped: Vec<_> = revisions.iter().copied().filter(|it| entries[*it].is_active() != accept).collect();
+        let (Some(&first), Some(&last)) = (flipped.first(), flipped.last()) else { return Ok(()) };
+        if let Some(marking) = &entries[first].event.marking {
+            return self.rebased(accept.then_some(marking), Some(first)).map(drop);
         }
-        let replayer = Replayer::new(docx, &self.journal, Some(revision));
+        let replayer = Replayer::new(docx, &self.journal, &flipped);
         let all = || entries.iter().enumerate();
-        let (_, outcomes) =
-            replayer.replay(all().filter(|(index, entry)| if *index == revision { accept } else { entry.is_active() }));
+        let is_flipped = |index: &Revision| flipped.binary_search(index).is_ok();
+        let (_, outcomes) = replayer.replay(all().filter(|(index, entry)| entry.is_active() != is_flipped(index)));
         let place = |outcomes: &Outcomes, index| outcomes.get(&index).and_then(|outcome| outcome.clone().ok());
+
         if accept {
-            let (_, when_made) =
-                replayer.replay(all().take(revision + 1).filter(|(_, entry)| entry.was_active_for(revision)));
-            let (then, now) = (place(&when_made, revision), place(&outcomes, revision));
-            if now.is_none() || then.is_some() && then != now {
-                let differs = |(_, entry): &(usize, &Entry)| entry.was_active_for(revision) != entry.is_active();
-                let reviewed = self.name(all().take(revision).filter(differs).map(|(index, _)| index));
+            let (_, when_made) = replayer.replay(all().take(last + 1).filter(|(_, entry)| entry.was_active_for(first)));
+            let is_displaced = |revision: &Revision| {
+                let (then, now) = (place(&when_made, *revision), place(&outcomes, *revision));
+                now.is_none() || then.is_some() && then != now
+            };
+            if flipped.iter().any(is_displaced) {
+                let differs = |(_, entry): &(usize, &Entry)| entry.was_active_for(first) != entry.is_active();
+                let reviewed = self.name(all().take(first).filter(differs).map(|(index, _)| index));
                 return Err(Code::DependentChange.because(format!(
                     "this change no longer fits the text it was made for. Earlier changes that were rejected or \
                      accepted since: {reviewed}. Restore those first, or make the edit again"
@@ -82,13 +97,45 @@ impl Session {
         }
         let moved =
             |index: &Revision| place(&self.outcomes, *index).is_some_and(|old| Some(old) != place(&outcomes, *index));
-        let broken: Vec<_> = outcomes.keys().copied().filter(moved).collect();
-        if broken.is_empty() {
+        self.check_none(outcomes.keys().copied().filter(moved).collect())
+    }
+
+    /// The active events but one, on the source with other marks or with none. Fails unless they do the same there.
+    fn rebased(&self, marking: Option<&Marking>, left_out: Option<Revision>) -> Result<(Redline, Outcomes), Refusal> {
+        let docx = match marking {
+            Some(_) if self.redline.docx.is_marked => {
+                let marked = self.name(markings(&self.journal).map(|(index, _)| index));
+                let detail = format!("untracked changes are marked already, by {marked}. Reject that first");
+                return Err(Code::DependentChange.because(detail));
+            }
+            Some(marking) => Rc::new(marking.apply(&self.source)?),
+            None => Rc::clone(&self.source),
+        };
+        let others = self.journal.active().filter(|(index, _)| Some(*index) != left_out);
+        let (redline, outcomes) = Replayer::new(&docx, &self.journal, &[]).replay(others);
+        let text = |of: &Redline, index| Some(of.paragraph(of.find_even_deleted(of.touched_by(index)?).ok()?).shown());
+        let decided = |of: &Redline, index: Revision| match self.journal.entries[index].op() {
+            Ok(Op::ResolveRevisions { revision_ids, .. }) => {
+                revision_ids.iter().map(|id| of.docx.revision(id).map(|it| of.docx.identity(it))).collect()
+            }
+            _ => Vec::new(),
+        };
+        let differs = |index: Revision| {
+            outcomes[&index].is_err()
+                || text(&redline, index) != text(&self.redline, index)
+                || decided(&redline, index) != decided(&self.redline, index)
+        };
+        self.check_none(outcomes.keys().copied().filter(|it| self.place(*it).is_some() && differs(*it)).collect())?;
+        Ok((redline, outcomes))
+    }
+
+    fn check_none(&self, dependent: Vec<Revision>) -> Result<(), Refusal> {
+        if dependent.is_empty() {
             return Ok(());
         }
         Err(Code::DependentChange.because(format!(
             "later changes depend on the text as it is now: {}. Reject those first, newest first",
-            self.name(broken.into_iter())
+            self.name(dependent.into_iter())
         )))
     }
 
@@ -142,6 +189,15 @@ impl Session {
         }
         names.join(", ")
     }
+}
+
+fn markings(journal: &Journal) -> impl Iterator<Item = (Revision, &Marking)> {
+    journal.active().filter_map(|(index, entry)| Some((index, entry.event.marking.as_ref()?)))
+}
+
+/// What the events apply to. Marks that do not fit make their own event fail.
+fn basis(source: &Rc<Docx>, journal: &Journal) -> Rc<Docx> {
+    markings(journal).find_map(|(_, marking)| marking.apply(source).ok()).map_or_else(|| Rc::clone(source), Rc::new)
 }
 
 pub fn author_of<'a>(event: &'a Event, stand_in: Option<&'a str>) -> &'a str {

@@ -8,7 +8,10 @@ use crate::docx::Docx;
 use crate::journal::{Header, Journal, now};
 use crate::journal_file::{self, DOCUMENTS};
 use crate::ledger::Saves;
-use crate::{Fault, carry};
+use crate::op::Op;
+use crate::redline::Attribution;
+use crate::session::author_of;
+use crate::{Fault, carry, outbox, untracked};
 
 /// Writes nothing. `kept` is where the old one is set aside.
 pub fn successor(
@@ -28,7 +31,13 @@ pub fn successor(
         return Ok(earlier);
     }
     let header = || Header::new(source.path(), source.sha256(), session_id.clone(), now());
-    Ok(carry::carry_over(old, kept, &Saves::of(source.path(), session_id)?.lengths, docx, header)?)
+    let our_names = old.entries.iter().map(|it| author_of(&it.event, None)).collect();
+    let mark_again = |op: &Op| {
+        let Op::MarkUntracked { sent, sent_sha256 } = op else { return None };
+        let sent = Docx::open(outbox::copy(sent, sent_sha256)?).ok()?;
+        untracked::find(sent, docx, &our_names, &Attribution::now(untracked::AUTHOR)).ok()?.marking
+    };
+    Ok(carry::carry_over(old, kept, &Saves::of(source.path(), session_id)?.lengths, docx, header, mark_again)?)
 }
 
 /// The caller has locked the old journal, and has the new one locked afterwards.

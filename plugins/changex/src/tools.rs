@@ -1,6 +1,7 @@
 //! The tools. Those that changex-mcp has keep its arguments and results.
 
 mod comments;
+mod comparing;
 mod editing;
 mod reading;
 mod recording;
@@ -12,16 +13,20 @@ use bulkhead_sdk::text::quoted;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use comparing::Alarm;
+
 use crate::Fault;
 use crate::desk::{self, Access, Noticed, Open};
 use crate::document::{Check, Document, Options};
+use crate::docx::Docx;
 use crate::handles::Opener;
 use crate::journal::{Event, Record, Review, file_name, now};
 use crate::journal_file;
 use crate::page::Page;
-use crate::redline::{Edition, check_characters};
+use crate::redline::{Edition, Redline, check_characters};
 use crate::refusal::{Code, Refusal};
-use crate::review::Report;
+use crate::review::{Report, Table};
+use crate::scrub::{People, scrub};
 
 /// Word's own limit for an author's name.
 const MAX_NAME_LENGTH: usize = 255;
@@ -29,6 +34,7 @@ const MAX_NAME_LENGTH: usize = 255;
 pub fn all() -> Vec<Tool> {
     vec![
         Tool::new("open_tracked", open_tracked),
+        Tool::new("read_document", reading::read_document).read_only().idempotent(),
         Tool::new("get_outline", reading::get_outline).read_only().idempotent(),
         Tool::new("read_node", reading::read_node).read_only().idempotent(),
         Tool::new("find_text", reading::find_text).read_only().idempotent(),
@@ -38,6 +44,9 @@ pub fn all() -> Vec<Tool> {
         Tool::new("comment", comments::comment),
         Tool::new("get_revisions", revisions::get_revisions).read_only().idempotent(),
         Tool::new("resolve_revisions", revisions::resolve_revisions),
+        Tool::new("get_untracked_changes", comparing::get_untracked_changes).read_only().idempotent(),
+        Tool::new("mark_untracked_changes", comparing::mark_untracked_changes),
+        Tool::new("compare_documents", comparing::compare_documents).destructive(),
         Tool::new("reject", |change| review(change, false)).description(
             "Withdraws one of this journal's changes, so that the text, saves and reviews no longer have it. accept \
              brings it back. For revisions that were already in the document, use resolve_revisions.",
@@ -91,6 +100,8 @@ struct Opened {
     baseline_sha256: String,
     session_id: String,
     #[serde(skip_serializing_if = "Option::is_none")]
+    untracked_changes: Option<Alarm>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     note: Option<String>,
 }
 
@@ -113,7 +124,11 @@ fn open_tracked(arguments: OpenTracked) -> Result<Noticed<Opened>, Fault> {
     };
     let journal_folder = arguments.journal_folder.filter(|folder| !folder.is_empty());
     let options = Options { journal_folder, accepts_loss: arguments.accept_loss == Some(true) };
-    desk::open(&arguments.path, opener, &options, |Open { handle, document, .. }| Opened {
+    desk::open(&arguments.path, opener, &options, |open| opened(open, comparing::alarm(open)))
+}
+
+fn opened(Open { handle, document, .. }: &Open, alarm: Option<Alarm>) -> Opened {
+    Opened {
         handle: handle.id.clone(),
         summary: Summary {
             filename: file_name(document.path()).into(),
@@ -125,11 +140,12 @@ fn open_tracked(arguments: OpenTracked) -> Result<Noticed<Opened>, Fault> {
         },
         baseline_sha256: document.baseline_sha256().into(),
         session_id: document.session_id().into(),
-        note: opening_note(document),
-    })
+        note: opening_note(document, alarm.as_ref()),
+        untracked_changes: alarm,
+    }
 }
 
-fn opening_note(Document { session, journal_path, source, .. }: &Document) -> Option<String> {
+fn opening_note(Document { session, journal_path, source, .. }: &Document, alarm: Option<&Alarm>) -> Option<String> {
     let (count, docx) = (session.active_count(), &session.redline.docx);
     let resumed =
         (count > 0).then(|| format!("Resumed the journal. The text already has its {count} active change(s)."));
@@ -142,7 +158,10 @@ fn opening_note(Document { session, journal_path, source, .. }: &Document) -> Op
     let unwritable = journal_path
         .is_none()
         .then(|| format!("It can only be read: {}.", journal_file::unwritable(source.path()).detail));
-    let notes = [session.journal.doubt(), protection, imported, unwritable, progress];
+    let alarm = alarm.map(|Alarm { sent, count }| {
+        format!("If this is the answer to {sent}, it has {count} change(s) that are not tracked. Call get_untracked_changes.")
+    });
+    let notes = [alarm, session.journal.doubt(), protection, imported, unwritable, progress];
     notes.into_iter().flatten().reduce(|first, second| format!("{first} {second}"))
 }
 
@@ -180,14 +199,14 @@ struct Reviewed {
 
 fn review(Change { handle, op_id, .. }: Change, accept: bool) -> Result<Noticed<Reviewed>, Fault> {
     desk::with(&handle, Access::Write(Check::Whole), |Open { document, .. }| {
-        let revision = document.session.journal.find(&op_id)?;
-        document.session.check_review(revision, accept)?;
-        let entry = &document.session.journal.entries[revision];
-        let review = Review { op_id: op_id.clone(), ts: Some(now()) };
-        if !accept {
-            document.append(&[Record::Revert(review)])?;
-        } else if !entry.is_active() || entry.is_doubted {
-            document.append(&[Record::Unrevert(review)])?;
+        let revisions = document.session.journal.find_all(&op_id)?;
+        document.session.check_review(&revisions, accept)?;
+        let entries = revisions.into_iter().map(|revision| &document.session.journal.entries[revision]);
+        let due = entries.filter(|entry| !accept || !entry.is_active() || entry.is_doubted);
+        let reviews = due.map(|entry| Review { op_id: entry.event.op_id.clone(), ts: Some(now()) });
+        let records: Vec<_> = reviews.map(if accept { Record::Unrevert } else { Record::Revert }).collect();
+        if !records.is_empty() {
+            document.append(&records)?;
         }
         let status = if accept { "accepted" } else { "rejected" };
         Ok(Reviewed {
@@ -247,7 +266,7 @@ fn get_changes(GetChanges { handle, cursor, limit }: GetChanges) -> Result<Notic
     desk::with(&handle, Access::Read(Check::Whole), |Open { document, .. }| {
         let active: Vec<_> = document.session.journal.active().map(|(_, entry)| &entry.event).collect();
         let page = Page::new(cursor.as_deref(), limit.unwrap_or(100), active.len());
-        let listed = |event: &&Event| Record::Op(Box::new((*event).clone()));
+        let listed = |event: &&Event| Record::Op(Box::new(Event { marking: None, ..(*event).clone() }));
         Ok(Changes {
             session_id: document.session_id().into(),
             count: active.len(),
@@ -258,14 +277,14 @@ fn get_changes(GetChanges { handle, cursor, limit }: GetChanges) -> Result<Notic
     })
 }
 
-/// Returns a report for people, with each change's author and rationale. As html it is a printable redline of the whole
-/// document with its comments. As markdown it is a much shorter list of the changes.
+/// Returns a report for our side, with rationales: html is the whole redline, and markdown a list of the changes. table
+/// is the changes by clause, without rationales, for an e-mail. save_tracked writes a review to a file.
 #[derive(Deserialize, JsonSchema)]
 #[schemars(deny_unknown_fields)]
 struct RenderReview {
     /// From open_tracked.
     handle: String,
-    /// Either html (the default) or markdown.
+    /// One of html (the default), markdown and table.
     fmt: Option<String>,
 }
 
@@ -278,13 +297,21 @@ struct Rendered {
 fn render_review(RenderReview { handle, fmt }: RenderReview) -> Result<Noticed<Rendered>, Fault> {
     desk::with(&handle, Access::Read(Check::Whole), |Open { handle, document, .. }| {
         let format = fmt.as_deref().unwrap_or("html").to_ascii_lowercase();
-        if !matches!(format.as_str(), "html" | "markdown") {
-            return Err(Code::BadFormat.because(format!("{} is not html or markdown", quoted(&format))).into());
-        }
         let (session, author) = (&document.session, handle.opener.author.as_deref());
-        let report = Report::new(session, file_name(document.path()), author);
-        let report =
-            if format == "html" { report.html(session.save(author, Edition::Redline)?)? } else { report.markdown() };
+        let report = || Report::new(session, file_name(document.path()), author);
+        let report = match format.as_str() {
+            "html" => report().html(session.save(author, Edition::Redline)?)?,
+            "markdown" => report().markdown(),
+            "table" => {
+                let (bytes, _) = scrub(session.save(author, Edition::Redline)?.bytes, &People::default(), false)?;
+                Table::of(&Redline::new(Docx::open(bytes)?.into())).markdown()
+            }
+            _ => {
+                return Err(Code::BadFormat
+                    .because(format!("{} is not html, markdown or table", quoted(&format)))
+                    .into());
+            }
+        };
         Ok(Rendered { format, report })
     })
 }

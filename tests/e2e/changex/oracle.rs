@@ -3,6 +3,7 @@
 mod canonical;
 mod comments;
 mod faults;
+mod meaning;
 mod resolve;
 mod text;
 mod tree;
@@ -13,7 +14,7 @@ use bulkhead_tests::docx::{Entry, unzip};
 
 pub use resolve::Verdict;
 pub use text::Branch;
-pub use tree::Element;
+pub use tree::{EVERYONE, Element};
 
 /// A Word file.
 #[derive(Clone)]
@@ -99,7 +100,12 @@ impl Package {
                 return Some(format!("{name}, after rejecting: {difference}"));
             }
         }
-        let mut known = faults::faults(original.elements());
+        self.new_fault(&[original])
+    }
+
+    /// The first markup that Word would refuse or misread, unless one of `sources` has it too.
+    pub fn new_fault(&self, sources: &[&Self]) -> Option<String> {
+        let mut known: Vec<_> = sources.iter().flat_map(|source| faults::faults(source.elements())).collect();
         faults::faults(self.elements()).into_iter().find(|fault| {
             let old = known.iter().position(|known| known == fault);
             old.map(|index| known.swap_remove(index)).is_none()

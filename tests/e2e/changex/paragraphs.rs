@@ -123,8 +123,8 @@ fn the_last_paragraph_can_move_away_and_another_to_the_end() {
 
 #[test]
 fn paragraph_ops_that_cannot_work_are_refused_and_leave_no_trace() {
-    let body = [plain("a"), paragraph(&[&run("b"), FOOTNOTE_REFERENCE])].concat();
-    let session = Session::open(&Docx::new(body).footer(&plain("Footer")).footnote(&plain("Note")).bytes());
+    let body = [plain("a"), paragraph(&[&run("b"), &text_box(&plain("Box"))])].concat();
+    let session = Session::open(&Docx::new(body).footer(&plain("Footer")).bytes());
     for (code, op, node, fields) in [
         ("missing_field", "insert_paragraph", FIRST, json!({})),
         ("unknown_style", "insert_paragraph", FIRST, json!({"text": "x", "style": "Fancy"})),

@@ -218,10 +218,14 @@ impl Game {
             model.live().into_iter().filter(|other| other.id != line.id && other.spot.story == line.spot.story);
         let Some(target) = self.rng.choice(others.collect::<Vec<_>>()) else { return "nothing" };
         let (after, text) = (self.rng.bool(), format!("n{}", self.events.len()));
-        let fields = json!({
-            "text": text, "cells": [text, text], "target_id": target.id, "bold": true,
-            "position": if after { "after" } else { "before" },
-        });
+        let position = if after { "after" } else { "before" };
+        let fields = match op {
+            "insert_paragraph" => json!({"text": text, "position": position}),
+            "insert_row" => json!({"cells": [text, text], "position": position}),
+            "move_paragraph" => json!({"target_id": target.id, "position": position}),
+            "format_text" => json!({"bold": true}),
+            _ => json!({"text": text}),
+        };
         println!("{op} {} {fields}", line.id);
         let outcome = match op {
             "comment" if line.spot.story == "box" => return "nothing",

@@ -11,7 +11,7 @@ use crate::bearings::{
 use crate::docx::{Docx, PendingKind, Tag};
 use crate::edit::pin;
 use crate::journal::{Entry, Journal, Landmark};
-use crate::op::{Destination, Op};
+use crate::op::{Addition, Destination, Op, Side};
 use crate::recorder::Recorder;
 use crate::redline::{Redline, match_starts};
 use crate::session::author_of;
@@ -76,6 +76,10 @@ impl<'a> Fitter<'a> {
                 | Op::Restyle { .. }
                 | Op::MoveParagraph { .. }
                 | Op::ResolveThread { .. }
+                | Op::DeleteComment { .. }
+                | Op::MarkUntracked { .. }
+                | Op::SetLevel { .. }
+                | Op::Join { .. }
                 | Op::ResolveRevisions { .. }
                 | Op::Comment { .. }
                 | Op::Reply { .. })
@@ -94,12 +98,15 @@ impl<'a> Fitter<'a> {
         let before = entry.event.bearings.as_ref().and_then(|it| it.look_alikes);
         let is_more = look_alikes(&op, &self.source) > before;
         let found = match &op {
-            Op::Replace { .. } | Op::Delete { .. } | Op::Insert { .. } => {
+            Op::Add { addition: Addition::Footnote, text, .. } => self.new_with(&format!(" {text}"), before, author),
+            Op::Split { .. } => node.filter(|node| !is_unchanged && is_split(&self.texts[*node], &op, entry)),
+            Op::Join { .. } => node.filter(|node| is_more && self.source.joins_next(*node)),
+            Op::Replace { .. } | Op::Delete { .. } | Op::Insert { .. } | Op::Add { .. } => {
                 let node =
                     node.or_else(|| self.only_with(&made(&op, entry, usize::MAX)).filter(|_| landmark.is_none()));
                 node.filter(|node| !is_unchanged && holds_wording(&self.texts[*node], &op, entry))
             }
-            Op::InsertParagraph { .. } | Op::InsertRow { .. } => {
+            Op::InsertParagraph { .. } | Op::InsertRow { .. } | Op::InsertTable { .. } => {
                 new_paragraph(&op).and_then(|text| self.new_with(text, before, author))
             }
             Op::DeleteParagraph { node_id, .. } | Op::DeleteRow { node_id } if node_id.starts_with("p:n") => None,
@@ -158,7 +165,7 @@ impl<'a> Fitter<'a> {
                 *before = current.into();
             }
             Op::Comment { change, .. } => *change = change.and_then(|seq| self.seqs.get(&seq).copied()),
-            Op::Reply { comment_id, .. } | Op::ResolveThread { comment_id, .. } => {
+            Op::Reply { comment_id, .. } | Op::ResolveThread { comment_id, .. } | Op::DeleteComment { comment_id } => {
                 let same = comment_digests(redline).into_iter().find(|(_, digest)| bearings.subjects.contains(digest));
                 let carried = comment_id.strip_prefix("c:n").and_then(|seq| self.seqs.get(&seq.parse().ok()?));
                 let new_id = carried.map(|seq| format!("c:n{seq}")).or(same.map(|(id, _)| id));
@@ -189,6 +196,10 @@ impl<'a> Fitter<'a> {
             }
             _ => true,
         };
+        if matches!(&op, Op::Join { node_id, .. } if bearings.subjects.first() != text_digest(redline, node_id).as_ref())
+        {
+            return Err("its paragraph has changed, and may be joined already".into());
+        }
         if !is_same_text {
             return Err("the text that it deletes has changed".into());
         }
@@ -264,8 +275,28 @@ impl<'a> Fitter<'a> {
 
 /// The text that an edit leaves, with up to `words` words on each side.
 fn made(op: &Op, entry: &Entry, words: usize) -> String {
-    let kept = if let Op::Insert { before_anchor: Some(anchor), .. } = op { anchor } else { "" };
-    in_context(&format!("{kept}{}", op.added_text()), entry, words)
+    let left = match op {
+        Op::Add { anchor: Some(anchor), side: Side::Before, text, .. } => format!("{text}{anchor}"),
+        Op::Add { anchor: Some(anchor), text, .. } | Op::Insert { before_anchor: Some(anchor), text, .. } => {
+            format!("{anchor}{text}")
+        }
+        _ => op.added_text().into(),
+    };
+    in_context(&left, entry, words)
+}
+
+/// Whether a paragraph ends or begins where the op split one.
+fn is_split(text: &str, op: &Op, entry: &Entry) -> bool {
+    let (Op::Split { anchor, side, .. }, Some((lead, trail))) =
+        (op, entry.event.bearings.as_ref().and_then(|it| it.around.as_ref()))
+    else {
+        return false;
+    };
+    let (first, second) = match side {
+        Side::After => (format!("{lead}{anchor}"), trail.clone()),
+        Side::Before => (lead.clone(), format!("{anchor}{trail}")),
+    };
+    text.trim_end().ends_with(first.trim_end()) || text.starts_with(second.trim_start())
 }
 
 fn in_context(text: &str, entry: &Entry, words: usize) -> String {

@@ -1,21 +1,19 @@
 //! The parts of a file that is being saved, where they differ from the source's.
 
+mod growth;
 mod orphans;
 
 use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
-use quick_xml::escape::escape;
-
-use super::{Docx, Element, Xml, join, relationships_name};
+use super::{Docx, Element, Xml};
 use crate::refusal::Refusal;
-
-const DECLARATION: &str = "<?xml version=\"1.0\" encoding=\"UTF-8\" standalone=\"yes\"?>\r\n";
-const RELATIONSHIPS: &str = r#"<Relationships xmlns="http://schemas.openxmlformats.org/package/2006/relationships"/>"#;
 
 pub struct Draft<'a> {
     pub docx: &'a Docx,
     parts: BTreeMap<String, String>,
+    /// New parts that are not text.
+    files: BTreeMap<String, Vec<u8>>,
     /// The names of the parts that we made, by their type of relationship.
     made: BTreeMap<String, String>,
     /// The source's entries that are left out.
@@ -27,37 +25,37 @@ pub type Patch = (Range<usize>, String);
 
 impl<'a> Draft<'a> {
     pub fn new(docx: &'a Docx) -> Self {
-        Self { docx, parts: BTreeMap::new(), made: BTreeMap::new(), dropped: HashSet::new() }
+        Self { docx, parts: BTreeMap::new(), files: BTreeMap::new(), made: BTreeMap::new(), dropped: HashSet::new() }
     }
 
     pub fn set(&mut self, name: &str, text: String) {
+        self.files.remove(name);
         self.parts.insert(name.into(), text);
     }
 
+    pub fn set_file(&mut self, name: &str, bytes: Vec<u8>) {
+        self.files.insert(name.into(), bytes);
+    }
+
     pub fn read(&self, name: &str) -> Result<Option<Xml>, Refusal> {
-        match self.parts.get(name) {
-            Some(text) => Xml::parse(text.clone().into()).map(Some).map_err(|refusal| refusal.about(name)),
+        match self.parts.get(name).map(String::as_bytes).or(self.files.get(name).map(Vec::as_slice)) {
+            Some(text) => Xml::parse(text.into()).map(Some).map_err(|refusal| refusal.about(name)),
             None => self.docx.load(name),
         }
     }
 
-    /// Leaves a part alone that is absent or gets no patches. Of two that overlap, the first wins.
+    /// Leaves a part alone that is absent or gets no patches.
     pub fn patch(&mut self, name: &str, patches: impl FnOnce(Element) -> Vec<Patch>) -> Result<(), Refusal> {
         let Some(xml) = self.read(name)? else { return Ok(()) };
-        let mut patches = patches(xml.root());
-        if patches.is_empty() {
-            return Ok(());
+        let patches = patches(xml.root());
+        if !patches.is_empty() {
+            self.set(name, spliced(xml.text(), 0..xml.text().len(), patches));
         }
-        patches.sort_by_key(|(span, _)| span.start);
-        let (source, mut text, mut position) = (xml.into_text(), String::new(), 0);
-        for (span, new) in patches {
-            if span.start >= position {
-                text.extend([&source[position..span.start], &new]);
-                position = span.end;
-            }
-        }
-        self.set(name, text + &source[position..]);
         Ok(())
+    }
+
+    pub fn remove_children(&mut self, name: &str, goes: impl Fn(&Element) -> bool) -> Result<(), Refusal> {
+        self.patch(name, |root| root.children().filter(goes).map(removal).collect())
     }
 
     /// Adds children at the end of a part's root.
@@ -65,55 +63,39 @@ impl<'a> Draft<'a> {
         self.patch(name, |root| match (children(root), root.content_span().end) {
             (children, _) if children.is_empty() => Vec::new(),
             (children, end) if end < root.span().end => vec![(end..end, children)],
-            (children, _) => vec![(root.span(), format!("<{}>{children}</{}>", root.head(), root.name()))],
+            (children, _) => vec![root.refilled(children)],
         })
-    }
-
-    /// The name of the main part's related part, which is made with this `root` if the source lacks it.
-    pub fn related(&mut self, relationship: &str, root: &str) -> Result<String, Refusal> {
-        let kind = relationship.rsplit('/').next().unwrap_or_default();
-        if let Some(name) = self.find_related(kind) {
-            return Ok(name);
-        }
-        let main = self.docx.part_name(0);
-        let mut file = format!("{kind}.xml");
-        let in_folder = |file: &str| join(main.rsplit_once('/').map_or("", |(folder, _)| folder), file);
-        while self.docx.package.find(&in_folder(&file)).is_some() {
-            file.insert(kind.len(), '1');
-        }
-        let (name, links) = (in_folder(&file), relationships_name(&main));
-        self.set(&name, format!("{DECLARATION}{root}"));
-        if self.read(&links)?.is_none() {
-            self.set(&links, format!("{DECLARATION}{RELATIONSHIPS}"));
-        }
-        // A relationship or a content type may have outlived its part.
-        let is_stale = |it: &Element| {
-            it.attribute("Type").as_deref() == Some(relationship)
-                || it.attribute("PartName").is_some_and(|it| it == format!("/{name}"))
-        };
-        for index in [links.as_str(), "[Content_Types].xml"] {
-            self.patch(index, |root| root.children().filter(is_stale).map(|it| (it.span(), String::new())).collect())?;
-        }
-        self.append(&links, |root| {
-            let mut id = format!("rId{kind}");
-            while root.children().any(|link| link.attribute("Id").is_some_and(|taken| taken == id)) {
-                id.push('1');
-            }
-            format!(r#"<{}Relationship Id="{id}" Type="{relationship}" Target="{file}"/>"#, root.prefix())
-        })?;
-        self.append("[Content_Types].xml", |root| {
-            let content_type = format!("application/vnd.openxmlformats-officedocument.wordprocessingml.{kind}+xml");
-            format!(r#"<{}Override PartName="/{}" ContentType="{content_type}"/>"#, root.prefix(), escape(&name))
-        })?;
-        self.made.insert(kind.into(), name.clone());
-        Ok(name)
     }
 
     pub fn find_related(&self, kind: &str) -> Option<String> {
         self.docx.related(kind).map(String::from).or_else(|| self.made.get(kind).cloned())
     }
 
-    pub fn bytes(&self) -> Vec<u8> {
-        self.docx.package.write(&self.parts, &self.dropped)
+    /// The parts that are new or changed.
+    pub fn changed(&self) -> BTreeMap<&str, &[u8]> {
+        let texts = self.parts.iter().map(|(name, text)| (name.as_str(), text.as_bytes()));
+        let all = texts.chain(self.files.iter().map(|(name, bytes)| (name.as_str(), bytes.as_slice())));
+        all.filter(|(name, _)| self.docx.package.find(name).is_none_or(|it| !self.dropped.contains(&it))).collect()
     }
+
+    pub fn bytes(&self) -> Vec<u8> {
+        self.docx.package.write(&self.changed(), &self.dropped)
+    }
+}
+
+pub fn removal(element: Element) -> Patch {
+    (element.span(), String::new())
+}
+
+/// A span of a text, with patches inside it. Of two that overlap, the first wins.
+pub fn spliced(source: &str, span: Range<usize>, mut patches: Vec<Patch>) -> String {
+    patches.sort_by_key(|(span, _)| span.start);
+    let (mut text, mut position) = (String::with_capacity(span.len()), span.start);
+    for (span, new) in patches {
+        if span.start >= position {
+            text.extend([&source[position..span.start], &new]);
+            position = span.end;
+        }
+    }
+    text + &source[position..span.end]
 }

@@ -9,6 +9,8 @@ use super::{Element, ElementId, Part, Tag};
 /// A paragraph of the source file.
 pub struct Node {
     pub id: String,
+    /// Its place among all of the source's paragraphs, from 1, which serves as a short id.
+    pub ordinal: usize,
     pub part: usize,
     pub element: ElementId,
     /// The same paragraph in the other branches of `mc:AlternateContent`, as a text box has them.
@@ -58,6 +60,7 @@ pub fn index(parts: &[Part], body: Element) -> (Vec<Node>, HashMap<String, usize
             others += 1;
             node.id = format!("p:x{others}");
         }
+        node.ordinal = index + 1;
         by_id.insert(node.id.clone(), index);
     }
     (nodes, by_id)
@@ -74,7 +77,7 @@ fn collect(element: Element, part: usize, location: Location, nodes: &mut Vec<No
         Tag::AlternateContent => return collect_alternatives(element, part, location, nodes),
         Tag::Paragraph => {
             let (id, element) = (String::new(), element.id);
-            nodes.push(Node { id, part, element, twins: Vec::new(), location, position: None });
+            nodes.push(Node { id, ordinal: 0, part, element, twins: Vec::new(), location, position: None });
             location
         }
         _ => location,

@@ -86,6 +86,17 @@ impl Lists {
         self.0.get(&id).map(|list| list.definition)
     }
 
+    /// The depth and the kind of numeral of an item that shows a number or a bullet.
+    pub fn shape(&self, (id, depth): (u32, usize)) -> Option<(usize, &str)> {
+        let level = self.0.get(&id)?.levels.get(depth)?.as_ref()?;
+        (level.format != "none" && !level.pattern.is_empty()).then_some((depth, &level.format))
+    }
+
+    /// The id of the style that goes with a level.
+    pub fn style_of(&self, (id, depth): (u32, usize)) -> Option<&str> {
+        self.0.get(&id)?.levels.get(depth)?.as_ref()?.style.as_deref()
+    }
+
     /// The list and the depth of a paragraph with these properties and this style.
     pub fn item(&self, properties: Option<Element>, style: &Style, styles: &Styles) -> Option<(u32, usize)> {
         let lineage = || styles.lineage(style, Tag::ParagraphProperties);

@@ -57,6 +57,16 @@ impl Package {
         String::from_utf8_lossy(&self.entries[index].name).replace('\\', "/")
     }
 
+    /// The entries that are files.
+    pub fn files(&self) -> impl Iterator<Item = usize> {
+        (0..self.entries.len()).filter(|index| !self.name(*index).ends_with('/'))
+    }
+
+    /// The checksum and the size, which the same contents share.
+    pub fn signature(&self, index: usize) -> (u32, u64) {
+        (self.entries[index].crc, self.entries[index].size)
+    }
+
     pub fn unpack(&self, index: usize) -> Result<Vec<u8>, Refusal> {
         let entry = &self.entries[index];
         if !entry.counted.replace(true) {
@@ -65,6 +75,12 @@ impl Package {
         if self.unpacked.get() > MAX_XML_BYTES {
             return Err(bomb(&format!("the document's XML unpacks to more than {} MiB", MAX_XML_BYTES >> 20)));
         }
+        self.unpack_file(index)
+    }
+
+    /// For a picture or the like, which does not count as XML.
+    pub fn unpack_file(&self, index: usize) -> Result<Vec<u8>, Refusal> {
+        let entry = &self.entries[index];
         if entry.size > SUSPECT_BYTES && entry.size > MAX_RATIO * entry.data.len() as u64 {
             return Err(bomb(&format!("it unpacks to more than {MAX_RATIO} times its size")));
         }
@@ -90,7 +106,7 @@ impl Package {
     ///
     /// rawzip's writer streams, so it gives stored entries a data descriptor, which some readers
     /// refuse, and it drops local times. Our limits rule out zip64, which leaves three plain records.
-    pub fn write(&self, parts: &BTreeMap<String, String>, dropped: &HashSet<usize>) -> Vec<u8> {
+    pub fn write(&self, parts: &BTreeMap<&str, &[u8]>, dropped: &HashSet<usize>) -> Vec<u8> {
         let mut file = Vec::with_capacity(self.bytes.len() + self.bytes.len() / 8);
         let mut directory = Vec::new();
         let replaced: HashMap<_, _> = parts.iter().filter_map(|(name, text)| Some((self.find(name)?, text))).collect();
@@ -100,7 +116,7 @@ impl Package {
         let known = self.entries.iter().enumerate().filter(|(index, _)| !dropped.contains(index));
         let known = known.map(|(index, entry)| (entry, replaced.get(&index)));
         for (entry, text) in known.chain(added.iter().map(|(entry, text)| (entry, Some(text)))) {
-            let repacked = text.map(|text| entry.repack(text.as_bytes()));
+            let repacked = text.map(|text| entry.repack(text));
             let (entry, data) = match &repacked {
                 Some((entry, data)) => (entry, data.as_slice()),
                 None => (entry, &self.bytes[entry.data.clone()]),
@@ -177,9 +193,9 @@ fn read_entries(bytes: &[u8]) -> Result<Vec<Entry>, Refusal> {
     Ok(entries)
 }
 
-/// Part names ignore case, and some Windows tools write them with backslashes.
+/// Part names ignore case, and some Windows tools write them with backslashes or plain spaces.
 fn normal_name(name: &str) -> String {
-    name.replace('\\', "/").trim_start_matches('/').to_ascii_lowercase()
+    name.replace('\\', "/").replace("%20", " ").trim_start_matches('/').to_ascii_lowercase()
 }
 
 fn not_a_package(bytes: &[u8]) -> Refusal {

@@ -2,7 +2,7 @@
 
 use quick_xml::escape::{escape, partial_escape};
 
-use super::{Docx, Draft, Element, Patch, relationships};
+use super::{Docx, Draft, Element, Patch};
 use crate::refusal::{Code, Refusal};
 
 /// The stores that every document has, by id and by the package's type of relationship to them.
@@ -59,6 +59,12 @@ impl Binding {
         Ok(())
     }
 
+    /// The element that it is bound to in a part, or the root where that cannot be told.
+    pub fn used_in<'a>(&self, docx: &Docx, name: &str, root: Element<'a>) -> Option<Element<'a>> {
+        self.parts(docx).ok()?.iter().find(|it| *it == name)?;
+        if self.steps.is_some() { self.holder(root) } else { Some(root) }
+    }
+
     fn patch(&self, root: Element, value: &str) -> Option<Patch> {
         let holder = self.holder(root)?;
         if let Some(attribute) = self.steps.as_ref()?.last()?.0.strip_prefix('@') {
@@ -81,12 +87,13 @@ impl Binding {
     /// Word tries every store where the id names none.
     fn parts(&self, docx: &Docx) -> Result<Vec<String>, Refusal> {
         if let Some((_, kind)) = BUILT_IN.iter().find(|(id, _)| *id == self.store) {
-            let related = relationships(&docx.package, "")?.into_iter();
-            return Ok(related.filter(|it| it.kind == *kind).map(|it| it.target).collect());
+            let related = docx.links("")?.into_iter();
+            return Ok(related.filter(|it| it.kind() == *kind).map(|it| it.target).collect());
         }
-        let all: Vec<_> = docx.related.iter().filter(|it| it.kind == "customXml").map(|it| it.target.clone()).collect();
+        let all: Vec<_> =
+            docx.related.iter().filter(|it| it.kind() == "customXml").map(|it| it.target.clone()).collect();
         for name in &all {
-            for properties in relationships(&docx.package, name)? {
+            for properties in docx.links(name)? {
                 let properties = docx.load(&properties.target).ok().flatten();
                 if properties.is_some_and(|it| {
                     it.root().attribute("itemID").is_some_and(|id| id.eq_ignore_ascii_case(&self.store))

@@ -3,11 +3,11 @@ use std::collections::HashMap;
 use super::{Element, ElementId, Tag, Xml};
 
 /// Stops a loop of styles that are based on each other.
-const MAX_ANCESTORS: usize = 32;
+pub const MAX_ANCESTORS: usize = 32;
 
 /// A document's paragraph styles, and what its styles do to text.
 pub struct Styles {
-    part: Option<Xml>,
+    pub part: Option<Xml>,
     defined: Vec<Style>,
     by_id: HashMap<String, usize>,
     default: Style,
@@ -59,10 +59,8 @@ impl Styles {
 
     /// The `w:rPr` that apply to a run with these of its own, the strongest first.
     pub fn run_layers<'a>(&'a self, own: Option<Element<'a>>, style: &'a Style) -> impl Iterator<Item = Element<'a>> {
-        let with_id = |id: &str| Some(self.part.as_ref()?.get(*self.for_characters.get(id)?));
-        let first = own.and_then(|own| with_id(&own.value("rStyle")?));
-        let of_characters = std::iter::successors(first, move |style| with_id(&style.value("basedOn")?));
-        let of_characters = of_characters.take(MAX_ANCESTORS).filter_map(|style| style.child(Tag::RunProperties));
+        let styles: Vec<_> = self.ancestry(own.and_then(|own| own.value("rStyle")).as_deref()).collect();
+        let of_characters = styles.into_iter().filter_map(|style| style.child(Tag::RunProperties));
         own.into_iter().chain(of_characters).chain(self.lineage(style, Tag::RunProperties).map(|(_, it)| it))
     }
 
@@ -84,10 +82,24 @@ impl Styles {
     }
 
     pub fn has_id(&self, id: &str) -> bool {
-        self.part
-            .iter()
-            .flat_map(|part| part.root().children())
-            .any(|it| it.attribute("styleId").as_deref() == Some(id))
+        self.by_id.contains_key(id) || self.for_characters.contains_key(id)
+    }
+
+    /// The elements of all styles, of whatever type.
+    pub fn all(&self) -> impl Iterator<Item = Element<'_>> {
+        self.part.iter().flat_map(|part| part.root().children()).filter(|it| it.tag() == Tag::Style)
+    }
+
+    /// The element of a style for characters or tables, then of those that it is based on.
+    pub fn ancestry(&self, id: Option<&str>) -> impl Iterator<Item = Element<'_>> {
+        let with_id = |id: &str| Some(self.part.as_ref()?.get(*self.for_characters.get(id)?));
+        let styles = std::iter::successors(id.and_then(with_id), move |style| with_id(&style.value("basedOn")?));
+        styles.take(MAX_ANCESTORS)
+    }
+
+    /// The `w:rPr` or `w:pPr` beneath all styles.
+    pub fn defaults(&self, name: &str) -> Option<Element<'_>> {
+        self.part.as_ref()?.root().named("docDefaults")?.children().find_map(|it| it.named(name))
     }
 
     pub fn named(&self, name: &str) -> Option<&Style> {

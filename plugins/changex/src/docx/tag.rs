@@ -4,7 +4,7 @@ pub const TRANSITIONAL: &str = "http://schemas.openxmlformats.org/wordprocessing
 pub const STRICT: &str = "http://purl.oclc.org/ooxml/wordprocessingml/main";
 pub const COMPATIBILITY: &str = "http://schemas.openxmlformats.org/markup-compatibility/2006";
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Tag {
     Body,
     Table,

@@ -9,6 +9,7 @@ use quick_xml::events::{BytesStart, Event};
 use quick_xml::name::PrefixDeclaration;
 use quick_xml::{Reader, XmlVersion, escape};
 
+use super::Patch;
 use super::tag::{self, Namespace, Tag};
 use crate::refusal::{Code, Refusal};
 
@@ -60,10 +61,6 @@ impl Xml {
 
     pub fn text(&self) -> &str {
         &self.text
-    }
-
-    pub fn into_text(self) -> String {
-        self.text
     }
 
     pub fn is_strict(&self) -> bool {
@@ -130,6 +127,44 @@ impl<'a> Element<'a> {
         let plain = attributes.map_while(Result::ok).filter(|it| it.key.as_namespace_binding().is_none());
         plain.filter_map(|it| {
             Some((it.key.local_name().into_inner(), it.normalized_value(XmlVersion::Implicit1_0).ok()?))
+        })
+    }
+
+    /// With their prefixes, and where their values stand in the part.
+    pub fn written_attributes(self) -> impl Iterator<Item = (&'a str, Range<usize>)> {
+        let mut attributes = Attributes::new(self.head(), self.name().len());
+        attributes.with_checks(false);
+        attributes.map_while(Result::ok).map(move |it| {
+            let start = it.value.as_ptr().addr() - self.xml.text.as_ptr().addr();
+            (it.key.into_inner(), start..start + it.value.len())
+        })
+    }
+
+    /// The span of a whole attribute, by its local name.
+    pub fn whole_attribute(self, local_name: &str) -> Option<Range<usize>> {
+        let name = self.find_attribute(local_name)?.key.into_inner();
+        Some(name.as_ptr().addr() - self.xml.text.as_ptr().addr()..self.attribute_span(local_name)?.end + "\"".len())
+    }
+
+    /// The patch that gives it other content, even if it was written as empty.
+    pub fn refilled(self, content: String) -> Patch {
+        match self.content_span().end < self.span().end {
+            true => (self.content_span(), content),
+            false => (self.span().end - "/>".len()..self.span().end, format!(">{content}</{}>", self.name())),
+        }
+    }
+
+    pub fn xml(self) -> &'a Xml {
+        self.xml
+    }
+
+    /// The outermost elements below it with a tag, such as a table's rows but not those of the tables in it.
+    pub fn outermost(self, tag: Tag) -> impl Iterator<Item = Element<'a>> {
+        let (mut index, end) = (self.id.0 + 1, self.record().after);
+        std::iter::from_fn(move || {
+            let found = (index..end).map(|index| self.xml.get(ElementId(index))).find(|it| it.tag() == tag)?;
+            index = found.record().after;
+            Some(found)
         })
     }
 

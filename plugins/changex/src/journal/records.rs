@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::additions::{Bearings, Succession};
 use super::chain;
 use crate::op::Rules;
+use crate::untracked::Marking;
 
 const FORMAT_VERSION: &str = "0.1";
 pub const OP_SCHEMA_VERSION: &str = "0.3";
@@ -80,6 +81,12 @@ pub struct Event {
     /// Our addition: how many seconds the author's clock was ahead of UTC.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub utc_offset: Option<i32>,
+    /// Our addition: the id by which the events of one edit are rejected together.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub group: Option<String>,
+    /// Our addition: the marks that show untracked changes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub marking: Option<Marking>,
     /// Our addition: how many more events belong to this one's batch.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub batch_remaining: Option<usize>,

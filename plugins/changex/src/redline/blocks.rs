@@ -51,34 +51,43 @@ impl Redline {
         let xml = &self.docx.parts[part].xml;
         let (mut blocks, mut spots) = (self.control_blocks(part, edition, stored), BTreeMap::<ElementId, Spot>::new());
         let inserted = |Gap { offset, side, .. }, content| Block { span: offset..offset, side, content };
-        for (_, copies) in self.edited.iter().filter(|(node, _)| self.part(**node) == part) {
+        for (node, copies) in self.edited.iter().filter(|(node, _)| self.part(**node) == part) {
             for (element, paragraph) in copies.iter().filter_map(|copy| Some((copy.element?, copy))) {
                 spots.entry(element).or_default().own =
-                    Some(vec![self.in_old_place(paragraph, part, element, edition, by)]);
+                    Some(vec![self.in_old_place(paragraph, (*node, element), edition, by)]);
             }
         }
         for (gap, filling) in self.layout.gaps.iter().filter(|(gap, _)| gap.part == part) {
             let Some(host) = filling.host else {
-                blocks.push(inserted(*gap, Content::Paragraphs(self.in_new_place(&filling.entries, part, edition))));
+                blocks
+                    .push(inserted(*gap, Content::Paragraphs(self.in_new_place(&filling.entries, (part, 0), edition))));
                 continue;
             };
             for entry in &filling.entries {
                 let Entry::Row(row) = entry else { continue };
                 let row = &self.layout.rows[*row];
                 for beside in self.source_rows(host).into_iter().filter(|_| !row.removed) {
-                    let cells = row.cells.iter().map(|cell| self.in_new_place(&cell.entries, part, edition)).collect();
+                    let cells =
+                        row.cells.iter().map(|cell| self.in_new_place(&cell.entries, (part, 0), edition)).collect();
                     blocks.push(inserted(Gap::beside(part, beside, gap.side), Content::Row(row, cells)));
                 }
             }
-            let paragraphs = self.in_new_place(&filling.entries, part, edition);
-            for beside in self.docx.copies_of(host).filter(|_| !paragraphs.is_empty()) {
+            for (copy, beside) in self.docx.copies_of(host).enumerate() {
+                let mut paragraphs = self.in_new_place(&filling.entries, (part, copy), edition);
+                let Some(last) = paragraphs.last_mut() else { continue };
+                last.is_bare = last.holds_table() && (gap.side == Side::Before || !is_final(beside));
                 let outer = outside_controls(beside, gap.side);
                 if outer.id != beside.id {
-                    blocks.push(inserted(Gap::beside(part, outer, gap.side), Content::Paragraphs(paragraphs.clone())));
+                    blocks.push(inserted(Gap::beside(part, outer, gap.side), Content::Paragraphs(paragraphs)));
                     continue;
                 }
                 let spot = spots.entry(beside.id).or_default();
-                *(if gap.side == Side::Before { &mut spot.before } else { &mut spot.after }) = paragraphs.clone();
+                *(if gap.side == Side::Before { &mut spot.before } else { &mut spot.after }) = paragraphs;
+            }
+        }
+        for (id, spot) in &mut spots {
+            if let Some(own) = &mut spot.own {
+                self.write_splits(part, *id, own, &mut spot.after);
             }
         }
         let endings = spots.iter().filter(|(id, spot)| spot.changes_last_mark() && is_final(xml.get(**id)));
@@ -106,15 +115,16 @@ impl Redline {
     fn in_old_place(
         &self,
         paragraph: &Paragraph,
-        part: usize,
-        element: ElementId,
+        (node, element): (usize, ElementId),
         edition: Edition,
         by: &[Attribution],
     ) -> Paragraph {
+        let part = self.part(node);
         let xml = &self.docx.parts[part].xml;
         let mut old = match paragraph.moved.filter(|_| !paragraph.removed) {
             Some(revision) => {
-                let mut old = self.read(part, element).moved_away(revision, edition, xml);
+                let mut old =
+                    self.read(part, element).moved_away(revision, self.move_range(node, revision), edition, xml);
                 // What its author took back must not be read at the old place either.
                 let pieces = paragraph
                     .items
@@ -137,16 +147,34 @@ impl Redline {
         old
     }
 
-    fn in_new_place(&self, entries: &[Entry], part: usize, edition: Edition) -> Vec<Paragraph> {
-        let paragraphs = entries.iter().filter_map(|entry| match entry {
-            Entry::Paragraph(node) => Some(&self.edited[node][0]).filter(|paragraph| !paragraph.removed),
+    /// `copy` says which of a text box's copies this is for.
+    pub(super) fn in_new_place(
+        &self,
+        entries: &[Entry],
+        (part, copy): (usize, usize),
+        edition: Edition,
+    ) -> Vec<Paragraph> {
+        let placed = |entry: &Entry| match *entry {
+            Entry::Paragraph(node) => {
+                let copies = &self.edited[&node];
+                match (&copies[0], copies[0].moved) {
+                    (Paragraph { split: Some(_), .. }, _) => copies.get(copy).cloned(),
+                    (Paragraph { removed: true, .. }, _) => None,
+                    (paragraph, None) => Some(paragraph.clone()),
+                    (paragraph, Some(revision)) => {
+                        Some(paragraph.moved_here(revision, self.move_range(node, revision), edition, &self.docx, part))
+                    }
+                }
+            }
+            Entry::Table(table) => self.table_in_paragraph(table, part, edition),
             Entry::Row(_) => None,
-        });
-        let placed = |paragraph: &Paragraph| match paragraph.moved {
-            Some(revision) => paragraph.moved_here(revision, edition, &self.docx, part),
-            None => paragraph.clone(),
         };
-        paragraphs.map(placed).collect()
+        let mut paragraphs: Vec<_> = entries.iter().filter_map(placed).collect();
+        for index in 1..paragraphs.len() {
+            let is_followed = !paragraphs[index].holds_table() && !paragraphs[index].removed;
+            paragraphs[index - 1].is_bare = is_followed && paragraphs[index - 1].holds_table();
+        }
+        paragraphs
     }
 
     /// Gathers paragraphs backwards from `last` up to one that stays, and shifts their marks.

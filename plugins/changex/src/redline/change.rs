@@ -5,7 +5,8 @@ use super::item::{Change, Format, Item, Kind, Origin, Piece};
 use super::look::Lens;
 use super::matching::Selection;
 use super::paragraph::{Paragraph, PropertyChange};
-use crate::docx::{ElementId, Style, Styles, Xml};
+use super::properties::layout;
+use crate::docx::{Element, ElementId, Style, Styles, Xml};
 use crate::op::Emphasis;
 
 impl Paragraph {
@@ -13,8 +14,27 @@ impl Paragraph {
         let differs = style != self.source_style(xml, styles);
         self.missing_style = None;
         self.new_style = differs.then(|| style.clone());
-        self.property_change =
-            (differs && self.element.is_some()).then_some(PropertyChange { revision, old: self.properties });
+        let has_other_changes =
+            self.numbering.is_some() || self.property_change.is_some_and(|it| it.old != self.properties);
+        let old = self.property_change.filter(|_| has_other_changes).map_or(self.properties, |it| it.old);
+        let is_changed = (differs || has_other_changes) && self.element.is_some();
+        self.property_change = is_changed.then_some(PropertyChange { revision, old });
+    }
+
+    /// The `w:pPr` that it had before our changes.
+    pub fn first_properties(&self) -> Option<ElementId> {
+        self.property_change.map_or(self.properties, |change| change.old)
+    }
+
+    /// Takes another's properties, style and numbering, as a revision where they differ.
+    pub fn take_look(&mut self, model: &Self, revision: Revision, xml: &Xml) {
+        let written = |id: Option<ElementId>| layout(id.map(|id| xml.get(id))).map(Element::source).collect::<String>();
+        let old = self.first_properties();
+        let differs =
+            model.new_style.is_some() || model.numbering.is_some() || written(model.properties) != written(old);
+        self.property_change = (differs && self.element.is_some()).then_some(PropertyChange { revision, old });
+        self.properties = if differs { model.properties } else { old };
+        (self.new_style, self.numbering) = (model.new_style.clone(), model.numbering);
     }
 
     /// Formats the selection, or else all text.
@@ -56,6 +76,7 @@ impl Paragraph {
             self.take_bookmarks_along(Change::Delete(revision), xml);
             self.track_controls(Change::Delete(revision), xml, |_| true);
         }
+        self.split.iter_mut().for_each(|split| split.deleted = Some(revision));
         self.removed = true;
     }
 
@@ -69,8 +90,15 @@ impl Paragraph {
 
     /// A new, empty paragraph with this one's look.
     pub fn shell(&self, mark: Change) -> Self {
-        let Self { properties, property_change, .. } = *self;
-        Self { properties, property_change, new_style: self.new_style.clone(), mark: Some(mark), ..Self::default() }
+        let Self { properties, property_change, numbering, .. } = *self;
+        Self {
+            properties,
+            property_change,
+            numbering,
+            new_style: self.new_style.clone(),
+            mark: Some(mark),
+            ..Self::default()
+        }
     }
 
     /// A new paragraph with this one's text and formatting.
@@ -121,7 +149,7 @@ impl Paragraph {
     }
 
     pub fn insert_at(&mut self, at: usize, piece: Piece) {
-        if !piece.text.is_empty() {
+        if !piece.text.is_empty() || piece.role.is_some() {
             self.items.splice(at..at, [Item::Cut, Item::Piece(piece), Item::Cut]);
         }
     }

@@ -6,8 +6,8 @@ use quick_xml::escape::{escape, partial_escape};
 
 use super::markup::RevisionIds;
 use super::threads::{CommentKey, NewComment, Subject};
-use super::{Attribution, Redline};
-use crate::docx::{self, Draft, Element, Patch, Tag};
+use super::{Attribution, Redline, Revision};
+use crate::docx::{self, Draft, Element, Patch, Tag, relationship_type, removal};
 use crate::refusal::Refusal;
 
 const W14: &str = concat!(
@@ -28,6 +28,23 @@ const PARTS: [(&str, &str); 4] = [
 ];
 
 impl Redline {
+    /// Word's list of people has their addresses, so whoever has no comment left goes from it too.
+    pub(super) fn remove_deleted_comments(
+        &self,
+        draft: &mut Draft,
+        by: &[Attribution],
+        new_ids: &HashMap<Revision, String>,
+    ) -> Result<(), Refusal> {
+        let deleted = self.deleted_comments(new_ids);
+        if let Some(people) = self.docx.related("people").filter(|_| !deleted.is_empty()) {
+            let remarks = self.threads(by)?.into_iter().flat_map(|it| it.replies.into_iter().chain([it.first]));
+            let names: HashSet<_> =
+                remarks.map(|it| it.author).chain(self.pending().map(|(_, it)| it.author.clone())).collect();
+            draft.remove_children(people, |it| it.attribute("author").is_some_and(|name| !names.contains(&*name)))?;
+        }
+        remove_comments(draft, deleted)
+    }
+
     pub(super) fn write_comments(
         &self,
         draft: &mut Draft,
@@ -77,12 +94,8 @@ impl Redline {
             }
         };
 
-        let base = match main.is_strict() {
-            true => "http://purl.oclc.org/ooxml/officeDocument/relationships",
-            false => "http://schemas.openxmlformats.org/officeDocument/2006/relationships",
-        };
         let namespaces = format!(r#" xmlns:w="{}"{W14}"#, main.word_namespace());
-        let texts = draft.related(&format!("{base}/comments"), &format!("<w:comments{namespaces}/>"))?;
+        let texts = draft.related(&relationship_type(main, "comments"), &format!("<w:comments{namespaces}/>"))?;
         let unnamed = keys.iter().filter_map(|key| match key {
             CommentKey::Source(index) if sources[*index].paragraph_id.is_none() => Some(sources[*index].id.as_str()),
             _ => None,
@@ -173,10 +186,11 @@ pub fn remove_comments(draft: &mut Draft, ids: HashSet<String>) -> Result<(), Re
     let (docx, mut keys) = (draft.docx, HashMap::from([("id", ids)]));
     for part in 0..docx.parts.len() {
         let is_lost = |it: &Element| {
-            it.local_name().starts_with("commentRange")
-                && it.attribute("id").is_some_and(|id| keys["id"].contains(&*id))
+            it.local_name().starts_with("comment") && it.attribute("id").is_some_and(|id| keys["id"].contains(&*id))
         };
-        draft.patch(&docx.part_name(part), |root| root.subtree().filter(is_lost).map(removal).collect())?;
+        draft.patch(&docx.part_name(part), |root| {
+            root.subtree().filter(is_lost).map(with_own_run).map(removal).collect()
+        })?;
     }
     for (kind, key) in PARTS {
         let Some(name) = draft.find_related(kind) else { continue };
@@ -194,8 +208,10 @@ pub fn remove_comments(draft: &mut Draft, ids: HashSet<String>) -> Result<(), Re
     Ok(())
 }
 
-fn removal(element: Element) -> Patch {
-    (element.span(), String::new())
+/// The run that holds nothing but an element, or else the element.
+fn with_own_run(element: Element) -> Element {
+    let is_alone = |run: &Element| run.children().all(|it| it.id == element.id || it.tag() == Tag::RunProperties);
+    element.parent().filter(|it| it.tag() == Tag::Run && is_alone(it)).unwrap_or(element)
 }
 
 /// Word anchors each reply to the same text as the first comment, and shows them in the order of their anchors.
@@ -251,9 +267,12 @@ fn knows_w14(root: Element) -> bool {
 
 fn signature(by: &Attribution) -> String {
     let author = by.author.replace(|character| !docx::can_hold(character), "");
-    let initials: String = author.split_whitespace().filter_map(|word| word.chars().next()).take(4).collect();
     let date = by.local_date().map(|date| format!(r#" w:date="{date}""#)).unwrap_or_default();
-    format!(r#" w:author="{}"{date} w:initials="{}""#, escape(&author), escape(initials.to_uppercase()))
+    format!(r#" w:author="{}"{date} w:initials="{}""#, escape(&author), escape(initials(&author)))
+}
+
+pub fn initials(author: &str) -> String {
+    author.split_whitespace().filter_map(|word| word.chars().next()).take(4).collect::<String>().to_uppercase()
 }
 
 fn paragraphs(text: &str, style: &str, last_id: &str) -> String {

@@ -6,9 +6,8 @@
 use std::mem::take;
 
 use super::Redline;
-use super::item::Item;
-use super::paragraph::{Paragraph, PropertyChange};
-use super::properties::layout;
+use super::item::{Change, Item};
+use super::paragraph::{Numbering, Paragraph, PropertyChange};
 use crate::docx::{Element, ElementId, Tag};
 
 /// The nearest sibling on one side that holds text.
@@ -34,19 +33,26 @@ impl Redline {
         let shifted = ending.split_off(ending.iter().rposition(|(_, paragraph)| paragraph.mark.is_none()).unwrap_or(0));
         // The latest paragraph that exists when all is rejected, and when all is accepted.
         let (mut old, mut new) = (None::<Paragraph>, None::<Paragraph>);
-        let (mut items, mut controls) = (Vec::new(), Vec::new());
-        for (next_place, mut next) in shifted {
+        let (mut items, mut controls, mut tables) = (Vec::new(), Vec::new(), Vec::new());
+        let mut shifted = shifted.into_iter().peekable();
+        while let Some((next_place, mut next)) = shifted.next() {
+            // A table needs a paragraph after it that stays.
+            if take(&mut next.is_bare) && shifted.peek().is_some_and(|(_, it)| it.mark.is_none_or(Change::adds)) {
+                tables.append(&mut next.items);
+                continue;
+            }
             let shell = next.mark.and_then(|mark| match mark.adds() {
                 true => new.as_ref().map(|new| new.shell(mark)),
                 false => old.clone().map(|old| Paragraph { mark: Some(mark), ..old }),
             });
             // The mark that stands in for a moved one belongs inside the move's range.
-            if shell.is_some() && matches!(next.items.first(), Some(Item::MoveStart(_))) {
+            if shell.is_some() && matches!(next.items.first(), Some(Item::MoveStart(..))) {
                 items.push(next.items.remove(0));
             }
             let written = |shell| Paragraph { items: take(&mut items), tracked_controls: take(&mut controls), ..shell };
             ending.extend(shell.map(written).map(|written| (place, written)));
             controls.append(&mut next.tracked_controls);
+            items.append(&mut tables);
             items.append(&mut next.items);
             place = next_place;
             if next.mark.is_none_or(|mark| mark.adds()) {
@@ -59,17 +65,13 @@ impl Redline {
 
         let (docx, xml) = (&*self.docx, &self.docx.parts[part].xml);
         let mut last = Paragraph { items, tracked_controls: controls, mark: None, ..old.unwrap_or_default() };
-        let change = PropertyChange { revision: last_change.revision(), old: last.properties };
-        let look =
-            |of: &Paragraph| layout(of.properties.map(|id| xml.get(id))).map(Element::source).collect::<String>();
+        let (revision, properties) = (last_change.revision(), last.properties.map(|id| xml.get(id)));
         if let Some(new) = new {
-            last.property_change = (new.new_style.is_some() || look(&new) != look(&last)).then_some(change);
-            last.properties = if last.property_change.is_some() { new.properties } else { last.properties };
-            last.new_style = new.new_style;
-        } else {
-            let properties = last.properties.map(|id| xml.get(id));
-            last.unnumbered = docx.lists().item(properties, last.style(xml, &docx.styles), &docx.styles).is_some();
-            last.property_change = last.property_change.or(last.unnumbered.then_some(change));
+            last.take_look(&new, revision, xml);
+        } else if docx.lists().item(properties, last.style(xml, &docx.styles), &docx.styles).is_some() {
+            // Its mark has to stay, and would show a number.
+            last.property_change = last.property_change.or(Some(PropertyChange { revision, old: last.properties }));
+            last.numbering = Some(Numbering::None);
         }
         ending.push((place, last));
         ending

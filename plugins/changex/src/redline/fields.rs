@@ -144,7 +144,8 @@ pub fn instruction_of(container: Element, docx: &Docx, part: usize) -> Option<St
     match container.tag() {
         Tag::SimpleField => container.attribute("instr").map(Into::into),
         Tag::Hyperlink => {
-            let address = container.attribute("id").and_then(|id| docx.link_target(part, &id)).map(argument);
+            let address =
+                container.attribute("id").and_then(|id| docx.link(part, &id)).map(|link| argument(&link.target));
             let bookmark = container.attribute("anchor").map(|name| format!("\\l {}", argument(&name)));
             let arguments: Vec<_> = address.into_iter().chain(bookmark).collect();
             (!arguments.is_empty()).then(|| format!(" HYPERLINK {} ", arguments.join(" ")))

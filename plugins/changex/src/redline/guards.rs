@@ -22,16 +22,31 @@ impl Redline {
         self.check_protection(op, node)?;
         let Some(node) = node else { return Ok(()) };
         match op {
-            Op::Replace { .. } | Op::Delete { .. } | Op::Insert { .. } | Op::Format { .. } | Op::Restyle { .. } => {
-                self.check_words(node, op)
+            Op::Restyle { .. } if self.joins_next(node) => Err(Code::UnsupportedEdit.because(format!(
+                "this paragraph is joined to {}, which gives both their style. Name that one",
+                self.node_id(self.edge_of_joined(node, Side::After))
+            ))),
+            Op::Split { .. } | Op::Join { .. } | Op::SetLevel { .. } => {
+                self.element_in_place(node).into_iter().flat_map(Control::around).try_for_each(check_unlocked)
             }
+            Op::Replace { .. }
+            | Op::Delete { .. }
+            | Op::Insert { .. }
+            | Op::Add { .. }
+            | Op::Format { .. }
+            | Op::Restyle { .. } => self.check_words(node, op),
             Op::DeleteParagraph { .. } | Op::DeleteRow { .. } => {
                 self.affected(op).into_iter().try_for_each(|node| self.check_leaving(node, op))
             }
-            Op::MoveParagraph { to: Destination::Beside { beside }, .. } => {
-                self.check_leaving(node, op).and_then(|()| self.check_arriving(beside))
+            Op::MoveParagraph { to: Destination::Beside { beside }, with_sub_clauses, .. } => {
+                for node in if *with_sub_clauses { self.whole_clause(node)? } else { vec![node] } {
+                    self.check_protection(op, Some(node)).and_then(|()| self.check_leaving(node, op))?;
+                }
+                self.check_arriving(beside)
             }
-            Op::InsertParagraph { to: Destination::Beside { beside }, .. } => self.check_arriving(beside),
+            Op::InsertParagraph { to: Destination::Beside { beside }, .. } | Op::InsertTable { beside, .. } => {
+                self.check_arriving(beside)
+            }
             Op::InsertRow { .. } => {
                 self.source_row(node).into_iter().flat_map(Control::around).try_for_each(check_unlocked)
             }
@@ -75,7 +90,10 @@ impl Redline {
         let is_allowed = match (op, protection) {
             (Op::ResolveRevisions { .. }, _) => false,
             (_, Protection::TrackedChanges) => true,
-            (Op::Comment { .. } | Op::Reply { .. } | Op::ResolveThread { .. }, Protection::Comments) => true,
+            (
+                Op::Comment { .. } | Op::Reply { .. } | Op::ResolveThread { .. } | Op::DeleteComment { .. },
+                Protection::Comments,
+            ) => true,
             _ => {
                 let target = op.beside().and_then(|beside| self.find_even_deleted(&beside.node_id).ok());
                 node.is_some_and(is_exempt) && target.is_none_or(is_exempt)
@@ -102,6 +120,7 @@ impl Redline {
                 edited.reword(selection, op.added_text(), 0, &lens);
             }
             (Op::Insert { text, .. }, Some(anchor)) => edited.insert_after(anchor, text, 0, &lens),
+            (Op::Add { side, text, .. }, anchor) => edited.add_text(anchor.as_ref(), *side, text, 0, &lens),
             (Op::Insert { text, .. }, None) => edited.append(text, 0, &lens),
             _ => {
                 let is_touched = |items: &Range<usize>| match &selection {

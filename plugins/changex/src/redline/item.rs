@@ -1,8 +1,10 @@
 //! What a paragraph is made of.
 
 use std::ops::Range;
+use std::rc::Rc;
 
 use super::Revision;
+use super::tables::TableContents;
 use crate::docx::{ElementId, SymbolFont, Xml};
 use crate::op::Emphasis;
 
@@ -20,8 +22,14 @@ pub enum Item {
     Markup(Range<usize>),
     /// An end of a bookmark, and the revision that it goes with.
     Bookmark(ElementId, Option<Change>),
-    /// An end of the bookmark that stands in for one of the source at a move's new place. The start has the name.
-    NewBookmark(ElementId, Option<String>, Change),
+    /// An end of a bookmark of ours, and the revision that it goes with.
+    NewBookmark {
+        name: String,
+        starts: bool,
+        change: Option<Change>,
+    },
+    /// A new table, which is written before the paragraph.
+    Table(Rc<TableContents>),
     /// Another author's deletion. It is taken apart only if it is rejected.
     Struck(ElementId),
     CommentStart(Revision),
@@ -35,8 +43,8 @@ pub enum Item {
         deleted: Option<Revision>,
         shown: String,
     },
-    /// The ends of one side of a move.
-    MoveStart(Change),
+    /// The ends of one side of a move. The number tells apart the moves of one op.
+    MoveStart(Change, usize),
     MoveEnd(Change),
     /// The parts of a field that stands in for a link or a simple field, as only it can be inside a revision.
     FieldCharacter(&'static str, Option<Change>),
@@ -58,6 +66,8 @@ pub struct Piece {
     pub shown: Option<Box<str>>,
     /// The start of the field whose new result this is.
     pub updates: Option<ElementId>,
+    /// For new text that is more than text.
+    pub role: Option<Rc<Role>>,
     pub format: Format,
     pub seen_by_core: bool,
     pub deleted: Option<Revision>,
@@ -66,7 +76,18 @@ pub struct Piece {
     pub withdrawn: bool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(PartialEq, Eq)]
+pub enum Role {
+    Link(String),
+    /// A cross-reference. It shows the number of its target, or else the text.
+    Reference {
+        shows_number: bool,
+    },
+    /// The mark of a note with this text.
+    Footnote(String),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Origin {
     Source(ElementId),
     Inserted(Revision),
@@ -155,6 +176,7 @@ impl Piece {
             text: text.into(),
             shown: None,
             updates: None,
+            role: None,
             format: Format { changed: None, ..format },
             seen_by_core: true,
             deleted: None,
@@ -178,6 +200,11 @@ impl Piece {
             Origin::Source(id) => xml.get(id).local_name(),
             Origin::Inserted(_) => "",
         }
+    }
+
+    /// Whether it is the mark of a footnote or an endnote.
+    pub fn is_note(&self, xml: &Xml) -> bool {
+        self.kind == Kind::Object && (self.role.is_some() || self.element_name(xml).ends_with("noteReference"))
     }
 
     pub fn is_field_part(&self) -> bool {

@@ -11,10 +11,13 @@ use crate::op::Side;
 pub struct Layout {
     pub gaps: BTreeMap<Gap, Filling>,
     pub rows: Vec<NewRow>,
+    pub tables: Vec<NewTable>,
     /// The nodes that are not where the source has them.
     pub homes: HashMap<usize, Home>,
     /// By part and element.
     pub deleted_rows: BTreeMap<(usize, ElementId), Revision>,
+    /// The paragraphs whose marks are deleted so that they join the next, by part and element.
+    pub joined: BTreeMap<(usize, ElementId), Revision>,
 }
 
 /// The place on one side of a source paragraph or row. Gaps sort in document order.
@@ -36,19 +39,29 @@ pub struct Filling {
 pub enum Entry {
     Paragraph(usize),
     Row(usize),
+    Table(usize),
 }
 
 #[derive(Clone, Copy)]
 pub enum Home {
     Gap(Gap),
     Cell { row: usize, column: usize },
+    Table(usize),
+}
+
+#[derive(Clone)]
+pub struct NewTable {
+    pub gap: Gap,
+    pub rows: Vec<Entry>,
 }
 
 #[derive(Clone)]
 pub struct NewRow {
     pub revision: Revision,
     pub gap: Gap,
-    pub model: ElementId,
+    /// The new table that it is in. It has no model then.
+    pub table: Option<usize>,
+    pub model: Option<ElementId>,
     pub is_header: bool,
     /// Whether its model is a header row for want of another, so that it must not take all its looks.
     pub is_plain: bool,
@@ -58,7 +71,7 @@ pub struct NewRow {
 
 #[derive(Clone)]
 pub struct NewCell {
-    pub model: ElementId,
+    pub model: Option<ElementId>,
     /// Whether it lies inside a cell that is merged downwards.
     pub continues: bool,
     pub entries: Vec<Entry>,
@@ -97,7 +110,17 @@ impl Layout {
         self.homes.get(&node).map(|home| match home {
             Home::Gap(gap) => *gap,
             Home::Cell { row, .. } => self.rows[*row].gap,
+            Home::Table(table) => self.tables[*table].gap,
         })
+    }
+
+    /// The entries that a node is among.
+    pub fn entries_around(&self, node: usize) -> &[Entry] {
+        match self.homes.get(&node) {
+            Some(Home::Gap(gap)) => &self.gaps[gap].entries,
+            Some(Home::Cell { row, column }) => &self.rows[*row].cells[*column].entries,
+            Some(Home::Table(_)) | None => &[],
+        }
     }
 
     /// The entries in the gaps strictly inside a span.
@@ -111,6 +134,7 @@ impl Layout {
         for entry in entries {
             match entry {
                 Entry::Paragraph(node) => nodes.push(*node),
+                Entry::Table(table) => self.flatten(&self.tables[*table].rows, nodes),
                 Entry::Row(row) => self.rows[*row].cells.iter().for_each(|cell| self.flatten(&cell.entries, nodes)),
             }
         }
@@ -126,6 +150,7 @@ impl Layout {
         match home {
             Home::Gap(gap) => &mut self.gaps.entry(gap).or_default().entries,
             Home::Cell { row, column } => &mut self.rows[row].cells[column].entries,
+            Home::Table(table) => &mut self.tables[table].rows,
         }
     }
 }

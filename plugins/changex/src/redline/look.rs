@@ -10,7 +10,7 @@ use crate::docx::{Control, ControlKind, Docx, Element, Style, SymbolFont, Tag, V
 /// What sets a stretch apart from its sentence for a reason of its own.
 pub const SPECIAL: [&str; 7] = ["vanish", "webHidden", "specVanish", "vertAlign", "position", "strike", "dstrike"];
 /// In half points.
-const LARGEST_UNREADABLE: u32 = 2;
+pub const LARGEST_UNREADABLE: u32 = 2;
 
 /// What it takes to tell how one part's text looks.
 pub struct Lens {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use bulkhead_sdk::text::quoted;
 
 use super::Redline;
-use super::item::{Item, Origin};
+use super::item::{Item, Origin, Piece, Role};
 use super::layout::Entry;
 use super::threads::CommentKey;
 use crate::docx::{Element, ElementId, plain_text};
@@ -21,7 +21,7 @@ pub struct Belongings {
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Key {
     Element(ElementId),
-    NewComment(usize),
+    New(usize),
 }
 
 impl Redline {
@@ -99,11 +99,19 @@ impl Redline {
                         add(Key::Element(*element), Some(format!("the equation {}", short(shown))))
                     }
                     (Item::CommentEnd(revision), _) if !is_removed || paragraph.element.is_some() => {
-                        add(Key::NewComment(*revision), Some(self.thread_in_words(CommentKey::New(*revision))));
+                        add(Key::New(*revision), Some(self.thread_in_words(CommentKey::New(*revision))));
                     }
                     (Item::Struck(id), _) if verdicts.of(xml.get(*id)).is_none() => {
                         let anchors = xml.get(*id).subtree().filter(|it| it.local_name() == "commentReference");
                         anchors.for_each(|anchor| add(Key::Element(anchor.id), self.in_words(anchor)));
+                    }
+                    (Item::Piece(Piece { origin: Origin::Inserted(revision), role: Some(role), text, .. }), _) => {
+                        let said = match &**role {
+                            Role::Link(_) => format!("the link {}", short(text)),
+                            Role::Reference { .. } => format!("the REF field {}", short(text)),
+                            Role::Footnote(text) => format!("the footnote {}", short(text)),
+                        };
+                        add(Key::New(*revision), Some(said));
                     }
                     (_, Some(Origin::Source(id))) if !item.is_visible() => {
                         add(Key::Element(id), self.in_words(xml.get(id)))
@@ -148,7 +156,7 @@ impl Redline {
                     .iter()
                     .position(|it| element.attribute("id").as_deref() == Some(&it.id))?;
                 let key = CommentKey::Source(index);
-                (self.thread_of(key) == key).then(|| self.thread_in_words(key))
+                (self.thread_of(key) == key && !self.is_deleted(key)).then(|| self.thread_in_words(key))
             }
             _ if element.subtree().any(|it| it.local_name() == "txbxContent") => {
                 Some(format!("the text box {}", text(element.subtree().find(|it| it.local_name() == "txbxContent")?)))

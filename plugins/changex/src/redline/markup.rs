@@ -7,8 +7,9 @@ use quick_xml::escape::escape;
 
 use super::blocks::{Block, Content};
 use super::item::{Change, Origin, Piece};
+use super::notes::NewNote;
 use super::{Attribution, Revision};
-use crate::docx::{self, COMPATIBILITY, Element, ElementId, Verdict, Verdicts, Xml};
+use crate::docx::{self, COMPATIBILITY, Element, ElementId, Styles, Verdict, Verdicts, Xml};
 
 /// Word reads ids as signed 32-bit numbers. Past this, too few are left above the highest in use.
 const CROWDED_ID: u32 = 2_000_000_000;
@@ -16,6 +17,7 @@ const UTC_DATES: &str = "http://schemas.microsoft.com/office/word/2023/wordml/wo
 
 pub struct Writer<'a, 'ids> {
     pub xml: &'a Xml,
+    pub styles: &'a Styles,
     pub out: String,
     /// The prefix of Word's namespace around what is being written.
     pub prefix: &'a str,
@@ -27,8 +29,9 @@ pub struct Writer<'a, 'ids> {
     ids: &'a mut RevisionIds<'ids>,
     /// The ids of the ranges of moves and controls that have not ended yet.
     open_ranges: Vec<String>,
-    /// Those of new bookmarks, by their models.
-    open_bookmarks: HashMap<ElementId, String>,
+    /// Those of new bookmarks, by their names.
+    open_bookmarks: HashMap<String, String>,
+    opened: HashSet<ElementId>,
 }
 
 pub struct RevisionIds<'a> {
@@ -38,12 +41,15 @@ pub struct RevisionIds<'a> {
     pub events: HashMap<String, Revision>,
     /// The ids of the new comments that were anchored.
     pub comments: HashMap<Revision, String>,
+    /// The notes that were referred to, with their ids.
+    pub notes: Vec<(String, NewNote)>,
+    pub last_note: i64,
 }
 
 impl<'a, 'ids> Writer<'a, 'ids> {
     /// `blocks` are sorted by their spans.
     pub fn write_part(
-        xml: &'a Xml,
+        (xml, styles): (&'a Xml, &'a Styles),
         verdicts: &'a Verdicts,
         blocks: &'a [Block<'a>],
         attributions: &'a [Attribution<'a>],
@@ -52,6 +58,7 @@ impl<'a, 'ids> Writer<'a, 'ids> {
         let out = String::with_capacity(xml.text().len() + 1024 * blocks.len());
         let mut writer = Self {
             xml,
+            styles,
             out,
             prefix: xml.root().prefix(),
             verdicts,
@@ -61,6 +68,7 @@ impl<'a, 'ids> Writer<'a, 'ids> {
             ids,
             open_ranges: Vec::new(),
             open_bookmarks: HashMap::new(),
+            opened: HashSet::new(),
         };
         let mut position = 0;
         for (span, declaration) in if blocks.is_empty() { Vec::new() } else { declarations(xml.root()) } {
@@ -150,8 +158,8 @@ impl<'a, 'ids> Writer<'a, 'ids> {
     }
 
     /// Word pairs the two sides of a move by the name of their ranges.
-    pub fn start_move(&mut self, side: Change) {
-        let name = format!("move{}", self.attributions[side.revision()].token);
+    pub fn start_move(&mut self, side: Change, number: usize) {
+        let name = format!("move{}{number}", self.token(side.revision()));
         let id = self.revision_tag(&format!("{}RangeStart", side.element_name()), side.revision(), Some(&name), "/>");
         self.open_ranges.push(id);
     }
@@ -174,14 +182,32 @@ impl<'a, 'ids> Writer<'a, 'ids> {
         }
     }
 
-    /// Its start if it has the name, and else its end.
-    pub fn new_bookmark(&mut self, model: ElementId, name: Option<&str>) {
-        let id = self.open_bookmarks.remove(&model).unwrap_or_else(|| self.ids.allocate());
-        match name {
-            Some(name) => self.tag("bookmarkStart", &[("id", &id), ("name", name)], "/>"),
-            None => return self.tag("bookmarkEnd", &[("id", &id)], "/>"),
+    pub fn new_bookmark(&mut self, name: &str, starts: bool) {
+        let id = self.open_bookmarks.remove(name).unwrap_or_else(|| self.ids.allocate());
+        if !starts {
+            return self.tag("bookmarkEnd", &[("id", &id)], "/>");
         }
-        self.open_bookmarks.insert(model, id);
+        self.tag("bookmarkStart", &[("id", &id), ("name", name)], "/>");
+        self.open_bookmarks.insert(name.into(), id);
+    }
+
+    /// Starts an element that holds runs. Another author's insertion starts again after a split.
+    pub fn open_container(&mut self, element: Element) {
+        match element.tag().is_annotation() && !self.opened.insert(element.id) {
+            true => self.repeat(element, element.span().start..element.content_span().start),
+            false => self.reopen(element),
+        }
+    }
+
+    /// The reference to a note that is written once the text is.
+    pub fn note_reference(&mut self, note: NewNote) {
+        let id = self.ids.allocate_note();
+        self.tag(&format!("{}Reference", note.kind()), &[("id", &id)], "/>");
+        self.ids.notes.push((id, note));
+    }
+
+    pub fn token(&self, revision: Revision) -> u32 {
+        self.attributions[revision].token
     }
 
     /// Whether a piece is deleted by the author whose pending insertion it is in.
@@ -269,6 +295,8 @@ impl<'a> RevisionIds<'a> {
             last: used.iter().copied().filter(|id| *id < CROWDED_ID).max().unwrap_or(0),
             events: HashMap::new(),
             comments: HashMap::new(),
+            notes: Vec::new(),
+            last_note: 0,
         }
     }
 
@@ -278,7 +306,16 @@ impl<'a> RevisionIds<'a> {
         id
     }
 
-    fn allocate(&mut self) -> String {
+    fn allocate_note(&mut self) -> String {
+        self.last_note += 1;
+        self.last_note.to_string()
+    }
+
+    pub fn last(&self) -> u32 {
+        self.last
+    }
+
+    pub fn allocate(&mut self) -> String {
         self.last += 1;
         while self.used.contains(&self.last) {
             self.last += 1;

@@ -2,13 +2,29 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use super::fields::{Field, instruction_of};
 use super::item::{Change, Item, Kind, Origin, Piece};
+use super::layout::Entry;
 use super::paragraph::Paragraph;
 use super::{Attribution, Edition, Redline, Revision};
 use crate::docx::{Docx, Element, MOVED_BOOKMARK, Xml};
 use crate::refusal::{Code, Refusal};
+
+/// Where a paragraph stands among those that one op moved and that are still together.
+#[derive(Clone, Copy)]
+pub struct MoveRange {
+    starts: Option<usize>,
+    ends: bool,
+}
+
+impl MoveRange {
+    fn around(self, items: impl Iterator<Item = Item>, change: Change) -> Vec<Item> {
+        let start = self.starts.map(|number| Item::MoveStart(change, number));
+        start.into_iter().chain(items).chain(self.ends.then_some(Item::MoveEnd(change))).collect()
+    }
+}
 
 impl Paragraph {
     /// A move stores its content twice, and some things cannot simply be repeated.
@@ -17,8 +33,10 @@ impl Paragraph {
         let obstacle = |(index, item): (usize, &Item)| match (item, item.live()) {
             (Item::Equation { .. }, _) => Some("an equation"),
             (_, Some(piece @ Piece { kind: Kind::Object, .. })) => match piece.element_name(xml) {
-                "br" | "sym" | "softHyphen" | "commentReference" => None,
-                "footnoteReference" | "endnoteReference" | "footnoteRef" | "endnoteRef" => Some("a note's number"),
+                "" | "br" | "sym" | "softHyphen" | "commentReference" | "footnoteReference" | "endnoteReference" => {
+                    None
+                }
+                "footnoteRef" | "endnoteRef" => Some("a note's number"),
                 _ => Some("a picture, a text box or another object"),
             },
             (_, Some(piece)) if piece.is_field_part() && !fields.iter().any(|field| field.contains(&index)) => {
@@ -34,7 +52,7 @@ impl Paragraph {
     }
 
     /// Turns the paragraph as the source has it into the old side.
-    pub fn moved_away(mut self, revision: Revision, edition: Edition, xml: &Xml) -> Self {
+    pub fn moved_away(mut self, revision: Revision, range: MoveRange, edition: Edition, xml: &Xml) -> Self {
         let change = Change::MoveFrom(revision);
         self.take_bookmarks_along(change, xml);
         self.track_controls(change, xml, |_| true);
@@ -45,13 +63,11 @@ impl Paragraph {
                 _ => {}
             }
         }
-        self.items.insert(0, Item::MoveStart(change));
-        self.items.push(Item::MoveEnd(change));
-        Self { mark: Some(change), ..self }
+        Self { mark: Some(change), items: range.around(self.items.into_iter(), change), ..self }
     }
 
     /// The new side. A bookmark can exist only once, so it comes along only if the move cannot be rejected any more.
-    pub fn moved_here(&self, revision: Revision, edition: Edition, docx: &Docx, part: usize) -> Self {
+    pub fn moved_here(&self, revision: Revision, range: MoveRange, edition: Edition, docx: &Docx, part: usize) -> Self {
         let (change, xml) = (Change::MoveTo(revision), &docx.parts[part].xml);
         let (tracked, whole) = (Some(change), self.whole_bookmarks(xml));
         let instruction = |id| instruction_of(xml.get(id), docx, part);
@@ -87,13 +103,25 @@ impl Paragraph {
             Item::FieldCharacter(kind, _) => vec![Item::FieldCharacter(kind, tracked)],
             _ => vec![item.clone()],
         });
-        let items = [Item::MoveStart(change)].into_iter().chain(items).chain([Item::MoveEnd(change)]);
         let tracked_controls = controls.iter().map(|control| (control.element.id, change)).collect();
-        Self { items: items.collect(), tracked_controls, ..self.shell(change) }
+        Self { items: range.around(items, change), tracked_controls, ..self.shell(change) }
     }
 }
 
 impl Redline {
+    pub(super) fn move_range(&self, node: usize, revision: Revision) -> MoveRange {
+        let entries = self.layout.entries_around(node);
+        let is_moved =
+            |node: usize| self.edited.get(&node).is_some_and(|it| it[0].moved == Some(revision) && !it[0].removed);
+        let are_together = |first: usize| {
+            is_moved(first)
+                && is_moved(first + 1)
+                && entries.windows(2).any(|it| it == [first, first + 1].map(Entry::Paragraph))
+        };
+        let starts = !node.checked_sub(1).is_some_and(are_together);
+        MoveRange { starts: starts.then_some(node), ends: !are_together(node) }
+    }
+
     /// Gives each moved clause that is referred to a second bookmark, at its new place, and turns the references to
     /// that as revisions. They then hold whether the move is accepted or rejected.
     pub(super) fn with_moved_bookmarks(&self, attributions: &[Attribution], edition: Edition) -> Cow<'_, Self> {
@@ -116,9 +144,7 @@ impl Redline {
             let new_name = format!("{MOVED_BOOKMARK}{}_{number}", attributions[revision].token);
             let redline = redline.to_mut();
             redline.copies(node)[0].add_bookmark_like(xml.get(start), &new_name, Change::MoveTo(revision), xml);
-            for (&referrer, _) in
-                ties.referrers.iter().filter(|(it, names)| names.contains(name) && !self.is_removed(**it))
-            {
+            for referrer in self.referrers(|names| names.contains(name)) {
                 let (part, xml) = (self.part(referrer), self.xml(referrer));
                 for paragraph in redline.copies(referrer) {
                     let refers_to_it = |field: &Field| field.bookmark().is_some_and(|it| it.to_lowercase() == *name);
@@ -143,8 +169,13 @@ impl Paragraph {
         };
         let (start, end) =
             (position("bookmarkStart").unwrap_or(0), position("bookmarkEnd").unwrap_or(self.items.len()));
-        self.items.insert(end.max(start), Item::NewBookmark(model.id, None, change));
-        self.items.insert(start, Item::NewBookmark(model.id, Some(name.into()), change));
+        self.add_bookmark(name, start..end.max(start), Some(change));
+    }
+
+    pub fn add_bookmark(&mut self, name: &str, items: Range<usize>, change: Option<Change>) {
+        for (at, starts) in [(items.end, false), (items.start, true)] {
+            self.items.insert(at, Item::NewBookmark { name: name.into(), starts, change });
+        }
     }
 }
 

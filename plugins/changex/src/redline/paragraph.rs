@@ -17,8 +17,12 @@ pub struct Paragraph {
     /// A style name that changex-core accepted although the document lacks it. Its later ops quote it.
     pub missing_style: Option<String>,
     pub property_change: Option<PropertyChange>,
-    /// Emptied, but its mark has to stay, and would show a number.
-    pub unnumbered: bool,
+    /// In the place of what its properties and its style say.
+    pub numbering: Option<Numbering>,
+    /// For a paragraph that was split off one of the source's.
+    pub split: Option<Split>,
+    /// Only its table is written.
+    pub is_bare: bool,
     /// What happens to the paragraph mark.
     pub mark: Option<Change>,
     /// A moved paragraph stays one node. It is written twice only when saving.
@@ -29,6 +33,23 @@ pub struct Paragraph {
     pub enclosed: bool,
     /// The content controls in it that come or go as a whole.
     pub tracked_controls: Vec<(ElementId, Change)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Numbering {
+    None,
+    /// Its own indent goes, unless that came with the level.
+    Item {
+        list: u32,
+        depth: usize,
+        keeps_indent: bool,
+    },
+}
+
+#[derive(Clone, Copy)]
+pub struct Split {
+    pub source: usize,
+    pub deleted: Option<Revision>,
 }
 
 #[derive(Clone, Copy)]
@@ -76,7 +97,9 @@ impl Paragraph {
             }
             self.items.push(item);
         }
-        if let Some(Change::Delete(revision)) = self.mark {
+        if let (Some(Change::Delete(revision)), _) | (_, Some(Split { deleted: Some(revision), .. })) =
+            (self.mark, self.split)
+        {
             self.remove(revision, false, xml);
         }
     }
@@ -178,6 +201,7 @@ impl Paragraph {
                 kind,
                 shown: text.is_empty().then(|| drawn_text(content, &Verdicts::default())).flatten().map(Into::into),
                 updates: None,
+                role: None,
                 origin: Origin::Source(content.id),
                 offset: 0,
                 text,

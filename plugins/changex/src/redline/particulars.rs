@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::Serialize;
 
-use super::item::{Kind, Origin, Piece};
+use super::item::{Kind, Origin, Piece, Role};
 use super::paragraph::Paragraph;
 use super::{Redline, match_starts};
 use crate::docx::{ControlKind, Element, Tag};
@@ -54,16 +54,16 @@ struct ControlView {
 }
 
 #[derive(Serialize)]
-struct Object {
-    kind: &'static str,
+pub struct Object {
+    pub kind: &'static str,
     /// The words that it stands after.
     after: String,
     /// The first paragraph of a note.
     #[serde(skip_serializing_if = "Option::is_none")]
-    node_id: Option<String>,
+    pub node_id: Option<String>,
     /// The words in it, or those that describe it.
     #[serde(skip_serializing_if = "String::is_empty")]
-    text: String,
+    pub text: String,
 }
 
 /// How many characters before an object tell where it is.
@@ -98,18 +98,34 @@ impl Redline {
             bound: control.binding().is_some(),
             stretch: paragraph.stretch(items),
         });
+        let after = |index| {
+            let before = paragraph.shown_in(0..index);
+            before.chars().skip(before.chars().count().saturating_sub(CONTEXT)).collect()
+        };
         let objects = paragraph.live().filter_map(|(index, piece)| match (piece.origin, piece.kind) {
             (Origin::Source(id), Kind::Object) => {
-                let mut object = self.object(part, lens.xml().get(id))?;
-                let before = paragraph.shown_in(0..index);
-                object.after = before.chars().skip(before.chars().count().saturating_sub(CONTEXT)).collect();
-                Some(object)
+                Some(Object { after: after(index), ..self.object(part, lens.xml().get(id))? })
             }
-            _ => None,
+            _ => match piece.role.as_deref()? {
+                Role::Footnote(text) => {
+                    Some(Object { kind: "footnote", after: after(index), node_id: None, text: text.clone() })
+                }
+                _ => None,
+            },
+        });
+        let new_fields = paragraph.visible().filter_map(|(index, piece)| {
+            let (instruction, target_id) = match (piece.role.as_deref()?, piece.origin) {
+                (Role::Reference { .. }, Origin::Inserted(revision)) => {
+                    let target = Some(self.references.new.get(&revision)?.target).filter(|it| !self.is_removed(*it));
+                    ("REF".into(), Some(target.map(|it| self.node_id(it).into())))
+                }
+                (role, _) => (role.instruction(0).trim().into(), None),
+            };
+            Some(FieldView { stretch: paragraph.stretch(index..index + 1), instruction, target_id })
         });
         Particulars {
             struck_through: paragraph.stretches(|_, piece| lens.is_struck_through(paragraph, piece)),
-            fields: fields.collect(),
+            fields: fields.chain(new_fields).collect(),
             controls: controls.collect(),
             objects: objects.collect(),
         }
@@ -126,7 +142,7 @@ impl Redline {
             .find_map(|(part, story)| Some((part, story.xml.root().children().find(is_it)?)))
     }
 
-    fn object(&self, part: usize, element: Element) -> Option<Object> {
+    pub(super) fn object(&self, part: usize, element: Element) -> Option<Object> {
         let object = |kind, text| Some(Object { kind, after: String::new(), node_id: None, text });
         if let Some((part, note)) = matches!(element.local_name(), "footnoteReference" | "endnoteReference")
             .then(|| self.note(element))

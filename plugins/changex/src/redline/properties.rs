@@ -1,9 +1,9 @@
 //! Writes changed `w:pPr` and `w:rPr` elements, in the order that the schema demands.
 
-use super::item::{Change, Format};
+use super::item::{Change, Format, Role};
 use super::look::SPECIAL;
 use super::markup::Writer;
-use super::paragraph::{Paragraph, PropertyChange};
+use super::paragraph::{Numbering, Paragraph, PropertyChange};
 use crate::docx::{Element, Tag, Verdict};
 use crate::op::Emphasis;
 
@@ -30,7 +30,8 @@ impl Writer<'_, '_> {
         }
         let is_replaced = |property: &Element| match property.local_name() {
             "pStyle" => paragraph.new_style.is_some(),
-            "numPr" => paragraph.unnumbered,
+            "numPr" => paragraph.numbering.is_some(),
+            "ind" => matches!(paragraph.numbering, Some(Numbering::Item { keeps_indent: false, .. })),
             _ => false,
         };
         let is_original = own.map(|own| own.id) == paragraph.properties;
@@ -38,9 +39,15 @@ impl Writer<'_, '_> {
         while let Some(property) = kept.next_if(|property| BEFORE_NUMBERING.contains(&name_of(*property))) {
             self.verbatim(property.span());
         }
-        if paragraph.unnumbered {
+        if let Some(numbering) = paragraph.numbering {
             self.open("numPr");
-            self.empty("numId", Some("0"));
+            match numbering {
+                Numbering::None => self.empty("numId", Some("0")),
+                Numbering::Item { list, depth, .. } => {
+                    self.empty("ilvl", Some(&depth.to_string()));
+                    self.empty("numId", Some(&list.to_string()));
+                }
+            }
             self.close("numPr");
         }
         kept.for_each(|property| self.repeat_unless(is_original, property));
@@ -62,8 +69,16 @@ impl Writer<'_, '_> {
     }
 
     /// The properties of new or reformatted text.
-    pub fn run_properties(&mut self, model: Option<Element>, format: Format) {
+    pub fn run_properties(&mut self, model: Option<Element>, format: Format, role: Option<&Role>) {
         let (model, mut switches) = (self.verdicts.current(model), switches(format));
+        switches.retain(|(name, _)| *name != "u" || !matches!(role, Some(Role::Link(_))));
+        switches.extend(match role {
+            Some(Role::Link(_)) if self.styles.has_id("Hyperlink") => &[("rStyle", Some("Hyperlink"))][..],
+            Some(Role::Link(_)) => &[("color", Some("0563C1")), ("u", Some("single"))],
+            Some(Role::Footnote(_)) => &[("vertAlign", Some("superscript"))],
+            _ => &[],
+        });
+        switches.sort_by_key(|(name, _)| usize::MAX - rank(name));
         if switches.is_empty() && look(model).next().is_none() {
             return;
         }
@@ -197,6 +212,6 @@ fn is_special(name: &str) -> bool {
 }
 
 /// Extensions come after all that the schema knows.
-fn rank(name: &str) -> usize {
+pub fn rank(name: &str) -> usize {
     RUN_PROPERTY_ORDER.split(' ').position(|known| known == name).unwrap_or(usize::MAX)
 }

@@ -24,6 +24,9 @@ impl Redline {
     ) -> Result<usize, Refusal> {
         texts.iter().try_for_each(|text| check_characters("a cell's text", text))?;
         let anchor = self.find_even_deleted(&beside.node_id)?;
+        if let Some(row) = self.new_row_of(anchor).filter(|row| self.layout.rows[*row].table.is_some()) {
+            return self.insert_row_in_new_table(row, beside.side, texts, revision);
+        }
         let (docx, part, lens) = (Rc::clone(&self.docx), self.part(anchor), self.lens(anchor));
         let xml = &docx.parts[part].xml;
         let neighbour = self.new_row_of(anchor);
@@ -39,7 +42,7 @@ impl Redline {
         let merged = below.into_iter().flat_map(cells).filter(|(_, cell)| continues_merge(*cell));
         let merged: Vec<_> = merged.map(|(column, _)| column).collect();
         let new_cell = |(column, cell): (usize, Element)| NewCell {
-            model: cell.id,
+            model: Some(cell.id),
             continues: merged.contains(&column),
             entries: Vec::new(),
         };
@@ -48,7 +51,7 @@ impl Redline {
 
         let (row, first) = (self.layout.rows.len(), docx.nodes.len() + self.added.len());
         for (column, cell) in cells.iter_mut().enumerate() {
-            let example = self.sources_within(part, xml.get(cell.model).span()).next();
+            let example = cell.model.and_then(|model| self.sources_within(part, xml.get(model).span()).next());
             let example = example.map(|node| self.paragraph(node)).unwrap_or_default();
             let mut paragraph = example.imitation(texts.get(column).map_or("", String::as_str), revision, &lens);
             if is_plain {
@@ -62,7 +65,16 @@ impl Redline {
             cell.entries.push(Entry::Paragraph(node));
             self.layout.homes.insert(node, Home::Cell { row, column });
         }
-        self.layout.rows.push(NewRow { revision, gap, model: model.id, is_header, is_plain, cells, removed: false });
+        self.layout.rows.push(NewRow {
+            revision,
+            gap,
+            table: None,
+            model: Some(model.id),
+            is_header,
+            is_plain,
+            cells,
+            removed: false,
+        });
         match neighbour {
             Some(other) => self.layout.put_beside(Entry::Row(row), Entry::Row(other), Home::Gap(gap), beside.side),
             None => self.layout.put_in_gap(Entry::Row(row), gap, self.host(anchor)),
@@ -109,7 +121,7 @@ impl Redline {
     pub(super) fn new_row_of(&self, node: usize) -> Option<usize> {
         match self.layout.homes.get(&node)? {
             Home::Cell { row, .. } => Some(*row),
-            Home::Gap(_) => None,
+            Home::Gap(_) | Home::Table(_) => None,
         }
     }
 }
@@ -117,28 +129,35 @@ impl Redline {
 impl Writer<'_, '_> {
     /// `contents` has the paragraphs of each cell.
     pub fn new_row(&mut self, row: &NewRow, contents: &[Vec<Paragraph>]) {
-        let model = self.xml.get(row.model);
-        self.open_like("tr", model.children().next());
-        if let Some(exceptions) = model.named("tblPrEx") {
+        let model = row.model.map(|id| self.xml.get(id));
+        self.open_like("tr", model.and_then(|it| it.children().next()));
+        if let Some(exceptions) = model.and_then(|it| it.named("tblPrEx")) {
             self.open("tblPrEx");
             self.unrevised(Some(exceptions), |_| true);
             self.close("tblPrEx");
         }
         let is_kept = |name: &str| !row.is_plain || !matches!(name, "cnfStyle" | "shd");
         self.open("trPr");
-        self.unrevised(model.named("trPr"), |name| (name != "tblHeader" || row.is_header) && is_kept(name));
+        self.unrevised(model.and_then(|it| it.named("trPr")), |name| {
+            (name != "tblHeader" || row.is_header) && is_kept(name)
+        });
+        if model.is_none() && row.is_header {
+            self.empty("tblHeader", None);
+        }
         self.empty_revision("ins", row.revision);
         self.close("trPr");
         for (cell, paragraphs) in row.cells.iter().zip(contents) {
-            let model = self.xml.get(cell.model);
+            let model = cell.model.map(|id| self.xml.get(id));
             let is_early = |name: &str| matches!(name, "cnfStyle" | "tcW" | "gridSpan" | "hMerge");
-            self.open_like("tc", model.children().next());
+            self.open_like("tc", model.and_then(|it| it.children().next()));
             self.open("tcPr");
-            self.unrevised(model.named("tcPr"), |name| is_early(name) && is_kept(name));
+            self.unrevised(model.and_then(|it| it.named("tcPr")), |name| is_early(name) && is_kept(name));
             if cell.continues {
                 self.empty("vMerge", None);
             }
-            self.unrevised(model.named("tcPr"), |name| !is_early(name) && name != "vMerge" && is_kept(name));
+            self.unrevised(model.and_then(|it| it.named("tcPr")), |name| {
+                !is_early(name) && name != "vMerge" && is_kept(name)
+            });
             self.close("tcPr");
             paragraphs.iter().for_each(|paragraph| self.paragraph(paragraph));
             if paragraphs.is_empty() {
@@ -209,7 +228,7 @@ fn repeats(row: Element) -> bool {
     row.named("trPr").and_then(|properties| properties.named("tblHeader")).is_some_and(Element::is_on)
 }
 
-fn check_cells(cells: &[NewCell], texts: &[String]) -> Result<(), Refusal> {
+pub fn check_cells(cells: &[NewCell], texts: &[String]) -> Result<(), Refusal> {
     if texts.len() > cells.len() {
         let detail = format!("`cells` has {} texts, but the row has {} cell(s)", texts.len(), cells.len());
         return Err(Code::InvalidArgument.because(detail));

@@ -3,13 +3,22 @@
 use std::collections::HashSet;
 
 use super::Revision;
-use super::item::{Change, Format, Item, Kind, Origin, Piece};
+use super::item::{Change, Format, Item, Kind, Origin, Piece, Role};
 use super::markup::Writer;
+use super::notes::NewNote;
 use super::paragraph::Paragraph;
 use crate::docx::{Element, ElementId, Tag};
 
 impl Writer<'_, '_> {
     pub fn paragraph(&mut self, paragraph: &Paragraph) {
+        for item in &paragraph.items {
+            if let Item::Table(table) = item {
+                self.new_table(table);
+            }
+        }
+        if paragraph.is_bare {
+            return;
+        }
         let (element, outer_prefix) = (paragraph.element.map(|id| self.xml.get(id)), self.prefix);
         match element {
             Some(element) => {
@@ -36,7 +45,19 @@ impl Writer<'_, '_> {
         let mut items = joined(&paragraph.items);
         // A moved mark must lie inside its move's range (17.13.5.21).
         let end = items.pop_if(|last| matches!(last, Item::MoveEnd(side) if paragraph.mark == Some(*side)));
-        items.iter().for_each(|item| runs.item(item));
+        for (index, item) in items.iter().enumerate() {
+            let Some((revision, role)) = field_of(item) else {
+                runs.item(item);
+                continue;
+            };
+            let is_edge = |others: &[Item]| !others.iter().any(|it| field_of(it) == field_of(item));
+            let change = Some(Change::Insert(revision));
+            let [begin, separate, end] = ["begin", "separate", "end"].map(|kind| Item::FieldCharacter(kind, change));
+            let start = [begin, Item::Instruction(role.instruction(runs.writer.token(revision)), change), separate];
+            let (start, end) =
+                (start.iter().filter(|_| is_edge(&items[..index])), is_edge(&items[index + 1..]).then_some(&end));
+            start.chain([item]).chain(end).for_each(|item| runs.item(item));
+        }
         runs.end_change();
         self.close("p");
         if let Some(Item::MoveEnd(side)) = end {
@@ -82,9 +103,9 @@ impl Runs<'_, '_, '_> {
                 self.continue_change(Some(*change));
                 self.writer.copy(self.writer.xml.get(*id).span());
             }
-            Item::NewBookmark(model, name, change) => {
-                self.continue_change(Some(*change));
-                self.writer.new_bookmark(*model, name.as_deref());
+            Item::NewBookmark { name, starts, change } => {
+                self.continue_change(*change);
+                self.writer.new_bookmark(name, *starts);
             }
             Item::Struck(id) | Item::Bookmark(id, None) => self.item(&Item::Markup(self.writer.xml.get(*id).span())),
             Item::CommentStart(revision) => {
@@ -101,7 +122,7 @@ impl Runs<'_, '_, '_> {
                 self.resume_containers();
                 let element = self.writer.xml.get(*id);
                 self.control_edge(Some(element), true);
-                self.writer.reopen(element);
+                self.writer.open_container(element);
                 self.control_edge(element.parent().filter(|_| element.local_name() == "sdtContent"), false);
                 self.containers.push(Container { element, interrupted: false });
             }
@@ -118,9 +139,9 @@ impl Runs<'_, '_, '_> {
                 self.writer.copy(self.writer.xml.get(*element).span());
                 self.end_change();
             }
-            Item::MoveStart(side) => {
+            Item::MoveStart(side, number) => {
                 self.end_change();
-                self.writer.start_move(*side);
+                self.writer.start_move(*side, *number);
             }
             Item::MoveEnd(side) => {
                 self.end_change();
@@ -139,7 +160,7 @@ impl Runs<'_, '_, '_> {
                 );
                 self.writer.close("r");
             }
-            Item::Cut => {}
+            Item::Cut | Item::Table(_) => {}
         }
         if self.containers.is_empty() {
             for revision in std::mem::take(&mut self.references) {
@@ -161,8 +182,13 @@ impl Runs<'_, '_, '_> {
         if !is_open || change.is_none() && self.run.is_none() {
             self.start_change(change, inner_deletion, retracts);
         }
-        if self.run.is_none_or(|(format, _)| format != piece.format) {
+        let is_note = matches!(piece.role.as_deref(), Some(Role::Footnote(_)));
+        if is_note || self.run.is_none_or(|(format, _)| format != piece.format) {
             self.start_run(piece);
+        }
+        if let Some(note) = NewNote::of(piece, self.writer.xml) {
+            self.writer.note_reference(note);
+            return self.end_run();
         }
         let writer = &mut *self.writer;
         match (piece.origin, piece.kind, piece.deleted) {
@@ -221,7 +247,7 @@ impl Runs<'_, '_, '_> {
         }
         let properties = holder.and_then(|holder| holder.child(Tag::RunProperties));
         if is_new || piece.format.changed.is_some() {
-            self.writer.run_properties(properties, piece.format);
+            self.writer.run_properties(properties, piece.format, piece.role.as_deref());
         } else if let Some(properties) = properties {
             match self.written.insert(properties.id) {
                 true => self.writer.verbatim(properties.span()),
@@ -297,6 +323,16 @@ impl Writer<'_, '_> {
             }
         }
         self.verbatim(position..content.span().end);
+    }
+}
+
+/// The op whose link or cross-reference an item is part of.
+fn field_of(item: &Item) -> Option<(Revision, &Role)> {
+    match item {
+        Item::Piece(Piece { origin: Origin::Inserted(revision), role: Some(role), text, .. }) if !text.is_empty() => {
+            Some((*revision, role))
+        }
+        _ => None,
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use bulkhead_sdk::{call, system};
 use jiff::Timestamp;
 use jiff::tz::Offset;
 
@@ -37,7 +38,13 @@ pub struct Attribution<'a> {
     pub token: u32,
 }
 
-impl Attribution<'_> {
+impl<'a> Attribution<'a> {
+    /// For revisions that no event stands behind.
+    pub fn now(author: &'a str) -> Self {
+        let (now, token) = (system::now(), u32::from_le_bytes(system::random_bytes()) >> 1);
+        Self { author, time: Some((now, call::utc_offset(now))), token }
+    }
+
     /// For `w:date`. Word shows it as it stands, and writes a `Z` after its own local time too.
     pub fn local_date(&self) -> Option<String> {
         self.time.map(|(time, offset)| format!("{:.0}Z", offset.to_datetime(time)))
@@ -58,15 +65,17 @@ impl Attribution<'_> {
 impl Redline {
     /// `attributions` has an entry for each [`Revision`].
     pub fn save(&self, attributions: &[Attribution], edition: Edition) -> Result<Saved, Refusal> {
-        let (docx, redline) = (&*self.docx, self.with_moved_bookmarks(attributions, edition));
+        let (docx, redline) = (&*self.docx, self.with_new_bookmarks(attributions, edition));
         let (mut draft, mut ids) = (Draft::new(docx), RevisionIds::avoiding(&docx.annotation_ids));
+        ids.last_note = self.highest_note_id();
         let (mut lost, mut stored, mut has_resolved) = (HashSet::new(), Vec::new(), edition == Edition::Clean);
         for (part, Part { xml, .. }) in docx.parts.iter().enumerate() {
             let (verdicts, blocks) = (&self.verdicts[part], redline.blocks(part, edition, attributions, &mut stored));
             if blocks.is_empty() && verdicts.0.is_empty() && edition == Edition::Redline {
                 continue;
             }
-            let (mut text, verdicts) = Writer::write_part(xml, verdicts, &blocks, attributions, &mut ids);
+            let (mut text, verdicts) =
+                Writer::write_part((xml, &docx.styles), verdicts, &blocks, attributions, &mut ids);
             if !verdicts.0.is_empty() {
                 text = resolved(&Xml::parse(text.into())?, &verdicts, &mut lost)?;
                 has_resolved = true;
@@ -79,10 +88,14 @@ impl Redline {
                 draft.set(&docx.part_name(part), text);
             }
         }
+        self.write_notes(&mut draft, attributions, edition, &mut ids)?;
         self.resolve_definitions(&mut draft, edition);
         stored.iter().try_for_each(|(binding, value)| binding.store(&mut draft, value))?;
         match edition {
-            Edition::Redline => self.write_comments(&mut draft, attributions, &mut ids)?,
+            Edition::Redline => {
+                self.write_comments(&mut draft, attributions, &mut ids)?;
+                self.remove_deleted_comments(&mut draft, attributions, &ids.comments)?;
+            }
             Edition::Clean => clear_comments(&mut draft)?,
         }
         remove_unreferenced(&mut draft, &lost)?;

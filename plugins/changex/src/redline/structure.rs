@@ -36,9 +36,17 @@ impl Redline {
         if let Some(style) = &value.style {
             restyle(&mut paragraph, style, revision, lens);
         }
-        let (anchor, side) = self.place_for(&paragraph, None, (anchor, beside.side), rules);
+        if let Some(depth) = value.level {
+            let model = self.model_for_level(anchor, &paragraph, depth)?;
+            let look = self
+                .example_of_level(anchor, depth)
+                .map(|it| self.paragraph(it).imitation(&value.text, revision, lens));
+            paragraph = look.unwrap_or(paragraph);
+            paragraph.take_look(&model, revision, lens.xml());
+        }
+        let (anchor, side) = self.place_for(&paragraph, &[], (anchor, beside.side), rules);
         let node = self.add(paragraph, format!("p:n{}", revision + 1), revision);
-        self.put(node, anchor, side);
+        self.put(Entry::Paragraph(node), anchor, side);
         Ok(node)
     }
 
@@ -52,30 +60,40 @@ impl Redline {
         self.add_at_index(paragraph, position, revision)
     }
 
-    pub(super) fn move_paragraph(
+    /// Keeps them together and in order.
+    pub(super) fn move_paragraphs(
         &mut self,
-        node: usize,
+        nodes: &[usize],
         beside: &Beside,
         revision: Revision,
         rules: Rules,
     ) -> Result<(), Refusal> {
         let anchor = self.find_anchor(&beside.node_id)?;
-        if anchor == node {
-            return Err(Code::InvalidArgument.because("a paragraph cannot be moved beside itself"));
+        if nodes.contains(&anchor) {
+            return Err(
+                Code::InvalidArgument.because("a paragraph cannot be moved beside itself, or into its own clause")
+            );
         }
-        if self.story(anchor) != self.story(node) {
+        if self.story(anchor) != self.story(nodes[0]) {
             return Err(Code::UnsupportedEdit.because(
                 "a paragraph cannot move into or out of a header, a footer, a note or a text box. Delete it and \
                  insert it anew",
             ));
         }
-        self.paragraph(node).check_movable(self.xml(node))?;
-        for paragraph in self.copies(node).iter_mut().filter(|paragraph| paragraph.element.is_some()) {
-            paragraph.moved = Some(revision);
+        for &node in nodes {
+            self.check_not_reshaped(node)?;
+            let movable = self.paragraph(node).check_movable(self.xml(node));
+            movable.map_err(|refusal| if nodes.len() > 1 { refusal.about(self.node_id(node)) } else { refusal })?;
         }
-        let (anchor, side) = self.place_for(&self.paragraph(node), Some(node), (anchor, beside.side), rules);
-        self.layout.take_out(node);
-        self.put(node, anchor, side);
+        let (mut anchor, mut side) = self.place_for(&self.paragraph(nodes[0]), nodes, (anchor, beside.side), rules);
+        for &node in nodes {
+            for paragraph in self.copies(node).iter_mut().filter(|paragraph| paragraph.element.is_some()) {
+                paragraph.moved = Some(revision);
+            }
+            self.layout.take_out(node);
+            self.put(Entry::Paragraph(node), anchor, side);
+            (anchor, side) = (node, Side::After);
+        }
         Ok(())
     }
 
@@ -117,8 +135,10 @@ impl Redline {
         self.layout.flatten(entries, &mut nodes);
         nodes.into_iter().for_each(|node| self.remove(node, revision, true));
         for entry in entries {
-            if let Entry::Row(row) = entry {
-                self.layout.rows[*row].removed = true;
+            match *entry {
+                Entry::Row(row) => self.layout.rows[row].removed = true,
+                Entry::Table(table) => self.remove_entries(&self.layout.tables[table].rows.clone(), revision),
+                Entry::Paragraph(_) => {}
             }
         }
     }
@@ -155,45 +175,49 @@ impl Redline {
 
     /// Many documents number their clauses directly rather than by style, so a style alone is not enough.
     fn nearest_with_style(&self, anchor: usize, style: &str) -> Option<usize> {
-        let host = self.host(anchor).unwrap_or(0);
-        let around = (0..=STYLE_SEARCH).flat_map(|distance| [host.checked_sub(distance), Some(host + distance)]);
-        let sources = around.flatten().filter(|node| *node < self.docx.nodes.len());
-        let has_style = |node: &usize| self.part(*node) == self.part(anchor) && self.look(*node).1.name == style;
+        let has_style = |node: &usize| self.look(*node).1.name == style;
         let is_example = |node: &usize| *node == anchor || self.paragraph(*node).visible().next().is_some();
-        [anchor].into_iter().chain(sources).filter(has_style).find(is_example)
+        self.nearby(anchor).filter(has_style).find(is_example)
     }
 
-    fn put(&mut self, node: usize, anchor: usize, side: Side) {
-        match self.layout.homes.get(&anchor) {
-            Some(home) => self.layout.put_beside(Entry::Paragraph(node), Entry::Paragraph(anchor), *home, side),
-            None => self.put_at_source(node, self.edge_of_joined(anchor, side), side),
+    /// A node, then the source's nodes of its part from near to far.
+    pub(super) fn nearby(&self, anchor: usize) -> impl Iterator<Item = usize> {
+        let host = self.host(anchor).unwrap_or(0);
+        let around = (0..=STYLE_SEARCH).flat_map(move |distance| [host.checked_sub(distance), Some(host + distance)]);
+        let is_source = move |node: &usize| *node < self.docx.nodes.len() && self.part(*node) == self.part(anchor);
+        [anchor].into_iter().chain(around.flatten().filter(is_source))
+    }
+
+    /// Returns the gap that it is then in.
+    pub(super) fn put(&mut self, entry: Entry, anchor: usize, side: Side) -> Gap {
+        let anchor = self.edge_of_joined(anchor, side);
+        if let (Some(home), Some(gap)) = (self.layout.homes.get(&anchor), self.layout.gap_of(anchor)) {
+            self.layout.put_beside(entry, Entry::Paragraph(anchor), *home, side);
+            return gap;
         }
+        let source = &self.docx.nodes[anchor];
+        let beside = outside_controls(self.docx.parts[source.part].xml.get(source.element), side);
+        let gap = Gap::beside(source.part, beside, side);
+        self.layout.put_in_gap(entry, gap, Some(anchor));
+        gap
     }
 
-    /// Paragraphs that others have joined read as one, and nothing goes between them.
-    fn edge_of_joined(&self, mut node: usize, side: Side) -> usize {
+    /// Paragraphs that are joined read as one, and nothing goes between them.
+    pub(super) fn edge_of_joined(&self, mut node: usize, side: Side) -> usize {
         let part = self.part(node);
-        while let Some(element) = self.element_in_place(node) {
+        while let Some(element) = if side == Side::After { self.ends_with(node) } else { self.element_in_place(node) } {
             let other = neighbour(element, side == Side::After).filter(|other| other.tag() == Tag::Paragraph);
             let Some(other) = other else { break };
             let first = if side == Side::After { element } else { other };
-            let joins = self.verdicts[part].loses_mark(first) && self.read(part, first.id).visible().next().is_some();
-            match self.docx.node_at(part, other) {
-                Some(next) if joins && self.docx.nodes[next].element == other.id => node = next,
-                _ => break,
+            let joins = self.layout.joined.contains_key(&(part, first.id))
+                || self.verdicts[part].loses_mark(first) && self.read(part, first.id).visible().next().is_some();
+            match self.docx.node_at(part, other).filter(|next| joins && self.docx.nodes[*next].element == other.id) {
+                Some(next) if side == Side::After => node = next,
+                Some(previous) => node = self.last_part(previous),
+                None => break,
             }
         }
         node
-    }
-
-    fn put_at_source(&mut self, node: usize, anchor: usize, side: Side) {
-        let source = &self.docx.nodes[anchor];
-        let gap = Gap::beside(
-            source.part,
-            outside_controls(self.docx.parts[source.part].xml.get(source.element), side),
-            side,
-        );
-        self.layout.put_in_gap(Entry::Paragraph(node), gap, Some(anchor));
     }
 
     /// `position` counts the body's own paragraphs, deleted ones too.
@@ -202,7 +226,7 @@ impl Redline {
         self.counted += 1;
         let node = self.add(paragraph, format!("p:{:06}", self.counted), revision);
         match (position.clamp(0, order.len() as i64) as usize).checked_sub(1) {
-            Some(previous) => self.put(node, order[previous], Side::After),
+            Some(previous) => _ = self.put(Entry::Paragraph(node), order[previous], Side::After),
             None => {
                 let offset = self.docx.parts[0].xml.get(self.docx.body).content_span().start;
                 self.layout.put_in_gap(Entry::Paragraph(node), Gap { part: 0, offset, side: Side::After }, None);

@@ -1,6 +1,6 @@
 //! Comment threads: the source's, with what our ops added to them.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use bulkhead_sdk::text::quoted;
 use serde::Serialize;
@@ -16,6 +16,15 @@ pub struct Discussion {
     pub new: BTreeMap<Revision, NewComment>,
     /// By the comment that began the thread.
     pub resolved: BTreeMap<CommentKey, bool>,
+    /// A thread goes with its first comment.
+    deleted: BTreeSet<CommentKey>,
+}
+
+impl Discussion {
+    /// For a comment whose text has passed to another node.
+    pub fn move_to(&mut self, comment: Revision, node: usize) {
+        self.new.entry(comment).and_modify(|comment| comment.subject = Subject::Node(node));
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -73,7 +82,8 @@ impl Redline {
             Remark { comment_id: self.comment_id(key), author: author.into(), date, text: text.clone() }
         };
         let mut replies = HashMap::<_, Vec<_>>::new();
-        let (firsts, later): (Vec<_>, Vec<_>) = keys.partition(|key| self.thread_of(*key) == *key);
+        let (firsts, later): (Vec<_>, Vec<_>) =
+            keys.filter(|key| !self.is_deleted(*key)).partition(|key| self.thread_of(*key) == *key);
         later.into_iter().for_each(|key| replies.entry(self.thread_of(key)).or_default().push(remark(key)));
         let order: HashMap<_, _> = self.all_nodes().into_iter().zip(0..).collect();
         let mut threads: Vec<_> = firsts.into_iter().filter_map(|key| Some((key, self.anchor(key)?))).collect();
@@ -163,6 +173,23 @@ impl Redline {
         Ok(())
     }
 
+    pub(super) fn delete_comment(&mut self, comment_id: &str) -> Result<(), Refusal> {
+        self.discussion.deleted.insert(self.find_comment(comment_id)?);
+        Ok(())
+    }
+
+    /// Their `w:id`, given those of the new comments.
+    pub(super) fn deleted_comments(&self, new_ids: &HashMap<Revision, String>) -> HashSet<String> {
+        let sources = if self.discussion.deleted.is_empty() { &[] } else { self.docx.comments().unwrap_or_default() };
+        let sources = sources.iter().enumerate().map(|(index, it)| (CommentKey::Source(index), &it.id));
+        let all = sources.chain(new_ids.iter().map(|(revision, id)| (CommentKey::New(*revision), id)));
+        all.filter(|(key, _)| self.is_deleted(*key)).map(|(_, id)| id.clone()).collect()
+    }
+
+    pub(super) fn is_deleted(&self, comment: CommentKey) -> bool {
+        [comment, self.thread_of(comment)].iter().any(|key| self.discussion.deleted.contains(key))
+    }
+
     pub(super) fn thread_of(&self, key: CommentKey) -> CommentKey {
         match key {
             CommentKey::Source(index) => {
@@ -182,12 +209,16 @@ impl Redline {
     }
 
     fn find_thread(&self, comment_id: &str) -> Result<CommentKey, Refusal> {
+        self.find_comment(comment_id).map(|key| self.thread_of(key))
+    }
+
+    fn find_comment(&self, comment_id: &str) -> Result<CommentKey, Refusal> {
         let seq = comment_id.strip_prefix("c:n").and_then(|seq| seq.parse::<usize>().ok());
         let new = seq.map(|seq| seq.wrapping_sub(1)).filter(|revision| self.discussion.new.contains_key(revision));
         let source =
             self.docx.comments()?.iter().position(|comment| comment_id.strip_prefix("c:") == Some(&comment.id));
-        let thread = new.map(CommentKey::New).or(source.map(CommentKey::Source)).map(|key| self.thread_of(key));
-        thread.filter(|thread| self.anchor(*thread).is_some()).ok_or_else(|| {
+        let comment = new.map(CommentKey::New).or(source.map(CommentKey::Source));
+        comment.filter(|key| !self.is_deleted(*key) && self.anchor(self.thread_of(*key)).is_some()).ok_or_else(|| {
             Code::UnknownComment.because(format!("there is no comment {}. get_comments lists them", quoted(comment_id)))
         })
     }

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use serde::Serialize;
 
 use super::Redline;
-use super::item::Origin;
+use super::item::{Origin, Piece};
 
 const CITING_WORDS: [&str; 5] = ["clause", "section", "article", "paragraph", "§"];
 
@@ -27,7 +27,11 @@ impl Redline {
     pub fn stale_typed_references(&self) -> Vec<TypedReference> {
         let is_restructured = self.has_verdicts
             || !self.layout.homes.is_empty()
-            || self.edited.values().any(|it| it[0].removed || it[0].new_style.is_some());
+            || self
+                .edited
+                .values()
+                .any(|it| it[0].removed || it[0].property_change.is_some() || it[0].new_style.is_some())
+            || !self.layout.joined.is_empty();
         if !is_restructured || self.docx.lists().is_empty() {
             return Vec::new();
         }
@@ -39,32 +43,45 @@ impl Redline {
         now.retain(|old, new| new.as_ref() != Some(old));
         let mut stale = Vec::new();
         for node in if now.is_empty() { Vec::new() } else { self.nodes() } {
-            let paragraph = self.paragraph(node);
-            let fields = paragraph.fields(&self.docx, self.part(node));
-            let is_field = |index| fields.iter().any(|it| it.name() == "REF" && it.items.contains(&index));
-            let typed = paragraph.visible().map(|(index, it)| {
-                if is_field(index) || matches!(it.origin, Origin::Inserted(_)) { "_" } else { &it.text }
-            });
-            let typed: String = typed.collect();
-            let mut is_citing = false;
-            for word in typed.split_whitespace() {
-                let mut number = word.trim_end_matches([',', '.', ';', ':']);
-                if number.matches(')').count() > number.matches('(').count() {
-                    number = number.strip_suffix(')').unwrap_or(number);
-                }
-                if let Some(new) = now.get(number).filter(|_| is_citing) {
-                    stale.push(TypedReference {
-                        node_id: self.node_id(node).into(),
-                        text: number.into(),
-                        clause_is_now: new.clone(),
-                    });
-                }
-                let goes_on = word.starts_with(|it: char| it.is_ascii_digit() || it == '_')
-                    || matches!(word, "and" | "or" | "to");
-                let is_cue = CITING_WORDS.iter().any(|cue| word.to_lowercase().trim_end_matches('s').ends_with(cue));
-                is_citing = is_cue || is_citing && goes_on;
+            for (_, number) in cited_numbers(&self.typed_text(node, false)) {
+                stale.extend(now.get(number).map(|new| TypedReference {
+                    node_id: self.node_id(node).into(),
+                    text: number.into(),
+                    clause_is_now: new.clone(),
+                }));
             }
         }
         stale
     }
+
+    /// With `_` for each reference that is a field and, unless wanted, for what this journal added.
+    pub fn typed_text(&self, node: usize, with_new_text: bool) -> String {
+        let paragraph = self.paragraph(node);
+        let fields = paragraph.fields(&self.docx, self.part(node));
+        let is_field = |index| fields.iter().any(|it| it.name() == "REF" && it.items.contains(&index));
+        let is_left_out =
+            |piece: &Piece| piece.role.is_some() || !with_new_text && matches!(piece.origin, Origin::Inserted(_));
+        paragraph.visible().map(|(index, it)| if is_field(index) || is_left_out(it) { "_" } else { &it.text }).collect()
+    }
+}
+
+/// The numbers that follow a word such as "clause", each after the text that follows its list.
+pub fn cited_numbers(text: &str) -> Vec<(&str, &str)> {
+    let (mut cited, mut open, mut is_citing) = (Vec::new(), Vec::new(), false);
+    for word in text.split_whitespace() {
+        let mut number = word.trim_end_matches([',', '.', ';', ':']);
+        if number.matches(')').count() > number.matches('(').count() {
+            number = number.strip_suffix(')').unwrap_or(number);
+        }
+        let goes_on =
+            word.starts_with(|it: char| it.is_ascii_digit() || it == '_') || matches!(word, "and" | "or" | "to");
+        open.extend(is_citing.then_some(number));
+        if !goes_on {
+            cited.extend(open.drain(..).map(|number| (&text[word.as_ptr().addr() - text.as_ptr().addr()..], number)));
+        }
+        let is_cue = CITING_WORDS.iter().any(|cue| word.to_lowercase().trim_end_matches('s').ends_with(cue));
+        is_citing = is_cue || is_citing && goes_on;
+    }
+    cited.extend(open.into_iter().map(|number| ("", number)));
+    cited
 }

@@ -7,8 +7,9 @@ use super::item::{Change, Item, Kind, Piece};
 use super::look::Lens;
 use super::matching::{Selection, spread};
 use super::paragraph::Paragraph;
-use super::wording::{Difference, differences};
 use crate::docx::{Control, Tag};
+use crate::op::Side;
+use crate::wording::{Difference, differences, differences_keeping};
 
 impl Paragraph {
     /// Deletes the selection, and puts `text`, unless empty, in its place.
@@ -25,8 +26,30 @@ impl Paragraph {
     /// Like [`replace`](Self::replace), but marks only the words that differ.
     pub fn reword(&mut self, selection: &Selection, text: &str, revision: Revision, lens: &Lens) {
         let selected = self.isolate(selection);
+        self.mark_differences(&selected, self.rewording(&selected, text, lens), text, revision, lens);
+    }
+
+    /// Like [`reword`](Self::reword), but a field stays if its text does, since typed text would not follow its target.
+    pub fn rewrite(&mut self, selection: &Selection, text: &str, revision: Revision, lens: &Lens) {
+        let selected = self.isolate(selection);
+        let offset =
+            |index: usize| selected.iter().filter(|it| **it < index).map(|it| self.items[*it].shown().len()).sum();
+        let fields =
+            self.fields(&lens.docx, lens.part).into_iter().map(|it| offset(it.result.start)..offset(it.result.end));
+        let old: String = selected.iter().map(|index| self.items[*index].shown()).collect();
+        let found = differences_keeping(&old, text, fields.collect());
+        self.mark_differences(&selected, self.tidied(&selected, text, found, lens), text, revision, lens);
+    }
+
+    fn mark_differences(
+        &mut self,
+        selected: &[usize],
+        planned: Vec<Difference>,
+        text: &str,
+        revision: Revision,
+        lens: &Lens,
+    ) {
         let (first, after) = (selected[0], self.items.len() - selected[selected.len() - 1] - 1);
-        let planned = self.rewording(&selected, text, lens);
         let quoted: Vec<_> = selected.iter().map(|index| (*index, self.items[*index].shown().to_owned())).collect();
         let texts = || quoted.iter().map(|(index, text)| (*index, text.as_str()));
         let quote: String = texts().map(|(_, text)| text).collect();
@@ -44,7 +67,8 @@ impl Paragraph {
             let (at, beside) = match old.start.checked_sub(1) {
                 Some(byte) => {
                     let kept = self.isolate(&spread(texts(), quote.floor_char_boundary(byte)..old.start))[0];
-                    (self.leave(kept + 1, lens, |begin| begin >= first || old.start < quote.len()), kept)
+                    let at = self.leave(kept + 1, lens, |begin| begin >= first || old.start < quote.len());
+                    (self.past_notes(at, &text[new.clone()], lens), kept)
                 }
                 None => (self.enter(first, self.items.len() - after, lens), first),
             };
@@ -65,8 +89,14 @@ impl Paragraph {
         self.items.splice(inside.start..inside.start, reworded);
     }
 
-    /// The differences between whole items and `text`. Two that only a space keeps apart read better as one.
+    /// The differences between whole items and `text`.
     pub fn rewording(&self, selected: &[usize], text: &str, lens: &Lens) -> Vec<Difference> {
+        let old: String = selected.iter().map(|index| self.items[*index].shown()).collect();
+        self.tidied(selected, text, differences(&old, text), lens)
+    }
+
+    /// Two differences that only a space keeps apart read better as one.
+    fn tidied(&self, selected: &[usize], text: &str, found: Vec<Difference>, lens: &Lens) -> Vec<Difference> {
         let texts = || selected.iter().map(|index| (*index, self.items[*index].shown()));
         let old: String = texts().map(|(_, text)| text).collect();
         let fills_in = self
@@ -91,7 +121,7 @@ impl Paragraph {
             })
         };
         let mut merged: Vec<Difference> = Vec::new();
-        for next in differences(&old, text) {
+        for next in found {
             match merged.last_mut() {
                 Some(last)
                     if old[last.old.end..next.old.start].trim().is_empty()
@@ -106,14 +136,20 @@ impl Paragraph {
     }
 
     pub fn insert_after(&mut self, anchor: &Selection, text: &str, revision: Revision, lens: &Lens) {
-        let selected = self.isolate(anchor);
-        let at = self.leave(selected[selected.len() - 1] + 1, lens, |_| true);
-        self.insert_at(at, Piece::inserted(text, revision, lens.for_insertion(self, at, text)));
+        self.add_text(Some(anchor), Side::After, text, revision, lens);
     }
 
     pub fn append(&mut self, text: &str, revision: Revision, lens: &Lens) {
-        let at = self.items.len();
-        self.insert_at(at, Piece::inserted(text, revision, lens.for_insertion(self, at, text)));
+        self.add_text(None, Side::After, text, revision, lens);
+    }
+
+    /// Moves `at` past the marks of notes, which belong to the words before them, unless `text` goes on with a word.
+    pub fn past_notes(&self, at: usize, text: &str, lens: &Lens) -> usize {
+        let is_note = |item: &Item| item.live().is_some_and(|piece| piece.is_note(lens.xml()));
+        let silent =
+            self.items[at..].iter().take_while(|it| is_note(it) || matches!(it, Item::Cut | Item::Bookmark(..)));
+        let last = silent.enumerate().filter(|(_, item)| is_note(item)).last();
+        last.filter(|_| !text.starts_with(char::is_alphanumeric)).map_or(at, |(index, _)| at + index + 1)
     }
 
     /// Moves `at` past the ends of the fields, links and controls that end right there, if `may_leave` says so of the
@@ -143,14 +179,16 @@ impl Paragraph {
 
     /// Moves `at` back before the fields, links and controls that begin right there and hold less than up to `end`.
     fn enter(&self, at: usize, end: usize, lens: &Lens) -> usize {
+        let shorter = self.beginning_at(at, lens).filter(|it| !self.shown_in(it.end.min(end)..end).is_empty());
+        shorter.map(|it| it.start).fold(at, usize::min)
+    }
+
+    /// The items of the fields, links and controls whose text begins at an item.
+    pub fn beginning_at(&self, at: usize, lens: &Lens) -> impl Iterator<Item = Range<usize>> {
         let fields =
             self.fields(&lens.docx, lens.part).into_iter().map(|field| *field.items.start()..*field.items.end());
-        let around = fields.chain(self.inline_controls(lens.xml()).into_iter().map(|(_, items)| items));
-        let begins_here = |it: &Range<usize>| it.contains(&at) && self.shown_in(it.start..at).is_empty();
-        around
-            .filter(|it| begins_here(it) && !self.shown_in(it.end.min(end)..end).is_empty())
-            .map(|it| it.start)
-            .fold(at, usize::min)
+        let controls: Vec<_> = self.inline_controls(lens.xml()).into_iter().map(|(_, items)| items).collect();
+        fields.chain(controls).filter(move |it| it.contains(&at) && self.shown_in(it.start..at).is_empty())
     }
 
     fn replace_items(&mut self, selected: &[usize], new: Piece, revision: Revision, lens: &Lens) {

@@ -36,6 +36,14 @@ impl Redline {
             .collect()
     }
 
+    /// The same with every pending revision of the source's decided.
+    pub fn with_all(&self, verdict: Verdict) -> Result<Self, Refusal> {
+        let pending = (1..).zip(self.docx.revisions()).filter(|(_, it)| self.is_pending(it));
+        let mut decided = Self { numbers: Default::default(), note_numbers: Default::default(), ..self.clone() };
+        decided.resolve_revisions(&pending.map(|(number, _)| format!("r:{number}")).collect::<Vec<_>>(), verdict)?;
+        Ok(decided)
+    }
+
     pub(super) fn resolve_revisions(&mut self, ids: &[String], verdict: Verdict) -> Result<(), Refusal> {
         let docx = Rc::clone(&self.docx);
         let mut decided = vec![Verdicts::default(); self.verdicts.len()];

@@ -8,6 +8,7 @@ use bulkhead_sdk::text::quoted;
 
 use super::ending::neighbour;
 use super::layout::{Gap, Home};
+use super::paragraph::Numbering;
 use super::structure::outside_controls;
 use super::{Paragraph, Redline};
 use crate::docx::{Counters, Element, ElementId, Location, Number, Style, Tag, Xml};
@@ -24,7 +25,12 @@ impl Redline {
     }
 
     pub fn find_even_deleted(&self, node_id: &str) -> Result<usize, Refusal> {
-        self.docx.node_by_id.get(node_id).or_else(|| self.added_by_id.get(node_id)).copied().ok_or_else(|| {
+        let by_id = |id: &str| self.docx.node_by_id.get(id).or_else(|| self.added_by_id.get(id)).copied();
+        let by_short_id = || match node_id.parse::<usize>() {
+            Ok(ordinal) if !node_id.starts_with('0') => self.docx.nodes.iter().position(|it| it.ordinal == ordinal),
+            _ => node_id.starts_with('n').then(|| by_id(&format!("p:{node_id}"))).flatten(),
+        };
+        by_id(node_id).or_else(by_short_id).ok_or_else(|| {
             Code::NodeNotFound.because(format!("there is no paragraph {}. get_outline lists the ids", quoted(node_id)))
         })
     }
@@ -59,7 +65,15 @@ impl Redline {
         self.docx.nodes.get(node).map_or_else(|| &self.added[node - self.docx.nodes.len()].id, |source| &source.id)
     }
 
+    /// It serves wherever the id does.
+    pub fn short_id(&self, node: usize) -> String {
+        self.docx.nodes.get(node).map_or_else(|| self.node_id(node)["p:".len()..].into(), |it| it.ordinal.to_string())
+    }
+
     pub fn location(&self, node: usize) -> Location {
+        if self.container(node).1.is_some() {
+            return Location::Table;
+        }
         let location = self.host(node).map_or(Location::Body, |host| self.docx.nodes[host].location);
         let gap = self.layout.gap_of(node).filter(|_| location == Location::ContentControl);
         let Some((gap, host)) = gap.zip(self.host_element(node)) else { return location };
@@ -93,6 +107,24 @@ impl Redline {
     /// The list number that the node has once all pending changes are accepted.
     pub fn number(&self, node: usize) -> Option<&Number> {
         self.numbers.get_or_init(|| self.count_lists()).get(&node)
+    }
+
+    /// Its list, and its depth there.
+    pub fn list_item(&self, node: usize) -> Option<(u32, usize)> {
+        if let Some(copies) = self.edited.get(&node) {
+            return self.item_of(&copies[0], self.xml(node));
+        }
+        let (properties, style) = self.look(node);
+        self.docx.lists().item(properties, style, &self.docx.styles)
+    }
+
+    pub(super) fn item_of(&self, paragraph: &Paragraph, xml: &Xml) -> Option<(u32, usize)> {
+        let (properties, styles) = (paragraph.properties.map(|id| xml.get(id)), &self.docx.styles);
+        match paragraph.numbering {
+            Some(Numbering::None) => None,
+            Some(Numbering::Item { list, depth, .. }) => Some((list, depth)),
+            None => self.docx.lists().item(properties, paragraph.style(xml, styles), styles),
+        }
     }
 
     /// A node's `w:pPr` and style, without taking its runs apart.
@@ -131,18 +163,21 @@ impl Redline {
 
     /// Whether the paragraph's mark is deleted, so that its text runs on into the next one.
     pub fn joins_next(&self, node: usize) -> bool {
-        let loses_mark =
-            self.element_in_place(node).is_some_and(|source| self.verdicts[self.part(node)].loses_mark(source));
+        let loses_mark = self.ends_with(node).is_some_and(|source| self.loses_mark(self.part(node), source));
         loses_mark && self.paragraph(node).visible().next().is_some()
     }
 
     /// Whether a paragraph's mark ends the text of an earlier one too, and must stay when the paragraph goes.
     pub(super) fn ends_joined_text(&self, part: usize, paragraph: Element) -> bool {
         let earlier = std::iter::successors(neighbour(paragraph, false), |it| neighbour(*it, false));
-        let mut joined = earlier.take_while(|it| it.tag() == Tag::Paragraph && self.verdicts[part].loses_mark(*it));
-        let has_text =
-            |it| self.docx.node_of(part, it).is_some_and(|node| !self.is_removed(node) && self.joins_next(node));
-        !self.verdicts[part].loses_mark(paragraph) && joined.any(has_text)
+        let mut joined = earlier.take_while(|it| it.tag() == Tag::Paragraph && self.loses_mark(part, *it));
+        let has_text = |it| {
+            self.docx
+                .node_of(part, it)
+                .map(|node| self.last_part(node))
+                .is_some_and(|node| !self.is_removed(node) && self.joins_next(node))
+        };
+        !self.loses_mark(part, paragraph) && joined.any(has_text)
     }
 
     pub(super) fn read(&self, part: usize, element: ElementId) -> Paragraph {
@@ -166,7 +201,7 @@ impl Redline {
             && self.host(node).is_none_or(|host| self.docx.nodes[host].position.is_some())
     }
 
-    pub(super) fn part(&self, node: usize) -> usize {
+    pub fn part(&self, node: usize) -> usize {
         self.layout.gap_of(node).map_or_else(|| self.docx.nodes[node].part, |gap| gap.part)
     }
 
@@ -206,12 +241,12 @@ impl Redline {
             if self.is_removed(node) && (joined.is_none() || self.element_in_place(node).is_none()) {
                 continue;
             }
-            if self.element_in_place(node).is_some_and(|source| self.verdicts[self.part(node)].loses_mark(source)) {
+            if self.ends_with(node).is_some_and(|source| self.loses_mark(self.part(node), source)) {
                 joined = joined.or(self.paragraph(node).visible().next().map(|_| node));
                 continue;
             }
-            let (shown_on, (properties, style)) = (joined.take().unwrap_or(node), self.look(node));
-            if let Some(item) = lists.item(properties, style, &self.docx.styles) {
+            let shown_on = joined.take().unwrap_or(node);
+            if let Some(item) = self.list_item(node) {
                 let story = (self.part(node), self.location(node) == Location::TextBox);
                 numbers.extend(counters.entry(story).or_default().next(lists, item).map(|number| (shown_on, number)));
             }

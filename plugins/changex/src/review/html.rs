@@ -6,8 +6,8 @@ use std::rc::Rc;
 
 use quick_xml::escape::escape;
 
-use super::Report;
 use super::notes::{Notes, Topic};
+use super::{Report, Table};
 use crate::docx::{Docx, Element, Location, Tag, Verdicts, drawn_text, plain_text};
 use crate::redline::{Redline, Saved, continues_merge};
 use crate::refusal::Refusal;
@@ -74,9 +74,10 @@ pub fn render(report: &Report, mut saved: Saved) -> Result<String, Refusal> {
          <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\n\
          <meta name=\"viewport\" content=\"width=device-width\">\n<title>{title}</title>\n<style>\n{STYLE}</style>\n\
          </head>\n<body>\n<header><h1>{title}</h1><p>{} Inserted text is underlined, deleted text is struck through, \
-         and moved text has double lines.</p><p>{}</p></header>\n{}{unplaced}</body>\n</html>\n",
+         and moved text has double lines.</p><p>{}</p></header>\n{}{}{unplaced}</body>\n</html>\n",
         escape(report.summary()),
         page.notes.legend(),
+        Table::of(&document).html(),
         page.out,
     ))
 }
@@ -147,7 +148,8 @@ impl<'a> Page<'a> {
         let grid =
             table.named("tblGrid").into_iter().flat_map(Element::children).filter(|it| it.local_name() == "gridCol");
         let mut widths: Vec<_> = grid.map(width).collect();
-        let rows: Vec<_> = own(table, Tag::Row).map(|row| (row, own(row, Tag::Cell).collect::<Vec<_>>())).collect();
+        let rows: Vec<_> =
+            table.outermost(Tag::Row).map(|row| (row, row.outermost(Tag::Cell).collect::<Vec<_>>())).collect();
         let count = |properties: Option<Element>, name| properties?.value(name)?.parse::<u8>().ok().map(usize::from);
         let span = |cell: &Element| count(cell.named("tcPr"), "gridSpan").unwrap_or(1);
         let indent = |row: Element| count(row.named("trPr"), "gridBefore").unwrap_or(0);
@@ -290,7 +292,7 @@ impl<'a> Page<'a> {
             "AlternateContent" | "drawing" | "pict" | "object" => {
                 let shown = if content.tag() == Tag::AlternateContent { content.children().next() } else { None };
                 let before = self.boxes.len();
-                self.boxes.extend(own(shown.unwrap_or(content), Tag::TextBox));
+                self.boxes.extend(shown.unwrap_or(content).outermost(Tag::TextBox));
                 match content.child(Tag::Fallback).and_then(|fallback| fallback.child(Tag::Text)) {
                     Some(emoji) => escape(emoji.characters()).into(),
                     None if self.boxes.len() == before => "<span class=\"label\">[picture]</span>".into(),
@@ -329,15 +331,6 @@ impl<'a> Page<'a> {
     fn refer(&mut self) {
         self.out.extend(self.unreferenced.take().map(|topic| self.notes.reference(topic)));
     }
-}
-
-/// The outermost elements with a tag, such as a table's rows but not those of the tables in it.
-fn own<'a>(parent: Element<'a>, tag: Tag) -> Box<dyn Iterator<Item = Element<'a>> + 'a> {
-    Box::new(
-        parent
-            .children()
-            .flat_map(move |child| if child.tag() == tag { Box::new([child].into_iter()) } else { own(child, tag) }),
-    )
 }
 
 fn is_separator(element: Element) -> bool {

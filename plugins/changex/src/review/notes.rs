@@ -58,7 +58,8 @@ impl<'a> Notes<'a> {
     }
 
     pub fn revision(&self, part: usize, element: Element) -> Option<Topic> {
-        let event = element.attribute("id").and_then(|id| self.saved.events.get(&*id));
+        let event =
+            element.attribute("id").and_then(|id| self.saved.events.get(&*id)).filter(|_| self.report.has_journal);
         event
             .map(|event| Topic::Event(*event))
             .or_else(|| self.earlier.get(&(part, element.id)).map(|index| Topic::Earlier(*index)))
@@ -129,12 +130,9 @@ impl<'a> Notes<'a> {
             }
             Topic::Earlier(index) => {
                 let Pending { part, kind, elements, .. } = &self.document.docx.revisions()[index];
+                let round = if report.has_journal { " · from an earlier round" } else { "" };
                 let date = self.document.docx.parts[*part].xml.get(elements[0]).attribute("date");
-                (
-                    "change",
-                    format!("{} · {} · from an earlier round", describe(*kind), minute(date.as_deref())),
-                    String::new(),
-                )
+                ("change", format!("{} · {}{round}", describe(*kind), minute(date.as_deref())), String::new())
             }
             Topic::Thread(index) => {
                 let authors: Vec<_> = self.threads[index].replies.iter().map(|reply| reply.author.clone()).collect();
@@ -173,7 +171,7 @@ pub fn minute(timestamp: Option<&str>) -> String {
     timestamp.map_or("no date".into(), |timestamp| timestamp.chars().take(16).collect::<String>().replace('T', " "))
 }
 
-fn describe(kind: PendingKind) -> &'static str {
+pub fn describe(kind: PendingKind) -> &'static str {
     match kind {
         PendingKind::Insertion => "Insertion",
         PendingKind::Deletion => "Deletion",

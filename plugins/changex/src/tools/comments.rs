@@ -42,10 +42,10 @@ pub fn get_comments(GetComments { handle, cursor, limit }: GetComments) -> Resul
     })
 }
 
-/// Adds a Word comment, replies to one, or resolves its thread. Pass one of:
+/// Adds a Word comment, replies to one, resolves its thread, or deletes it. Pass one of:
 /// - node_id and text, to comment on a paragraph. With anchor, the comment is on just those words
 /// - op_id and text, to comment on one of this journal's edits
-/// - comment_id, with text to reply, with resolved to close or reopen the thread, or with both
+/// - comment_id, with text to reply, with resolved to close or reopen the thread, or with delete
 #[derive(Deserialize, JsonSchema)]
 #[schemars(deny_unknown_fields)]
 pub struct Comment {
@@ -65,6 +65,8 @@ pub struct Comment {
     comment_id: Option<String>,
     /// True marks the thread as resolved, and false reopens it.
     resolved: Option<bool>,
+    /// True deletes the comment, and its replies if it is the first.
+    delete: Option<bool>,
     #[serde(flatten)]
     turn: Turn,
 }
@@ -80,12 +82,17 @@ pub struct Commented {
 }
 
 pub fn comment(request: Comment) -> Result<Noticed<Outcome<Commented>>, Fault> {
-    let Comment { handle, text, node_id, anchor, occurrence, op_id, comment_id, resolved, turn } = request;
+    let Comment { handle, text, node_id, anchor, occurrence, op_id, comment_id, resolved, delete, turn } = request;
     let given = |value: Option<String>| value.filter(|value| !value.trim().is_empty());
     let text = given(text).map(|text| with_plain_newlines(&text));
     let missing = |what: &str| Code::MissingField.because(format!("comment needs {what}"));
     record(&handle, turn, |recorder| match (given(node_id), given(op_id), given(comment_id)) {
         (None, None, None) => Err(missing("`node_id`, `op_id` or `comment_id`")),
+        (None, None, Some(comment_id)) if delete == Some(true) && text.is_none() && resolved.is_none() => {
+            let recorded = recorder.add(&Op::DeleteComment { comment_id: comment_id.clone() }, None)?;
+            Ok(Commented { recorded, comment_id, resolution: None })
+        }
+        _ if delete == Some(true) => Err(Code::InvalidArgument.because("`delete` goes with `comment_id` alone")),
         (None, None, Some(comment_id)) => {
             let reply =
                 text.map(|text| add(recorder, &Op::Reply { comment_id: comment_id.clone(), text })).transpose()?;
@@ -94,7 +101,7 @@ pub fn comment(request: Comment) -> Result<Noticed<Outcome<Commented>>, Fault> {
             match (reply, resolved.map(resolve).transpose()?) {
                 (Some(reply), resolution) => Ok(Commented { resolution, ..reply }),
                 (None, Some(recorded)) => Ok(Commented { recorded, comment_id, resolution: None }),
-                (None, None) => Err(missing("`text` or `resolved` with `comment_id`")),
+                (None, None) => Err(missing("`text`, `resolved` or `delete` with `comment_id`")),
             }
         }
         (Some(node_id), None, None) if resolved != Some(true) => {
@@ -107,7 +114,7 @@ pub fn comment(request: Comment) -> Result<Noticed<Outcome<Commented>>, Fault> {
         }
         (None, Some(op_id), None) if resolved != Some(true) => comment_on_change(
             recorder,
-            recorder.session().journal.find(&op_id)?,
+            recorder.session().journal.find_all(&op_id)?[0],
             &text.ok_or_else(|| missing("`text`"))?,
         ),
         _ => Err(Code::InvalidArgument

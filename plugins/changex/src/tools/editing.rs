@@ -1,3 +1,4 @@
+use bulkhead_sdk::system;
 use bulkhead_sdk::text::quoted;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -6,29 +7,31 @@ use super::comments::{Commented, comment_on_change};
 use super::recording::{Turn, record};
 use crate::Fault;
 use crate::desk::Noticed;
-use crate::edit::Edit;
+use crate::edit::{Edit, RENAME};
 use crate::op::Op;
 use crate::recorder::{Outcome, Recorded, Recorder};
 use crate::refusal::{Code, Refusal};
+use crate::renaming::{Renamed, rename};
 
 const MAX_BATCH: usize = 1000;
 
-/// Makes one tracked change, and records it in the journal. Pass only the fields of the op:
-/// - replace_text: before, after
-/// - delete_text: before
-/// - insert_text_after: anchor, text (without an anchor, the text goes at the end)
-/// - format_text: before (without it, the whole paragraph), and bold, italic or underline
-/// - set_paragraph_style: before (the current style's name), style
-/// - insert_paragraph: text, position. It takes on the numbering and style of node_id, unless you give a style. Do not
-///   type a list number into the text
-/// - delete_paragraph
-/// - move_paragraph: target_id, position
-/// - insert_row: cells, position. node_id is any paragraph in the row beside the new one
-/// - delete_row: node_id is any paragraph in the row
+/// Makes one tracked change. Pass node_id and only the fields of the op:
+/// - rewrite_paragraph: before, after (the whole old and new text; only differing words are marked)
+/// - replace_text: before, after. delete_text: before. insert_text_after: anchor?, text. These three may cover at most
+///   half of their paragraph, or one word
+/// - insert_text_before: anchor?, text (without an anchor, at the start)
+/// - rename_term: before, after (everywhere; no node_id)
+/// - format_text: before?, and bold, italic or underline
+/// - set_paragraph_style: before (the current style), style
+/// - set_list_level: level. remove_number
+/// - insert_paragraph: text, position?, level?, style? (it is numbered like node_id; type no number)
+/// - delete_paragraph. split_paragraph: anchor, position?. join_paragraphs (with the next)
+/// - move_paragraph, move_clause (with its sub-clauses): target_id, position?
+/// - insert_footnote: anchor?, text. insert_link: anchor?, text, url. insert_cross_reference: anchor?, target_id
+/// - insert_table: rows, position?. insert_row: cells, position?. delete_row (node_id is any paragraph of the row)
 ///
-/// Quote the current text exactly, and as little of it as you need. The first three ops may cover at most half of
-/// their paragraph, unless they change a single word. Cross-references that are fields get their new numbers by
-/// themselves. Tell the user what the result lists as also_removed or broken_references.
+/// Quote the current text exactly. Cross-references that are fields follow by themselves. Tell the user what the result
+/// lists as also_removed, broken_references or left.
 #[derive(Deserialize, JsonSchema)]
 #[schemars(deny_unknown_fields)]
 pub struct EditOne {
@@ -44,11 +47,13 @@ pub struct EditOne {
 pub struct Edited {
     #[serde(flatten)]
     recorded: Recorded,
-    /// The paragraph in each cell of a new row.
+    /// The paragraph in each cell of a new row or table.
     #[serde(skip_serializing_if = "Option::is_none")]
     cell_ids: Option<Vec<String>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     comment: Option<Commented>,
+    #[serde(flatten)]
+    renamed: Option<Renamed>,
 }
 
 pub fn edit(EditOne { handle, edit, turn }: EditOne) -> Result<Noticed<Outcome<Edited>>, Fault> {
@@ -93,12 +98,25 @@ pub fn edit_batch(EditBatch { handle, edits, turn }: EditBatch) -> Result<Notice
 }
 
 fn make(recorder: &mut Recorder, edit: Edit) -> Result<Edited, Refusal> {
-    let op = edit.plan(&recorder.session_at(&edit.node_id).redline)?;
-    let recorded = recorder.add(&op, edit.rationale)?;
-    let cell_ids = matches!(op, Op::InsertRow { .. }).then(|| recorder.session().redline.made_by(recorded.revision));
+    edit.check_fields()?;
+    let (mut cell_ids, mut renamed) = (None, None);
+    let recorded = if edit.op == RENAME {
+        let terms = [&edit.before, &edit.after].map(|term| term.as_deref().unwrap_or_default());
+        recorder.group = Some(system::random_uuid().to_string());
+        let (mut first, outcome) = rename(recorder, terms, edit.rationale)?;
+        (first.op_id, renamed) = (recorder.group.take().unwrap_or_default(), Some(outcome));
+        first
+    } else {
+        let op = edit.plan(&recorder.session_at(&edit.node_id).redline)?;
+        let recorded = recorder.add(&op, edit.rationale)?;
+        if matches!(op, Op::InsertRow { .. } | Op::InsertTable { .. }) {
+            cell_ids = Some(recorder.session().redline.made_by(recorded.revision));
+        }
+        recorded
+    };
     let text = edit.comment.filter(|text| !text.trim().is_empty());
     let comment = text.map(|text| comment_on_change(recorder, recorded.revision, &text)).transpose()?;
-    Ok(Edited { recorded, cell_ids, comment })
+    Ok(Edited { recorded, cell_ids, comment, renamed })
 }
 
 fn with_references_resolved(mut edit: Edit, earlier: &[Edited]) -> Result<Edit, Refusal> {

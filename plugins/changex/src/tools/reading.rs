@@ -2,19 +2,89 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Fault;
+use crate::citations::{Citation, citations};
 use crate::desk::{self, Access, Noticed};
 use crate::document::Check;
 use crate::outline::{Outline, Setting};
-use crate::page::MAX_PAGE;
+use crate::page::{MAX_PAGE, Page};
 use crate::redline::{Particulars, Redline};
 use crate::refusal::{Code, Refusal};
 use crate::search::{Found, Search};
+use crate::terms::{Glossary, Term};
+use crate::transcript::Transcript;
 
 /// A range ends with the paragraph that takes it past this many characters.
 const MAX_RANGE_LENGTH: usize = 100_000;
 
 pub fn read<T>(handle: &str, action: impl FnOnce(&Redline) -> Result<T, Refusal>) -> Result<Noticed<T>, Fault> {
     desk::with(handle, Access::Read(Check::Tail), |open| Ok(action(&open.document.session.redline)?))
+}
+
+/// Returns the whole text in pages, one paragraph or table row a line. [12] is its node_id; the cells of a row are
+/// parted by | and count on from it. Marks: {-deleted-}{+inserted+}{r:3}, {c:1 comment}, {^1} note, {>12} reference,
+/// {hidden: text}. Leave marks and list numbers out when you quote.
+#[derive(Deserialize, JsonSchema)]
+#[schemars(deny_unknown_fields)]
+pub struct ReadDocument {
+    /// From open_tracked.
+    handle: String,
+    /// In place of the text: the defined terms with those unused or undefined, or the cross-references with the broken.
+    list: Option<Listing>,
+    /// The next_cursor of the page before.
+    cursor: Option<String>,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Listing {
+    Terms,
+    References,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum Contents {
+    Text(Transcript),
+    Terms {
+        unused: Vec<String>,
+        undefined: Vec<Term>,
+        terms: Vec<Term>,
+        #[serde(flatten)]
+        page: Page,
+    },
+    References {
+        broken: Vec<Citation>,
+        references: Vec<Citation>,
+        #[serde(flatten)]
+        page: Page,
+    },
+}
+
+pub fn read_document(ReadDocument { handle, list, cursor }: ReadDocument) -> Result<Noticed<Contents>, Fault> {
+    desk::with(&handle, Access::Read(Check::Tail), |open| {
+        let (session, page_of) = (&open.document.session, |total| Page::new(cursor.as_deref(), MAX_PAGE, total));
+        let redline = &session.redline;
+        Ok(match list {
+            None => {
+                let threads = redline.threads(&session.attributions(open.handle.opener.author.as_deref()))?;
+                Contents::Text(Transcript::page(redline, &threads, cursor.as_deref()))
+            }
+            Some(Listing::Terms) => {
+                let mut glossary = Glossary::of(redline);
+                let undefined = glossary.count_uses(redline);
+                let page = page_of(glossary.terms.len().max(undefined.len()));
+                let terms = page.of(glossary.terms);
+                let unused = terms.iter().filter(|it| it.uses == 0).map(|it| it.term.clone()).collect();
+                Contents::Terms { unused, undefined: page.of(undefined), terms, page }
+            }
+            Some(Listing::References) => {
+                let all = citations(redline);
+                let page = page_of(all.len());
+                let broken = page.of(all.iter().filter(|it| it.is_broken()).cloned());
+                Contents::References { broken, references: page.of(all), page }
+            }
+        })
+    })
 }
 
 /// Lists the document's paragraphs a page at a time, with each one's node_id, list number, style, location and the

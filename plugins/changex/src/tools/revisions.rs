@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::reading::read;
 use super::recording::{Turn, record};
 use crate::Fault;
+use crate::clause_changes::Change;
 use crate::desk::Noticed;
-use crate::docx::{Pending, PendingKind, Tag, Verdict};
+use crate::docx::{Pending, Verdict};
 use crate::op::Op;
 use crate::outline::Setting;
 use crate::page::Page;
@@ -44,17 +45,10 @@ pub struct Revisions {
 #[derive(Serialize)]
 struct Listed {
     revision_id: String,
-    kind: PendingKind,
     author: String,
     date: Option<String>,
-    #[serde(skip_serializing_if = "String::is_empty")]
-    deleted: String,
-    #[serde(skip_serializing_if = "String::is_empty")]
-    inserted: String,
-    #[serde(skip_serializing_if = "String::is_empty")]
-    formatted: String,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    changes: Vec<String>,
+    #[serde(flatten)]
+    change: Change,
     #[serde(skip_serializing_if = "Option::is_none")]
     style: Option<String>,
     #[serde(flatten)]
@@ -156,29 +150,13 @@ fn authors(redline: &Redline) -> BTreeMap<String, usize> {
 impl Listed {
     fn new(redline: &Redline, revision_id: String, pending: &Pending) -> Self {
         let xml = &redline.docx.part(pending.part).xml;
-        let mut elements = pending.elements.iter().map(|id| xml.get(*id));
-        let date = elements.clone().find_map(|element| element.attribute("date")).map(Into::into);
-        // New text tells best where a change is: a move's destination, or the paragraph after a typed mark.
-        let new_text = elements.find(|element| element.tag() == Tag::Insertion && element.children().next().is_some());
-        let node = redline.docx.node_at(pending.part, new_text.unwrap_or(xml.get(pending.elements[0])));
-        let paragraph = node.filter(|_| pending.part < redline.docx.parts.len()).map(|node| Whereabouts {
+        let date = pending.elements.iter().find_map(|id| xml.get(*id).attribute("date")).map(Into::into);
+        let paragraph = redline.docx.node_of_revision(pending).map(|node| Whereabouts {
             node_id: redline.node_id(node).into(),
             preview: preview(&redline.paragraph(node).shown()).0,
             setting: Setting::of(redline, node),
         });
-        let [deleted, inserted, formatted] =
-            [Tag::Deletion, Tag::Insertion, Tag::Run].map(|tag| pending.text(tag, xml));
-        Self {
-            revision_id,
-            kind: pending.kind,
-            author: pending.author.clone(),
-            date,
-            deleted,
-            inserted,
-            formatted,
-            changes: pending.changes(xml),
-            style: pending.style(xml),
-            paragraph,
-        }
+        let (author, change) = (pending.author.clone(), Change::of(pending, redline));
+        Self { revision_id, author, date, change, style: pending.style(xml), paragraph }
     }
 }

@@ -27,18 +27,7 @@ impl Resolver<'_> {
     fn resolve(&self, parent: &mut Element) {
         // The content of paragraphs whose marks went, on its way to the next paragraph.
         let mut carried = Vec::new();
-        let mut unwraps = false;
-        for mut child in take(&mut parent.children) {
-            if take(&mut unwraps) && child.name == "w:sdt" {
-                self.resolve(&mut child);
-                parent.children.extend(
-                    child.children.into_iter().filter(|it| it.name == "w:sdtContent").flat_map(|it| it.children),
-                );
-                continue;
-            }
-            let gone = if self.verdict == Verdict::Accept { ["Del", "MoveFrom"] } else { ["Ins", "MoveTo"] };
-            unwraps = child.is_by(self.author)
-                && gone.iter().any(|kind| child.name == format!("w:customXml{kind}RangeStart"));
+        for mut child in self.unwrapped(take(&mut parent.children)) {
             if self.discards(&child) || self.is_own_range(&child) || self.discards_row(&child) {
                 continue;
             }
@@ -61,6 +50,16 @@ impl Resolver<'_> {
                 }
                 parent.children.extend(child.children);
             } else {
+                // Nor does a mark go that has text before it and a table after it.
+                if child.name == "w:tbl"
+                    && carried.iter().any(|it: &Element| it.descendants().any(|it| it.name == "w:r"))
+                {
+                    parent.children.push(Element {
+                        name: "w:p".into(),
+                        children: take(&mut carried),
+                        ..Element::default()
+                    });
+                }
                 if child.name == "w:p" {
                     let start = usize::from(child.child("w:pPr").is_some());
                     child.children.splice(start..start, take(&mut carried));
@@ -74,6 +73,23 @@ impl Resolver<'_> {
         }
     }
 
+    /// With the content of each control that goes in the place of that control.
+    fn unwrapped(&self, children: Vec<Element>) -> Vec<Element> {
+        let gone = if self.verdict == Verdict::Accept { ["Del", "MoveFrom"] } else { ["Ins", "MoveTo"] };
+        let (mut unwrapped, mut goes) = (Vec::new(), false);
+        for child in children {
+            if take(&mut goes) && child.name == "w:sdt" {
+                let content = child.children.into_iter().filter(|it| it.name == "w:sdtContent");
+                unwrapped.extend(self.unwrapped(content.flat_map(|it| it.children).collect()));
+            } else {
+                goes = child.is_by(self.author)
+                    && gone.iter().any(|kind| child.name == format!("w:customXml{kind}RangeStart"));
+                unwrapped.push(child);
+            }
+        }
+        unwrapped
+    }
+
     fn discards(&self, revision: &Element) -> bool {
         revision.is_by(self.author)
             && if self.verdict == Verdict::Accept { revision.removes() } else { revision.adds() }
@@ -85,7 +101,9 @@ impl Resolver<'_> {
     }
 
     fn discards_row(&self, row: &Element) -> bool {
-        row.child("w:trPr").is_some_and(|properties| properties.children.iter().any(|it| self.discards(it)))
+        row.child("w:trPr")
+            .or(row.child("w:tcPr"))
+            .is_some_and(|properties| properties.children.iter().any(|it| self.discards(it)))
     }
 
     fn is_own_range(&self, marker: &Element) -> bool {
@@ -101,7 +119,9 @@ fn is_range(marker: &Element) -> bool {
 /// A change records all earlier properties except those that are tracked by themselves.
 fn restore_properties(properties: &mut Element, mut change: Element) {
     let earlier = change.children.pop().unwrap_or_default().children;
-    properties.children.retain(|it| it.is_any(&["w:rPr", "w:sectPr"]) || it.adds() || it.removes());
+    properties.children.retain(|it| {
+        it.is_any(&["w:rPr", "w:sectPr", "w:headerReference", "w:footerReference"]) || it.adds() || it.removes()
+    });
     let start = if properties.name == "w:rPr" { properties.children.len() } else { 0 };
     properties.children.splice(start..start, earlier);
 }

@@ -1,6 +1,8 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+/// Stands for any author.
+pub const EVERYONE: &str = "*";
 const COMPATIBILITY: &str = "http://schemas.openxmlformats.org/markup-compatibility/2006";
 
 /// An XML element that can be changed. Names have the prefixes `w:`, `mc:` and `xml:`, or else a whole namespace.
@@ -48,22 +50,24 @@ impl Element {
     }
 
     pub fn is_by(&self, author: &str) -> bool {
-        self.attribute("w:author") == Some(author)
+        // A change of the grid names no author.
+        let by = self.attribute("w:author").or((self.name == "w:tblGridChange").then_some(""));
+        by.is_some_and(|by| by == author || author == EVERYONE)
     }
 
     /// Whether this is a revision that brings content.
     pub fn adds(&self) -> bool {
-        self.is_any(&["w:ins", "w:moveTo"])
+        self.is_any(&["w:ins", "w:moveTo", "w:cellIns"])
     }
 
     /// Whether this is a revision that takes content away.
     pub fn removes(&self) -> bool {
-        self.is_any(&["w:del", "w:moveFrom"])
+        self.is_any(&["w:del", "w:moveFrom", "w:cellDel"])
     }
 
     /// Whether this holds earlier properties, as `w:pPrChange` does.
     pub fn is_property_change(&self) -> bool {
-        self.name.ends_with("PrChange")
+        self.name.ends_with("PrChange") || self.is_any(&["w:tblPrExChange", "w:tblGridChange"])
     }
 
     pub fn attribute(&self, name: &str) -> Option<&str> {

@@ -1,9 +1,10 @@
 //! Takes out what only removed content referred to, such as a deleted picture or the address of a link.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashSet};
 
-use super::Draft;
-use crate::docx::{Element, Xml, join, relationships_name};
+use super::growth::CONTENT_TYPES;
+use super::{Draft, removal};
+use crate::docx::{Link, Xml, join, relationships_name};
 use crate::refusal::Refusal;
 
 impl Draft<'_> {
@@ -25,35 +26,60 @@ impl Draft<'_> {
             }
         }
         if has_cut_links {
-            let kept = self.reachable()?;
-            let mut lost = Self::new(self.docx).reachable()?;
-            lost.retain(|entry, _| !kept.contains_key(entry));
-            let package = &self.docx.package;
-            self.remove_children("[Content_Types].xml", |it| {
-                it.attribute("PartName")
-                    .and_then(|name| package.find(&join("", &name)))
-                    .is_some_and(|entry| lost.contains_key(&entry))
-            })?;
-            self.dropped = lost.into_iter().flat_map(|(entry, links)| [Some(entry), links]).flatten().collect();
+            let (kept, before) = (self.reachable()?, Self::new(self.docx).reachable()?);
+            self.drop_entries(&before - &kept)?;
         }
         Ok(())
     }
 
-    fn remove_children(&mut self, name: &str, goes: impl Fn(&Element) -> bool) -> Result<(), Refusal> {
-        self.patch(name, |root| root.children().filter(goes).map(|it| (it.span(), String::new())).collect())
+    pub fn unlink(&mut self, source: &str, mut goes: impl FnMut(&Link) -> bool) -> Result<(), Refusal> {
+        self.patch(&relationships_name(source), |root| {
+            root.children().filter(|it| Link::read(source, *it).is_some_and(|link| goes(&link))).map(removal).collect()
+        })
     }
 
-    /// The entries that relationships lead to, each with the entry of its own relationships.
-    fn reachable(&self) -> Result<HashMap<usize, Option<usize>>, Refusal> {
-        let (package, mut found, mut waiting) = (&self.docx.package, HashMap::new(), vec![String::new()]);
+    /// Those of a part's relationships whose ids it may name.
+    pub fn quoted_in(&self, name: &str) -> Result<HashSet<String>, Refusal> {
+        let of_story = self.docx.part_named(name).map(|part| self.docx.parts[part].xml.text());
+        let known = self.parts.get(name).map(String::as_str).or(of_story);
+        let loaded = if known.is_none() { self.read(name)? } else { None };
+        let ids: HashSet<_> = self.docx.links(name)?.into_iter().map(|link| link.id).collect();
+        let text = known.or(loaded.as_ref().map(Xml::text)).unwrap_or_default();
+        Ok(quoted_values(text).filter_map(|value| ids.get(value).cloned()).collect())
+    }
+
+    /// The names of the source's files that no relationship leads to.
+    pub fn unreachable_in_source(&self) -> Result<BTreeSet<String>, Refusal> {
+        Ok(Self::new(self.docx).unreachable()?.into_iter().map(|entry| self.docx.package.name(entry)).collect())
+    }
+
+    /// The files that no relationship leads to.
+    pub fn unreachable(&self) -> Result<HashSet<usize>, Refusal> {
+        let (package, reachable) = (&self.docx.package, self.reachable()?);
+        let is_spare = |entry: &usize| !reachable.contains(entry) && Some(*entry) != package.find(CONTENT_TYPES);
+        Ok(package.files().filter(is_spare).collect())
+    }
+
+    pub fn drop_entries(&mut self, entries: HashSet<usize>) -> Result<(), Refusal> {
+        let package = &self.docx.package;
+        self.remove_children(CONTENT_TYPES, |it| {
+            let entry = it.attribute("PartName").and_then(|name| package.find(&join("", &name)));
+            entry.is_some_and(|entry| entries.contains(&entry))
+        })?;
+        self.dropped.extend(entries);
+        Ok(())
+    }
+
+    /// The entries that relationships lead to, and those of the relationships.
+    fn reachable(&self) -> Result<HashSet<usize>, Refusal> {
+        let (package, mut found, mut waiting) = (&self.docx.package, HashSet::new(), vec![String::new()]);
         while let Some(source) = waiting.pop() {
-            let Some(links) = self.read(&relationships_name(&source))? else { continue };
-            let folder = source.rsplit_once('/').map_or("", |(folder, _)| folder);
-            for target in links.root().children().filter_map(|link| link.attribute("Target")) {
-                let name = join(folder, &target);
-                let links = package.find(&relationships_name(&name));
-                if package.find(&name).is_some_and(|entry| found.insert(entry, links).is_none()) {
-                    waiting.push(name);
+            let name = relationships_name(&source);
+            let Some(links) = self.read(&name)? else { continue };
+            found.extend(package.find(&name));
+            for Link { target, .. } in links.root().children().filter_map(|link| Link::read(&source, link)) {
+                if package.find(&target).is_some_and(|entry| found.insert(entry)) {
+                    waiting.push(target);
                 }
             }
         }

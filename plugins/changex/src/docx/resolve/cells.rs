@@ -8,7 +8,7 @@ use crate::docx::{Element, Tag, Verdict, Verdicts, Xml};
 /// How many grid columns a cell gains, by where its `w:tcPr` starts.
 pub type Widened = HashMap<usize, usize>;
 
-/// A deleted cell is one that was merged into the cell before it.
+/// A deleted cell is one that was merged into the cell before it, unless its row fills the grid without it.
 pub fn widened(xml: &Xml, verdicts: &Verdicts) -> Widened {
     let mut widened = Widened::new();
     for marker in xml.root().subtree().filter(|it| it.tag() == Tag::Annotation && it.local_name() == "cellDel") {
@@ -16,12 +16,29 @@ pub fn widened(xml: &Xml, verdicts: &Verdicts) -> Widened {
         else {
             continue;
         };
+        if fills_grid(cell, verdicts) {
+            continue;
+        }
         let kept = cell.siblings(false).find(|it| it.tag() == Tag::Cell && !verdicts.removes(*it));
         if let Some(properties) = kept.and_then(|kept| kept.named("tcPr")) {
             *widened.entry(properties.span().start).or_default() += columns(marker.parent());
         }
     }
     widened
+}
+
+fn fills_grid(deleted: Element, verdicts: &Verdicts) -> bool {
+    let around = |tag| deleted.ancestors().find(|it| it.tag() == tag);
+    let (Some(row), Some(table)) = (around(Tag::Row), around(Tag::Table)) else { return false };
+    let grid = verdicts.current(table.named("tblGrid")).into_iter().flat_map(Element::children);
+    let cells = row
+        .outermost(Tag::Cell)
+        .filter(|it| !verdicts.removes(*it))
+        .map(|it| columns(verdicts.current(it.named("tcPr"))));
+    let skipped =
+        ["gridBefore", "gridAfter"].map(|name| row.named("trPr")?.value(name)?.parse::<u16>().ok().map(usize::from));
+    (1..=cells.chain(skipped.into_iter().flatten()).sum())
+        .contains(&grid.filter(|it| it.local_name() == "gridCol").count())
 }
 
 impl Resolver<'_> {

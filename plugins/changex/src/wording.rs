@@ -46,14 +46,71 @@ pub fn differences(old: &str, new: &str) -> Vec<Difference> {
         }
         (old_next, new_next) = (old.end, new.end);
     }
+    // A sentence that comes or goes ends with its full stop, and does not start with that of the one before.
+    for index in 0..found.len() {
+        let (next, Difference { old: gone, new: come }) =
+            (found.get(index + 1).map(|it| it.old.start), &mut found[index]);
+        let changed = [&old[gone.clone()], &new[come.clone()]];
+        let stop = changed.concat().chars().next().filter(|it| matches!(it, '.' | ';' | ',') && changed.contains(&""));
+        if stop.is_some_and(|stop| old[gone.end..].starts_with(stop)) && next.is_none_or(|next| next > gone.end + 1) {
+            (*gone, *come) = (gone.start + 1..gone.end + 1, come.start + 1..come.end + 1);
+        }
+    }
     found
 }
 
-/// Words, figures such as `1,000.50`, and single other characters. Chinese and Japanese have no spaces to go by.
-fn tokens(text: &str) -> Vec<&str> {
-    let is_letter = |it: char| {
-        it.is_alphanumeric() && !matches!(it, '\u{3040}'..='\u{9FFF}') || matches!(it, '\u{300}'..='\u{36F}')
+/// Like [`differences`], but each of these stretches of `old` is kept if `new` has its words, as far as their order allows.
+pub fn differences_keeping(old: &str, new: &str, mut kept: Vec<Range<usize>>) -> Vec<Difference> {
+    kept.sort_by_key(|stretch| stretch.start);
+    let plain = differences(old, new);
+    let is_lost =
+        |stretch: &&Range<usize>| plain.iter().any(|it| it.old.start < stretch.end && stretch.start < it.old.end);
+    let (mut found, mut done) = (Vec::new(), (0, 0));
+    let mut add = |old_part: Range<usize>, new_part: Range<usize>| {
+        let shifted = |range: Range<usize>, by: usize| range.start + by..range.end + by;
+        let inner = differences(&old[old_part.clone()], &new[new_part.clone()]).into_iter();
+        found.extend(
+            inner.map(|it| Difference { old: shifted(it.old, old_part.start), new: shifted(it.new, new_part.start) }),
+        );
     };
+    if !kept.iter().any(|stretch| is_lost(&stretch)) {
+        return plain;
+    }
+    for stretch in kept.iter().filter(|it| !it.is_empty()) {
+        let mut places = whole_words(new, &old[stretch.clone()]).filter(|it| it.start >= done.1);
+        if let Some(place) = places.next().filter(|_| stretch.start >= done.0) {
+            add(done.0..stretch.start, done.1..place.start);
+            done = (stretch.end, place.end);
+        }
+    }
+    add(done.0..old.len(), done.1..new.len());
+    found
+}
+
+/// Where a text has some words, and not as a part of a longer word or figure.
+pub fn whole_words(text: &str, words: &str) -> impl Iterator<Item = Range<usize>> {
+    let places = text.match_indices(words).map(|(start, found)| start..start + found.len());
+    places.filter(|place| !place.is_empty() && is_whole(text, place))
+}
+
+pub fn is_whole(text: &str, place: &Range<usize>) -> bool {
+    let joins = |inner: Option<char>, mut outer: Box<dyn Iterator<Item = char> + '_>| match (inner, outer.next()) {
+        (Some(inner), Some('.' | ',')) => inner.is_ascii_digit() && outer.next().is_some_and(|it| it.is_ascii_digit()),
+        (Some(inner), Some(outer)) => is_letter(inner) && is_letter(outer),
+        _ => false,
+    };
+    let inner = &text[place.clone()];
+    !joins(inner.chars().next(), Box::new(text[..place.start].chars().rev()))
+        && !joins(inner.chars().next_back(), Box::new(text[place.end..].chars()))
+}
+
+fn is_letter(character: char) -> bool {
+    character.is_alphanumeric() && !matches!(character, '\u{3040}'..='\u{9FFF}')
+        || matches!(character, '\u{300}'..='\u{36F}')
+}
+
+/// Words, figures such as `1,000.50`, and single other characters. Chinese and Japanese have no spaces to go by.
+pub fn tokens(text: &str) -> Vec<&str> {
     let characters: Vec<_> = text.char_indices().collect();
     let is_in_word = |index: usize| {
         let around = [index.checked_sub(1), Some(index + 1)].map(|at| characters.get(at?).map(|(_, it)| *it));
@@ -82,6 +139,7 @@ mod tests {
         assert_eq!(changed("£1,000.50, net", "£1,200.50, net"), [("1,000.50", "1,200.50")]);
         assert_eq!(changed("the party's fee", "the parties' fee"), [("party's", "parties'")]);
         assert_eq!(changed("三十日以内", "四十日以内"), [("三", "四")]);
+        assert_eq!(changed("A fee is due.", "No fee is due. Ever."), [("A", "No"), ("", " Ever.")]);
         assert_eq!(changed("same", "same"), []);
     }
 }
