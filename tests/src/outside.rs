@@ -29,7 +29,7 @@ pub fn program(name: &str) -> PathBuf {
 pub fn benchmark_peer(name: &str) -> Option<PathBuf> {
     let peer = find_on_path(name);
     if peer.is_none() {
-        eprintln!("Not compared with {name}, which is not on PATH; .ci/install provides it");
+        eprintln!("Not compared with {name}, which is not on PATH; see docs/performance.md");
     }
     peer
 }

@@ -2,6 +2,7 @@
 
 mod changes;
 mod changex;
+mod compare;
 mod copies;
 mod five;
 mod floods;
@@ -28,6 +29,8 @@ const BENCHMARKS: &[Benchmark] = &[
     ("changex-open-save", changex::open_and_save),
     ("changex-large", changex::open_and_save_large),
     ("changex-growth", changex::growth),
+    ("compare-peers", compare::beside_peers),
+    ("compare-growth", compare::growth),
     ("program-start", programs::start),
     ("program-connect", programs::connect),
     ("program-helm", programs::helm),
