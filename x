@@ -16,7 +16,7 @@ usage() {
 Usage: ./x COMMAND [ARGS]
 
   run [ARGS]     build and run bulkhead; without arguments, `bulkhead serve`
-  demo           redline a sample contract through the real binary
+  demo           negotiate a sample contract through the real binary
   test [FILTER]  run the default tests
   test --slow [GROUP [FILTER]]
                  run the tests that need more; docs/testing.md lists the groups
