@@ -33,7 +33,7 @@ impl Session {
         let (result, file) = (self.try_compare(original, revised, "compared.docx").ok(), fs::read(out).unwrap());
         let [redline, original, revised] = [&file, original, revised].map(Package::read);
         for (verdict, expected) in [(Verdict::Reject, &original), (Verdict::Accept, &revised)] {
-            redline.departure(verdict, expected).into_iter().for_each(|departure| panic!("{departure}"));
+            assert_eq!(redline.departure(verdict, expected), None);
         }
         assert_eq!(redline.new_fault(&[&original, &revised]), None);
         Comparison { result, file }
@@ -61,10 +61,7 @@ impl Session {
             let file = fs::read(string(&saved["tracked_path"])).unwrap();
             let saved = Package::read(&file);
             assert_eq!(saved.authors(), [""; 0]);
-            saved
-                .departure(Verdict::Accept, &Package::read(expected))
-                .into_iter()
-                .for_each(|it| panic!("ChangeX's own {action}: {it}"));
+            assert_eq!(saved.departure(Verdict::Accept, &Package::read(expected)), None, "ChangeX's own {action}");
         }
     }
 }

@@ -37,7 +37,7 @@ fn edits_of_a_contract_can_be_rejected_accepted_and_found_by_comparing() {
             (Package::read(&session.save()), Package::read(&session.original), reading(&session));
         assert_eq!(redline.new_fault(&[&source]), None);
         for (verdict, expected) in [(Verdict::Reject, &source), (Verdict::Accept, &clean)] {
-            redline.departure(verdict, expected).into_iter().for_each(|it| panic!("{it}"));
+            assert_eq!(redline.departure(verdict, expected), None);
         }
         let body = |text: &str| text.split("Hosting Agreement, page").next().unwrap().to_owned();
         let accepted = redline.resolved(EVERYONE, Verdict::Accept).texts(Branch::Choice).concat();

@@ -25,7 +25,7 @@ impl Session {
         let (saved, source) = (Package::read(&self.save()), Package::read(&self.original));
         assert_eq!(saved.new_fault(&[&source]), None);
         for (verdict, expected) in [(Verdict::Reject, source), (Verdict::Accept, Package::read(&self.save_clean()))] {
-            saved.departure_by(AUTHOR, verdict, &expected).into_iter().for_each(|it| panic!("{it}"));
+            assert_eq!(saved.departure_by(AUTHOR, verdict, &expected), None);
         }
         saved
     }
