@@ -100,7 +100,7 @@ fn the_new_ops_pass_the_text_test_and_the_intact_test() {
 
         assert_eq!(pandoc::text(&saved, Verdict::Reject), pandoc::text(original, Verdict::Reject));
         assert_eq!(
-            without_spaces(&pandoc::text(&saved, Verdict::Accept)),
+            without_spaces(&pandoc::text(&Package::read(&saved).without_hidden_text(), Verdict::Accept)),
             without_spaces(&pandoc::text(&session.save_clean(), Verdict::Reject))
         );
     });

@@ -10,7 +10,7 @@ mod tree;
 
 use std::collections::{BTreeMap, HashSet};
 
-use bulkhead_tests::docx::{Entry, unzip};
+use bulkhead_tests::docx::{Entry, unzip, zip};
 
 pub use resolve::Verdict;
 pub use text::Branch;
@@ -41,6 +41,23 @@ impl Package {
         let mut package = self.clone();
         package.stories.values_mut().for_each(|story| resolve::resolve(story, author, verdict));
         package
+    }
+
+    /// The file without the text of the runs that hide themselves.
+    pub fn without_hidden_text(&self) -> Vec<u8> {
+        let is_hidden = |run: &&Element| {
+            let vanish = run.child("w:rPr").and_then(|properties| properties.child("w:vanish"));
+            vanish.is_some_and(|it| !matches!(it.attribute("w:val"), Some("0" | "false" | "off")))
+        };
+        let mut entries = self.entries.clone();
+        for (name, bytes) in &mut entries {
+            let runs = self.stories.get(name).into_iter().flat_map(Element::descendants).filter(is_hidden);
+            let texts: Vec<_> = runs.flat_map(|run| &run.children).filter(|it| it.name == "w:t").collect();
+            for text in texts.into_iter().rev() {
+                bytes.drain(text.source.clone());
+            }
+        }
+        zip(&entries)
     }
 
     /// Each paragraph's text, with all pending insertions and without pending deletions.
