@@ -15,6 +15,8 @@ type Place = (usize, ElementId);
 pub struct Survivors {
     sent: HashSet<Place>,
     received: HashSet<Place>,
+    /// In a note that was moved with its paragraph, and so is there twice with all its revisions.
+    copies: HashSet<Place>,
     verdicts: Vec<Verdicts>,
 }
 
@@ -66,12 +68,16 @@ impl Survivors {
                 received.insert(mark.place);
             }
         }
+        let kept: HashSet<_> =
+            new.iter().filter(|it| received.contains(&it.place)).filter_map(Mark::key_in_note).collect();
+        let copies = new.iter().filter(|it| it.key_in_note().is_some_and(|key| kept.contains(&key)));
+        let copies = copies.map(|it| it.place).collect();
         let mut verdicts = vec![Verdicts::default(); received_file.parts.len()];
         for Mark { place, element, .. } in new {
             let verdict = if received.contains(&place) { Verdict::Accept } else { Verdict::Reject };
             verdicts[place.0].0.insert(element.span().start, verdict);
         }
-        Self { sent, received, verdicts }
+        Self { sent, received, copies, verdicts }
     }
 
     /// Whether any of a revision that we sent is left.
@@ -91,7 +97,8 @@ impl Survivors {
 
     pub fn is_new_text(&self, received: &Pending, file: &Docx) -> bool {
         let has_text = |it: &Element| it.outermost(Tag::Text).next().is_some();
-        elements(received, file).filter(has_text).any(|it| !self.received.contains(&(received.part, it.id)))
+        let mut places = elements(received, file).filter(has_text).map(|it| (received.part, it.id));
+        places.any(|place| !self.received.contains(&place) && !self.copies.contains(&place))
     }
 
     pub fn new_authors<'a>(&self, received: &'a Docx) -> HashSet<&'a str> {
@@ -135,6 +142,13 @@ fn marks(docx: &Docx) -> Vec<Mark<'_>> {
 impl Mark<'_> {
     fn key(&self) -> ((Tag, &str), &str, String) {
         (self.kind, &self.text, self.lead())
+    }
+
+    /// The same for a revision in a note and for its twin in a copy of that note.
+    fn key_in_note(&self) -> Option<(Tag, [String; 4])> {
+        let note = self.element.ancestors().find(|it| matches!(it.local_name(), "footnote" | "endnote"))?;
+        let whole = note.outermost(Tag::Text).map(plain_text).collect();
+        Some((self.kind.0, [whole, self.author(), self.lead(), self.text.clone()]))
     }
 
     /// The text before it in its paragraph. For properties, the start of the text that they belong to.
