@@ -47,9 +47,8 @@ impl Bearings {
                 let digests: HashMap<_, _> = revision_digests(redline).into_iter().collect();
                 revision_ids.iter().map(|id| digests.get(id).cloned().unwrap_or_default()).collect()
             }
-            _ if op.target().is_some() || matches!(op, Op::Join { .. }) => {
-                op.node_id().and_then(|id| text_digest(redline, id)).into_iter().collect()
-            }
+            Op::Join { node_id, .. } => joined_digests(redline, node_id),
+            _ if op.target().is_some() => op.node_id().and_then(|id| text_digest(redline, id)).into_iter().collect(),
             _ => Vec::new(),
         };
         let look_alikes = look_alikes(op, redline);
@@ -69,6 +68,11 @@ pub fn doomed_digests(op: &Op, redline: &Redline) -> Vec<String> {
         digest(&nodes.into_iter().map(|node| redline.text_outside_references(node)).collect::<Vec<_>>().join("\n"))
     };
     vec![of(redline.source(), redline.doomed_in_source(op)), of(redline, redline.affected(op))]
+}
+
+/// Of the paragraph as the source has it, which no reject changes, and as it is now.
+pub fn joined_digests(redline: &Redline, node_id: &str) -> Vec<String> {
+    [redline.source(), redline].map(|it| text_digest(it, node_id).unwrap_or_default()).into()
 }
 
 /// How many things like the one that an op makes the source has.

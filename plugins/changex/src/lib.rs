@@ -34,6 +34,7 @@ mod review;
 mod saving;
 mod scrub;
 mod search;
+mod sent_copies;
 mod session;
 mod succession;
 mod terms;

@@ -4,17 +4,15 @@
 
 use std::collections::BTreeSet;
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use bulkhead_sdk::{Error, store, system};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::Fault;
 use crate::document::Document;
-use crate::docx::{Docx, MAX_FILE_BYTES, Pending, plain_text};
+use crate::docx::{Docx, Pending, plain_text};
 use crate::journal::{file_name, sha256};
 use crate::journal_file::DOCUMENTS;
+use crate::{Fault, sent_copies};
 
 const KEY: &str = "outbox.v1";
 const REMEMBERED: usize = 64;
@@ -80,10 +78,10 @@ impl Sent {
             sent.kept.take_if(|size| *size > room);
             room -= sent.kept.unwrap_or(0);
         }
-        let kept: Vec<_> = all.iter().filter(|it| it.kept.is_some()).map(|it| copy_key(&it.sha256)).collect();
-        store::keys(&copy_key(""))?.iter().filter(|key| !kept.contains(key)).try_for_each(|key| store::delete(key))?;
+        let kept: Vec<_> = all.iter().filter(|it| it.kept.is_some()).map(|it| &*it.sha256).collect();
+        sent_copies::forget_all_but(&kept)?;
         if all[0].kept.is_some() {
-            store::set_lightly(&copy_key(&all[0].sha256), &BASE64_STANDARD.encode(bytes))?;
+            sent_copies::keep(&all[0].sha256, bytes)?;
         }
         store::set_lightly(KEY, &all)
     }
@@ -116,16 +114,6 @@ impl Sent {
     fn all() -> Result<Vec<Self>, Error> {
         Ok(store::get(KEY)?.unwrap_or_default())
     }
-}
-
-/// The contents with this SHA-256, from the path or else from the store.
-pub fn copy(path: &str, wanted: &str) -> Option<Vec<u8>> {
-    let at_path = DOCUMENTS.read_range(path, 0, Some(MAX_FILE_BYTES)).ok().filter(|bytes| sha256(bytes) == wanted);
-    at_path.or_else(|| BASE64_STANDARD.decode(store::get::<String>(&copy_key(wanted)).ok()??).ok())
-}
-
-fn copy_key(sha256: &str) -> String {
-    format!("sent.v1/{sha256}")
 }
 
 /// The smallest digests of the pairs of words, of which two versions of a document share most.

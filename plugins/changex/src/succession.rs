@@ -11,7 +11,7 @@ use crate::ledger::Saves;
 use crate::op::Op;
 use crate::redline::Attribution;
 use crate::session::author_of;
-use crate::{Fault, carry, outbox, untracked};
+use crate::{Fault, carry, sent_copies, untracked};
 
 /// Writes nothing. `kept` is where the old one is set aside.
 pub fn successor(
@@ -34,7 +34,7 @@ pub fn successor(
     let our_names = old.entries.iter().map(|it| author_of(&it.event, None)).collect();
     let mark_again = |op: &Op| {
         let Op::MarkUntracked { sent, sent_sha256 } = op else { return None };
-        let sent = Docx::open(outbox::copy(sent, sent_sha256)?).ok()?;
+        let sent = Docx::open(sent_copies::read(sent, sent_sha256)?).ok()?;
         untracked::find(sent, docx, &our_names, &Attribution::now(untracked::AUTHOR)).ok()?.marking
     };
     Ok(carry::carry_over(old, kept, &Saves::of(source.path(), session_id)?.lengths, docx, header, mark_again)?)

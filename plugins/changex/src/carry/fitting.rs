@@ -6,7 +6,8 @@ use std::rc::Rc;
 use bulkhead_sdk::text::quoted;
 
 use crate::bearings::{
-    DISTINCTIVE, Survey, comment_digests, doomed_digests, look_alikes, new_paragraph, revision_digests, text_digest,
+    DISTINCTIVE, Survey, comment_digests, doomed_digests, joined_digests, look_alikes, new_paragraph, revision_digests,
+    text_digest,
 };
 use crate::docx::{Docx, PendingKind, Tag};
 use crate::edit::pin;
@@ -196,7 +197,8 @@ impl<'a> Fitter<'a> {
             }
             _ => true,
         };
-        if matches!(&op, Op::Join { node_id, .. } if bearings.subjects.first() != text_digest(redline, node_id).as_ref())
+        if let Op::Join { node_id, .. } = &op
+            && joined_digests(redline, node_id).iter().zip(&bearings.subjects).all(|(now, then)| now != then)
         {
             return Err("its paragraph has changed, and may be joined already".into());
         }

@@ -13,7 +13,7 @@ use crate::desk::{self, Access, Noticed, Open};
 use crate::document::{Check, read_source, resolve_source};
 use crate::docx::{Docx, PendingKind, Verdict};
 use crate::op::Op;
-use crate::outbox::{self, Sent};
+use crate::outbox::Sent;
 use crate::page::Page;
 use crate::preview::preview;
 use crate::recorder::{Outcome, Recorded};
@@ -251,6 +251,6 @@ impl SentFile {
             Code::OpenFailed
                 .because(format!("{path} has changed since it was saved. Pass a copy of what we sent as `sent`"))
         };
-        Ok(Self { docx: Docx::open(outbox::copy(&path, &sha256).ok_or_else(gone)?)?, path, sha256 })
+        Ok(Self { docx: Docx::open(crate::sent_copies::read(&path, &sha256).ok_or_else(gone)?)?, path, sha256 })
     }
 }
