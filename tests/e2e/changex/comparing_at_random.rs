@@ -63,6 +63,15 @@ fn edits_of_real_files_are_found_by_comparing() {
     });
 }
 
+/// A shape that is brought over gets a number after its id, also where its source has that id twice.
+fn with_source_id(error: &str) -> String {
+    const END: &str = "' duplicates with others.";
+    match error.strip_suffix(END).and_then(|it| it.rsplit_once('_')) {
+        Some((start, number)) if number.len() > 6 && number.parse::<u64>().is_ok() => format!("{start}{END}"),
+        _ => error.into(),
+    }
+}
+
 /// Each two files whose names start with the same number, in both directions.
 #[test]
 #[ignore = "slow group pairs: needs BULKHEAD_TEST_PAIRS and ooxml-validator"]
@@ -80,7 +89,9 @@ fn the_public_pairs_hold() {
             let check = || {
                 let redline = session.compare(&one.2, &other.2).file;
                 session.assert_resolves(&redline, [&one.2, &other.2]);
-                assert_eq!(&errors(&session, &redline) - &(&one.0 | &other.0), [].into());
+                let found: std::collections::BTreeSet<_> =
+                    errors(&session, &redline).iter().map(|it| with_source_id(it)).collect();
+                assert_eq!(&found - &(&one.0 | &other.0), [].into());
             };
             println!("{} and {}", one.1, other.1);
             failed.extend(catch_unwind(AssertUnwindSafe(check)).err().map(|_| (&one.1, &other.1)));
