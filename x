@@ -7,9 +7,10 @@ wasm=wasm32-unknown-unknown
 conda_rust=1.96.0
 toolchain=${BULKHEAD_TOOLCHAIN:-$HOME/.cache/bulkhead/rust-$conda_rust}
 # A test joins a group with #[ignore = "slow group NAME: needs WHAT"].
-slow_groups=(cluster data disk kernel kills languages programs schema users)
-# These need a program that .ci/install does not provide. The group kernel runs guest, in its virtual machine.
-groups_by_name_only=(copperhead guest libreoffice pairs papio later-papio)
+slow_groups=(cluster data disk kernel kills languages packages programs schema seatbelt users)
+# These need a program that .ci/install does not provide, or a build of their own. The group kernel runs guest, in its
+# virtual machine, and ntfs runs on Windows.
+groups_by_name_only=(copperhead guest install libreoffice ntfs pairs papio later-papio wine)
 
 usage() {
   cat <<'USAGE'
@@ -24,7 +25,7 @@ Usage: ./x COMMAND [ARGS]
   bench [NAME]   run the benchmarks on release builds
   fuzz [TARGET] [SECONDS]
                  fuzz one parser, or all of them, for 60 seconds each
-  dist           make an archive with the release binary
+  dist           pack the release binary as an archive, a wheel and an MCP bundle
   cargo ARGS     run cargo with this toolchain
 USAGE
 }
@@ -57,6 +58,19 @@ ensure_toolchain() {
   fi
 }
 
+# add_component NAME_ON_CONDA_FORGE NAME_FOR_RUSTUP FOLDER_IN_RUSTLIB
+add_component() {
+  local sysroot
+  sysroot=$(rustc --print sysroot)
+  if [ -d "$sysroot/lib/rustlib/$3" ]; then
+    return
+  elif [ -d "$sysroot/conda-meta" ]; then
+    micromamba install --quiet --yes --no-deps --prefix "$sysroot" --channel conda-forge "$1=$conda_rust" >&2
+  else
+    rustup component add "$2" >&2
+  fi
+}
+
 # Every build takes the whole workspace, so that all of them share one set of compiled dependencies.
 build() {
   cargo build --manifest-path "$root/Cargo.toml" --locked --workspace "$@" >&2
@@ -82,7 +96,7 @@ slow_tests() {
   local known=" ${slow_groups[*]} ${groups_by_name_only[*]} " wanted=${slow_groups[*]} filter='' chosen=()
   local pattern='^slow group ([a-z-]+): ' ignored name reason
   if [[ ${1:--} == -* ]]; then
-    echo "Left out, as .ci/install cannot provide for them: ${groups_by_name_only[*]}. Name one to run it." >&2
+    echo "Left out: ${groups_by_name_only[*]}. Name one to run it." >&2
   elif [[ $known == *" $1 "* ]]; then
     wanted=$1 && shift
     [[ ${1:--} == -* ]] || { filter=$1 && shift; }
@@ -106,17 +120,46 @@ slow_tests() {
   cargo_test --no-fail-fast -- --ignored --exact "${chosen[@]}" "$@"
 }
 
+# The default tests, built for Windows. conda-forge has no standard library for this target, so that is built too.
+wine_tests() {
+  # These only repeat steps at random, for many minutes under wine.
+  local too_slow=(invariant:: changex::property comparing_at_random) program
+  for program in wine x86_64-w64-mingw32-gcc; do
+    if ! command -v "$program" >/dev/null; then
+      echo "The group wine needs $program, which is not on PATH; see docs/testing.md" >&2
+      exit 1
+    fi
+  done
+  add_component rust-src rust-src src
+  export RUSTC_BOOTSTRAP=1 WINEPREFIX=$target/wine/prefix CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUNNER=$root/tests/wine/run
+  # Unless its sections lie on pages, wine reads all of a program at each start.
+  export CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUSTFLAGS='-Cstrip=symbols -Clink-arg=-Wl,--file-alignment=4096'
+  mkdir -p "$WINEPREFIX"
+  # It has a folder of its own, as RUSTC_BOOTSTRAP has every macro built again.
+  cargo_test -Zbuild-std --target x86_64-pc-windows-gnu --target-dir "$target/wine" --tests --no-fail-fast -- \
+    "${too_slow[@]/#/--skip=}" "$@"
+}
+
 run_tests() {
-  if [ "${1:-}" = --slow ]; then
+  if [ "${1:-}" = --slow ] && [ "${2:-}" = wine ]; then
+    wine_tests "${@:3}"
+  elif [ "${1:-}" = --slow ]; then
     slow_tests "${@:2}"
   else
     cargo_test "$@"
   fi
 }
 
+# lint_for RUST_TARGET ZIG_TARGET
+lint_for() {
+  add_component "rust-std-$1" "rust-std-$1" "$1"
+  TARGET_CC="$root/.ci/cross-cc $2" TARGET_AR="zig ar" \
+    cargo clippy --locked --workspace --all-targets --target "$1" -- -D warnings
+}
+
 lint() {
   local components=() plugin linter
-  for linter in shellcheck ruff mypy componentize-py npm; do
+  for linter in actionlint shellcheck ruff mypy componentize-py npm zig; do
     if ! command -v "$linter" >/dev/null; then
       echo "The lint needs $linter, which is not on PATH; see docs/testing.md" >&2
       exit 1
@@ -125,13 +168,16 @@ lint() {
   for plugin in plugins/*/plugin.toml tests/plugins/*/plugin.toml; do
     components+=(--package "$(basename "$(dirname "$plugin")")")
   done
-  shellcheck x .ci/*
+  shellcheck x .ci/* tests/wine/run
+  actionlint
   ruff check --no-cache .
   ruff format --no-cache --check --exclude '*.md' .
   cargo fmt --all --check
   cargo fmt --manifest-path fuzz/Cargo.toml --check
   rustfmt --edition 2024 --check plugins/templates/rust/*/*.rs
   cargo clippy --locked --workspace --all-targets -- -D warnings
+  lint_for aarch64-apple-darwin aarch64-macos
+  lint_for x86_64-pc-windows-msvc x86_64-windows-gnu
   cargo clippy --locked "${components[@]}" --target "$wasm" -- -D warnings
   cargo clippy --locked --manifest-path fuzz/Cargo.toml --no-default-features -- -D warnings
   # As for the tests, so that the two share a build.
@@ -161,15 +207,12 @@ fuzz() {
 }
 
 dist() {
-  local name
-  name=$("$target/release/bulkhead" --version | tr ' ' -)-$(rustc --print host-tuple)
+  local binary=$target/release/bulkhead
+  # The wheel's name promises this version.
+  MACOSX_DEPLOYMENT_TARGET=11.0 build --release
   rm -rf "$target/dist"
-  mkdir -p "$target/dist/$name"
-  cp -R "$target/release/bulkhead" "$root"/{LICENSE,README.md,CHANGELOG.md,docs,wit} "$target/dist/$name"
-  (cd "$root" && cp -R --parents plugins/muppy/example-chart plugins/copperhead/integrations "$target/dist/$name")
-  tar -C "$target/dist" -czf "$target/dist/$name.tar.gz" "$name"
-  rm -r "${target:?}/dist/$name"
-  echo "$target/dist/$name.tar.gz"
+  [[ $(rustc --print host-tuple) != *-windows-* ]] || binary+=.exe
+  "$target/release/dist" "$binary" "$target/dist"
 }
 
 command=${1:-help}
@@ -188,9 +231,6 @@ case $command in
   lint) cd "$root" && lint ;;
   bench) build --release && exec "$target/release/bench" "$@" ;;
   fuzz) cd "$root" && fuzz "$@" ;;
-  dist)
-    build --release
-    dist
-    ;;
+  dist) dist ;;
   cargo) exec cargo "$@" ;;
 esac

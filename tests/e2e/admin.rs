@@ -1,10 +1,13 @@
 mod connect;
 mod doctor;
 mod holds;
+mod inspect;
 mod install;
 mod names;
+#[cfg(unix)]
 mod released;
 mod revoking;
+mod setup;
 mod upgrade;
 
 use std::process::Command;
@@ -29,6 +32,7 @@ fn install(sandbox: &Sandbox, plugin: &TestPlugin, flags: &[&str]) -> Run {
 }
 
 #[test]
+#[cfg(unix)]
 fn bash_completes_commands_and_flags() {
     let sandbox = Sandbox::new();
     let script = sandbox.write("completions", sandbox.run(["completions", "bash"]).ok());

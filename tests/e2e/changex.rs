@@ -45,3 +45,5 @@ mod transcript;
 mod untracked;
 mod upstream;
 mod verdicts;
+#[cfg(windows)]
+mod windows;

@@ -1,6 +1,8 @@
 //! A faulty plugin gets no more than its grant, and costs only its own call. `docs/security.md` has the whole list.
 
+#[cfg(target_os = "linux")]
 mod floods;
+#[cfg(unix)]
 mod links;
 mod own_files;
 mod third_party;

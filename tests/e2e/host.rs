@@ -7,20 +7,29 @@ mod config;
 mod credentials;
 mod files;
 mod http;
+#[cfg(target_os = "linux")]
 mod isolation;
 mod limits;
+#[cfg(target_os = "linux")]
 mod memory;
 mod packages;
 mod previews;
+#[cfg(target_os = "linux")]
 mod programs;
 mod protocol;
 mod saving;
+#[cfg(unix)]
+mod seatbelt;
 mod sql;
 mod store;
+#[cfg(target_os = "linux")]
 mod transport;
 mod undo;
+#[cfg(windows)]
+mod windows;
 
 use std::fs;
+#[cfg(unix)]
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::PathBuf;
 
@@ -51,7 +60,7 @@ impl Desk {
     }
 
     fn path(&self, name: &str) -> PathBuf {
-        self.sandbox.path("work").join(name)
+        self.sandbox.path(&format!("work/{name}"))
     }
 
     /// The user saves a file.
@@ -63,10 +72,12 @@ impl Desk {
         fs::read_to_string(self.path(name)).unwrap()
     }
 
+    #[cfg(unix)]
     fn mode(&self, name: &str) -> u32 {
         self.path(name).metadata().unwrap().mode() & 0o777
     }
 
+    #[cfg(unix)]
     fn set_mode(&self, name: &str, mode: u32) {
         fs::set_permissions(self.path(name), fs::Permissions::from_mode(mode)).unwrap();
     }

@@ -11,7 +11,6 @@ use rmcp::service::{
     ClientLifecycleMode, ClientServiceExt, NotificationContext, PeerRequestOptions, RequestHandle, RunningService,
 };
 use rmcp::{ClientHandler, RoleClient, ServiceError};
-use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tempfile::NamedTempFile;
 use tokio::process::{ChildStdin, ChildStdout};
@@ -165,6 +164,7 @@ impl Client {
     }
 
     /// Kills the processes that the server has started, and gives their number once they have ended.
+    #[cfg(target_os = "linux")]
     pub fn kill_children(&self) -> usize {
         let threads = std::fs::read_dir(format!("/proc/{}/task", self.pid())).unwrap().flatten();
         let lists: String =
@@ -185,14 +185,20 @@ impl Client {
     }
 
     /// Signals the server and waits for it to end.
-    pub fn stop(&mut self, signal: Signal) -> ExitStatus {
-        kill_process(Pid::from_child(&self.child), signal).unwrap();
+    #[cfg(unix)]
+    pub fn stop(&mut self, signal: rustix::process::Signal) -> ExitStatus {
+        rustix::process::kill_process(rustix::process::Pid::from_child(&self.child), signal).unwrap();
         self.child.wait().unwrap()
     }
 
     /// Ends the server as a crash would.
     pub fn kill(mut self) {
-        self.stop(Signal::KILL);
+        self.crash();
+    }
+
+    /// Like [`Self::kill`], for a client that is about to be replaced.
+    pub fn crash(&mut self) {
+        self.child.kill().and_then(|()| self.child.wait()).unwrap();
     }
 
     /// Closes the server's stdin and waits for it to end.

@@ -4,7 +4,6 @@
 use std::fs::{self, File};
 use std::io::{PipeReader, PipeWriter};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
@@ -120,7 +119,9 @@ impl Cluster {
         command.env_clear().env("PATH", "/usr/bin:/bin").current_dir(&self.folder);
         command.stdin(lifeline.try_clone().unwrap()).stdout(log.try_clone().unwrap()).stderr(log);
         // Ctrl-C must end the tests alone, or the shell would not live to clean up.
-        command.process_group(0).spawn().unwrap();
+        #[cfg(unix)]
+        std::os::unix::process::CommandExt::process_group(&mut command, 0);
+        command.spawn().unwrap();
     }
 
     /// Helm or kubectl with every right, as an operator would run it.

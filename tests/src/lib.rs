@@ -23,5 +23,7 @@ pub use test_plugin::{PUBLISHER, TestPlugin};
 
 #[track_caller]
 pub fn assert_says(text: &str, words: &str) {
-    assert!(text.contains(words), "expected {words:?} in: {text}");
+    // Windows takes either slash.
+    let plain = |text: &str| text.replace(std::path::MAIN_SEPARATOR, "/");
+    assert!(plain(text).contains(&plain(words)), "expected {words:?} in: {text}");
 }

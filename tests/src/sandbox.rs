@@ -1,10 +1,11 @@
 use std::ffi::OsStr;
-use std::os::unix::fs::{DirBuilderExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, SystemTime};
 use std::{env, fs};
 
+use bulkhead_sys::paths::{canonical, with_slashes};
+use bulkhead_sys::private::make_folder;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -12,7 +13,8 @@ use crate::{Client, Lifecycle};
 
 /// The `bulkhead` that cargo built beside this program, unless `BULKHEAD_BINARY` names another.
 pub fn binary() -> PathBuf {
-    let binary = env::var_os("BULKHEAD_BINARY").map_or_else(|| profile_folder().join("bulkhead"), PathBuf::from);
+    let binary = env::var_os("BULKHEAD_BINARY")
+        .map_or_else(|| profile_folder().join(format!("bulkhead{}", env::consts::EXE_SUFFIX)), PathBuf::from);
     assert!(binary.is_file(), "{} is missing; run ./x test", binary.display());
     binary
 }
@@ -20,6 +22,22 @@ pub fn binary() -> PathBuf {
 fn profile_folder() -> PathBuf {
     let program = env::current_exe().unwrap();
     program.ancestors().skip(1).find(|folder| !folder.ends_with("deps")).unwrap().into()
+}
+
+fn shared_cache() -> PathBuf {
+    let cache = profile_folder().join("test-code-cache");
+    make_folder(&cache).unwrap();
+    cache
+}
+
+#[cfg(windows)]
+fn link_entries(from: &Path, to: &Path) {
+    use bulkhead_sys::paths::{entries, name};
+
+    make_folder(to).unwrap();
+    for entry in entries(from).iter().filter(|entry| name(entry).ends_with(".cwasm")) {
+        _ = fs::hard_link(entry, to.join(name(entry)));
+    }
 }
 
 /// A throwaway user: an empty `HOME` with Bulkhead's home inside it, and a bare environment.
@@ -38,16 +56,19 @@ impl Sandbox {
     /// All sandboxes share one code cache, so each component is compiled once.
     pub fn new() -> Self {
         let sandbox = Self::with_cold_cache();
-        let cache = profile_folder().join("test-code-cache");
-        fs::DirBuilder::new().recursive(true).mode(0o700).create(&cache).unwrap();
-        symlink(cache, sandbox.home().join("cache")).unwrap();
+        let cache = sandbox.home().join("cache");
+        #[cfg(unix)]
+        std::os::unix::fs::symlink(shared_cache(), cache).unwrap();
+        // Only an admin may make a link there.
+        #[cfg(windows)]
+        link_entries(&shared_cache(), &cache);
         sandbox
     }
 
     pub fn with_cold_cache() -> Self {
         let guard = tempfile::Builder::new().prefix("bulkhead-").tempdir().unwrap();
-        let sandbox = Self { root: guard.path().canonicalize().unwrap(), _guard: guard };
-        fs::DirBuilder::new().mode(0o700).create(sandbox.home()).unwrap();
+        let sandbox = Self { root: canonical(guard.path()).unwrap(), _guard: guard };
+        make_folder(&sandbox.home()).unwrap();
         sandbox
     }
 
@@ -56,9 +77,9 @@ impl Sandbox {
         self.path(".bulkhead")
     }
 
-    /// A path under the user's `HOME`.
+    /// A path under the user's `HOME`, spelled as a plugin is given it.
     pub fn path(&self, relative: &str) -> PathBuf {
-        self.root.join(relative)
+        with_slashes(&self.root.join(relative)).into()
     }
 
     /// Makes a folder under the user's `HOME`.
@@ -78,12 +99,18 @@ impl Sandbox {
 
     /// Replaces `config.toml`. It is dated back, so only a server that is running waits for it to settle.
     pub fn configure(&self, toml: &str) {
-        let file = fs::File::open(self.write(".bulkhead/config.toml", toml)).unwrap();
+        let file = fs::File::options().append(true).open(self.write(".bulkhead/config.toml", toml)).unwrap();
         file.set_modified(SystemTime::now() - Duration::from_secs(60)).unwrap();
     }
 
     pub fn config(&self) -> String {
         fs::read_to_string(self.home().join("config.toml")).unwrap_or_default()
+    }
+
+    /// Every file below a folder of the user's. No link is followed.
+    pub fn files_in(&self, relative: &str) -> Vec<PathBuf> {
+        let entries = walkdir::WalkDir::new(self.path(relative)).into_iter().map(Result::unwrap);
+        entries.filter(|entry| entry.file_type().is_file()).map(|entry| entry.into_path()).collect()
     }
 
     /// The compiled components in the home's cache.
@@ -96,6 +123,10 @@ impl Sandbox {
     pub fn program(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());
         command.env_clear().env("HOME", &self.root).env("PATH", env::var_os("PATH").unwrap_or_default());
+        if cfg!(windows) {
+            command.envs(env::vars().filter(|(name, _)| name.eq_ignore_ascii_case("SYSTEMROOT") || name == "TEMP"));
+            command.env("USERPROFILE", &self.root);
+        }
         command.current_dir(&self.root).stdin(Stdio::null());
         command
     }
@@ -121,6 +152,13 @@ impl Sandbox {
     }
 }
 
+#[cfg(windows)]
+impl Drop for Sandbox {
+    fn drop(&mut self) {
+        link_entries(&self.home().join("cache"), &shared_cache());
+    }
+}
+
 /// A finished command.
 #[derive(Debug)]
 pub struct Run {
@@ -143,10 +181,20 @@ impl Run {
         self.stdout
     }
 
-    /// Asserts success, and parses stdout.
+    /// Asserts success, and parses stdout. A path in it is spelled as by [`Sandbox::path`].
     #[track_caller]
     pub fn json(self) -> Value {
-        serde_json::from_str(&self.ok()).unwrap()
+        fn respell(value: &mut Value) {
+            match value {
+                Value::String(text) if Path::new(text).is_absolute() => *text = with_slashes(text.as_ref()),
+                Value::Array(items) => items.iter_mut().for_each(respell),
+                Value::Object(fields) => fields.values_mut().for_each(respell),
+                _ => {}
+            }
+        }
+        let mut printed = serde_json::from_str(&self.ok()).unwrap();
+        respell(&mut printed);
+        printed
     }
 
     /// Asserts a failure that says `words`, and returns all that it printed.

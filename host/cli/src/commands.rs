@@ -16,6 +16,7 @@ mod plugin;
 mod recorder;
 mod screen;
 mod serve;
+mod setup;
 mod terminal;
 mod tools;
 mod trust;
@@ -26,9 +27,8 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use bulkhead_confine::supervisor;
 use bulkhead_engine::registry::{Purpose, Registry, Selection};
-use bulkhead_engine::{Escort, logins, pipeline};
+use bulkhead_engine::{logins, pipeline};
 use bulkhead_policy::admin::Admin;
 use bulkhead_policy::catalog::Catalog;
 use bulkhead_policy::environment::Environment;
@@ -46,6 +46,9 @@ const SHUTDOWN_GRACE: Duration = Duration::from_millis(300);
 
 const AFTER_HELP: &str = "\
 To begin:
+  bulkhead setup                       choose a folder, and connect your clients
+
+For more:
   bulkhead plugin list                 see the plugins
   bulkhead plugin inspect PLUGIN       see what one asks for
   bulkhead grant PLUGIN KEY=VALUE      grant it
@@ -73,6 +76,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Setup(setup::Setup),
     Serve(serve::Serve),
     Tools(tools::Tools),
     Call(call::Call),
@@ -106,16 +110,14 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    // Every run of a program waits for this, and not for the parser.
-    if std::env::args_os().nth(1).is_some_and(|command| command == supervisor::COMMAND) {
-        return exit_code(supervisor::main(async |orders| Escort::prepare(orders, bundled::catalog).await).is_ok());
-    }
-    if std::env::args_os().nth(1).is_some_and(|command| command == bulkhead_copies::COMMAND) {
-        return exit_code(bulkhead_copies::main().inspect_err(|fault| eprintln!("{fault:#}")).is_ok());
+    #[cfg(unix)]
+    if let Some(outcome) = run_for_program() {
+        return exit_code(outcome.inspect_err(|fault| eprintln!("{fault:#}")).is_ok());
     }
     let cli = Cli::parse();
     Logger::install(if let Command::Serve(_) = cli.command { &Logger::ForClient } else { &Logger::ForPerson });
     let outcome = Home::locate(cli.config).and_then(|home| match cli.command {
+        Command::Setup(command) => command.run(home),
         Command::Serve(command) => command.run(home),
         Command::Tools(command) => command.run(home),
         Command::Call(command) => command.run(home),
@@ -140,6 +142,21 @@ pub fn main() -> ExitCode {
         log::error!("{error:#}");
         ExitCode::FAILURE
     })
+}
+
+/// Every run of a program waits for these, and not for the parser.
+#[cfg(unix)]
+fn run_for_program() -> Option<Result<()>> {
+    use bulkhead_confine::seatbelt::trial;
+    use bulkhead_confine::{launch, supervisor};
+
+    let escort = async |orders| bulkhead_engine::Escort::prepare(orders, bundled::catalog).await;
+    match std::env::args_os().nth(1)?.to_str()? {
+        launch::SUPERVISE => Some(supervisor::main(escort)),
+        bulkhead_copies::COMMAND => Some(bulkhead_copies::main()),
+        trial::COMMAND => Some(trial::main()),
+        _ => None,
+    }
 }
 
 fn completions(shell: clap_complete::Shell) -> Result<ExitCode> {

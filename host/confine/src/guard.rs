@@ -9,8 +9,8 @@ use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use bulkhead_sys::links;
-use cap_std::fs::{Dir, Permissions, PermissionsExt};
+use bulkhead_sys::{folder, links};
+use cap_std::fs::Dir;
 use serde::{Deserialize, Serialize};
 
 /// Under a run's state folder: what the run had put in place of the saved files.
@@ -150,9 +150,9 @@ fn read(root: &Dir, path: &Path, room: &mut u64, depth: usize) -> io::Result<Nod
     };
     *room = room.checked_sub(metadata.len().saturating_add(ENTRY_BYTES)).ok_or_else(too_large)?;
     Ok(if metadata.is_file() {
-        Node::File { mode: metadata.permissions().mode() & 0o777, hex: hex::encode(root.read(path)?) }
+        Node::File { mode: folder::mode(&metadata), hex: hex::encode(root.read(path)?) }
     } else if metadata.is_symlink() {
-        Node::Link(root.read_link_contents(path)?.into())
+        Node::Link(folder::read_link(root, path.as_os_str())?.into())
     } else if metadata.is_dir() {
         let depth = depth.checked_sub(1).ok_or_else(too_large)?;
         let child = |name: OsString| read(root, &path.join(&name), room, depth).map(|node| (name, node));
@@ -166,11 +166,11 @@ fn write(root: &Dir, path: &Path, node: &Node) -> io::Result<()> {
     match node {
         Node::File { mode, hex } => {
             let mut file = root.create(path)?;
-            file.set_permissions(Permissions::from_mode(*mode))?;
+            folder::set_mode(&file, *mode)?;
             io::Write::write_all(&mut file, &hex::decode(hex).map_err(io::Error::other)?)?;
             file.sync_all()
         }
-        Node::Link(target) => root.symlink_contents(target, path),
+        Node::Link(target) => folder::link(root, target.as_ref(), path.as_os_str()),
         Node::Folder(children) => {
             root.create_dir(path)?;
             children.iter().try_for_each(|(name, child)| write(root, &path.join(name), child))

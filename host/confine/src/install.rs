@@ -1,14 +1,12 @@
 //! Finds, from the layout around a program, the files that it needs to run.
 
 use std::collections::BTreeSet;
-use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::Read;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use bulkhead_sys::files::is_readable_by_all;
-use bulkhead_sys::paths::{entries, name, real_path};
+use bulkhead_sys::paths::{entries, from_bytes, name, real_path};
 use bulkhead_sys::search::{SYSTEM_FOLDERS, Search, is_executable};
 use object::Endianness;
 use object::elf::FileHeader64;
@@ -52,6 +50,24 @@ const SYSTEM_FILES: [&str; 34] = [
     "/sys/devices/system/cpu",
 ];
 
+/// Likewise on a Mac. The user's own files lie below `/System` too, in `Volumes/Data`.
+const MAC_FILES: [&str; 9] = [
+    "/System/Library",
+    "/System/Cryptexes/OS",
+    "/System/Volumes/Preboot/Cryptexes",
+    "/Library/Apple",
+    "/private/var/db/dyld",
+    "/private/var/db/timezone",
+    "/private/var/select",
+    "/etc/protocols",
+    "/dev/dtracehelper",
+];
+/// A Mac's `/bin/sh`, `/usr/bin/git` and `/usr/bin/python3` only start another program.
+const MAC_STARTERS: [(&str, &[&str]); 2] = [
+    ("/bin/sh", &["/private/var/select/sh", "/bin/bash"]),
+    ("/usr/bin", &["/Library/Developer/CommandLineTools", "/Applications/Xcode.app"]),
+];
+
 /// Holds a shebang line, or an ELF header with its loader's name.
 const HEAD_BYTES: u64 = 16 << 10;
 
@@ -70,6 +86,7 @@ impl Runtime {
     pub fn of_system() -> Self {
         let mut runtime = Self::default();
         runtime.allow_reading(SYSTEM_FILES.map(PathBuf::from));
+        runtime.allow_reading(MAC_FILES.iter().filter(|_| cfg!(target_os = "macos")).map(PathBuf::from));
         runtime.allow_executing(loader(&head("/bin/sh".as_ref())));
         runtime
     }
@@ -89,6 +106,9 @@ impl Runtime {
             self.add_prefix(&real);
         }
         self.add_package(&real);
+        let starters =
+            MAC_STARTERS.iter().filter(|(starter, _)| cfg!(target_os = "macos") && real.starts_with(starter));
+        self.allow_executing(starters.flat_map(|(_, started)| started.iter().map(PathBuf::from)));
 
         let head = head(&real);
         self.allow_executing(loader(&head));
@@ -235,5 +255,5 @@ fn loader(head: &[u8]) -> Option<PathBuf> {
     let order = header.endian().ok()?;
     let segments = header.program_headers(order, head).ok()?;
     let path = segments.iter().find_map(|segment| segment.interpreter(order, head).ok().flatten())?;
-    Some(PathBuf::from(OsStr::from_bytes(path))).filter(|path| path.is_absolute() && path.is_file())
+    Some(from_bytes(path)).filter(|path| path.is_absolute() && path.is_file())
 }

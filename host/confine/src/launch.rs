@@ -11,7 +11,9 @@ use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::plan::{Plan, Started};
-use crate::{supervisor, system};
+
+/// The hidden subcommand that runs a supervisor.
+pub const SUPERVISE: &str = "supervise";
 
 const SPARE_LIFETIME: Duration = Duration::from_secs(30);
 
@@ -26,8 +28,12 @@ pub struct Supervisor {
 
 /// A hidden subcommand of this binary, with pipes to talk over.
 pub fn own_command(subcommand: &str) -> io::Result<Command> {
-    let mut command = Command::new(system::own_executable()?);
-    command.arg0("bulkhead").arg(subcommand).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+    // On Linux it is the running one, even if an upgrade has replaced its file.
+    let binary = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
+    let mut command = Command::new(binary);
+    #[cfg(unix)]
+    command.arg0("bulkhead");
+    command.arg(subcommand).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
     Ok(command)
 }
 
@@ -49,7 +55,7 @@ impl Supervisor {
     }
 
     fn spawn() -> io::Result<Self> {
-        let mut process = own_command(supervisor::COMMAND)?.spawn()?;
+        let mut process = own_command(SUPERVISE)?.spawn()?;
         let (lifeline, answers) = process.stdin.take().zip(process.stdout.take()).expect("both are piped");
         Ok(Self { process, lifeline, answers: BufReader::new(answers).lines() })
     }

@@ -11,18 +11,19 @@ mod sockets;
 mod usage;
 mod warden;
 
-use std::io;
-use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
 use anyhow::Result;
+use bulkhead_sys::process::descendants;
 use procfs::{Current, LoadAverage};
-use rustix::process::{Pid, Resource, Rlimit, Signal};
+use rustix::process::{Pid, Resource, Signal};
 use rustix::thread::{CapabilitySet, CapabilitySets};
 
+use crate::hold::{Hold, lower_limit};
 use crate::network::Network;
 use crate::plan::{Plan, Reach, Usage};
 use fuses::Fuses;
@@ -31,55 +32,38 @@ use warden::Warden;
 
 /// How far a fork bomb gets between two counts by the supervisor, in threads.
 const SPARE_TASKS: u64 = 4096;
-const PIPE_BYTES: usize = 1 << 20;
-
-/// This very binary, even if an upgrade has replaced its file.
-pub fn own_executable() -> io::Result<PathBuf> {
-    Ok("/proc/self/exe".into())
-}
-
-/// Closes what the client left open in the server. Landlock does not check files that are open already.
-/// Call it before opening anything.
-pub fn close_inherited_files() {
-    // SAFETY: nothing in this process owns a descriptor above 2 yet.
-    unsafe { libc::syscall(libc::SYS_close_range, 3, libc::c_uint::MAX, 0) };
-    _ = rustix::thread::set_name(c"bulkhead");
-}
-
-/// Node drops what does not fit into a pipe when it exits.
-pub fn enlarge_pipe(pipe: BorrowedFd) {
-    _ = rustix::pipe::fcntl_setpipe_size(pipe, PIPE_BYTES);
-}
-
-/// Makes this process the parent of any descendant that loses its own, so that none can slip away.
-pub fn adopt_orphans() -> io::Result<()> {
-    Ok(rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?)
-}
 
 /// The child's processes are killed when this is dropped, or this process dies.
-pub struct Hold(Arc<Fuses>);
+struct Descendants(Arc<Fuses>);
 
-impl Hold {
-    /// For the child, once it has started.
-    pub fn take(&self, child: Pid) {
+impl Hold for Descendants {
+    fn take(&mut self, child: Pid) {
         _ = self.0.arm(child);
     }
 
-    /// What the run has used so far.
-    pub fn usage(&self) -> Usage {
+    fn usage(&mut self) -> Usage {
         // Without a warden, only now are new groups noticed.
         usage::of_descendants(|group| _ = self.0.arm(group))
     }
+
+    fn members(&mut self) -> Vec<Pid> {
+        descendants(rustix::process::getpid())
+    }
+
+    /// They become the supervisor's children.
+    fn has_orphans(&mut self) -> bool {
+        false
+    }
 }
 
-/// Arranges that `command` starts in a session of its own, and can reach nothing but `reach` and `scratch`.
+/// A command that starts `program` in a session of its own, and can reach nothing but `reach` and `scratch`.
 pub fn confine(
-    command: &mut Command,
+    program: &Path,
     plan: &Plan,
     reach: &Reach,
     scratch: &Path,
     network: Arc<Network>,
-) -> Result<Hold> {
+) -> Result<(Command, Box<dyn Hold>)> {
     let (kernel, file_bytes, fuses) = (plan.kernel, plan.file_bytes, Arc::<Fuses>::default());
     // Root keeps its way into granted folders that belong to others, and no other privilege.
     let kept = rustix::thread::capabilities(None)?.effective & CapabilitySet::DAC_OVERRIDE;
@@ -101,8 +85,7 @@ pub fn confine(
     let restrict = move || {
         rustix::process::setsid()?;
         for (resource, limit) in [(Resource::Fsize, file_bytes), (Resource::Nproc, tasks), (Resource::Core, 0)] {
-            let limit = Some(limit.min(rustix::process::getrlimit(resource).current.unwrap_or(u64::MAX)));
-            rustix::process::setrlimit(resource, Rlimit { current: limit, maximum: limit })?;
+            lower_limit(resource, limit)?;
         }
         rustix::thread::set_no_new_privs(true)?;
         rustix::thread::set_capabilities(None, privileges)?;
@@ -114,7 +97,9 @@ pub fn confine(
         seccomp::fill_in_own_id(&mut filter);
         listener::install(kernel, &filter, handover.as_ref())
     };
+    let mut command = Command::new(program);
+    command.env_clear();
     // SAFETY: `restrict` only makes system calls. It neither allocates nor locks.
     unsafe { command.pre_exec(restrict) };
-    Ok(Hold(fuses))
+    Ok((command, Box::new(Descendants(fuses))))
 }

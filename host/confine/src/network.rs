@@ -73,7 +73,7 @@ impl Network {
     }
 
     /// No other name leaves this machine, since a name can carry data out.
-    fn look_up(&self, asked: &str) -> Vec<IpAddr> {
+    pub fn look_up(&self, asked: &str) -> Vec<IpAddr> {
         let Some(Host::Name(name)) = Host::named(asked) else { return Vec::new() };
         let hosts = || self.granted.iter().map(|granted| &granted.host);
         if hosts().any(|host| matches!(host, Host::Any) || matches!(host, Host::Name(granted) if *granted == name)) {

@@ -9,7 +9,8 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use bulkhead_signing::{Digest, random_bytes};
-use bulkhead_sys::files::{self, lock_folder, write_atomically};
+use bulkhead_sys::files::{self, write_atomically};
+use bulkhead_sys::locks::lock_folder;
 use bulkhead_sys::paths::entries;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};

@@ -6,7 +6,6 @@
 
 mod child;
 mod copying;
-mod escort;
 mod watch;
 
 use std::fs::{self, File};
@@ -20,14 +19,10 @@ use serde::de::DeserializeOwned;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
+use crate::escort::Escort;
 use crate::plan::{Plan, Started, Step};
 use crate::record::{End, Status};
-use crate::system;
-pub use escort::{Escort, Provisions};
 use watch::Watch;
-
-/// The hidden subcommand that runs [`main`].
-pub const COMMAND: &str = "supervise";
 
 /// What a shell gives for a program that it cannot start.
 const NOT_STARTED: End = End::Code(127);
@@ -36,7 +31,7 @@ const OVERLAP_BYTES: u64 = 64 << 10;
 
 /// `prepare` gets what the server has sent along with the plan, and fails with what the user is told.
 pub fn main<Orders: DeserializeOwned, E: Escort>(prepare: impl AsyncFnOnce(Orders) -> Result<E, String>) -> Result<()> {
-    system::close_inherited_files();
+    close_inherited_files();
     // Signals for the server's process group or terminal are not meant for this process.
     _ = rustix::process::setsid();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
@@ -67,6 +62,24 @@ pub fn main<Orders: DeserializeOwned, E: Escort>(prepare: impl AsyncFnOnce(Order
     }
     runtime.shutdown_background();
     Ok(())
+}
+
+/// Closes what the client left open in the server, as the kernel does not check files that are open already. Call it
+/// before opening anything.
+fn close_inherited_files() {
+    #[cfg(target_os = "linux")]
+    {
+        // SAFETY: nothing in this process owns a descriptor above 2 yet.
+        unsafe { libc::syscall(libc::SYS_close_range, 3, libc::c_uint::MAX, 0) };
+        _ = rustix::thread::set_name(c"bulkhead");
+    }
+    #[cfg(not(target_os = "linux"))]
+    for open in bulkhead_sys::paths::entries("/dev/fd".as_ref()) {
+        if let Ok(descriptor @ 3..) = bulkhead_sys::paths::name(&open).parse() {
+            // SAFETY: nothing in this process owns a descriptor above 2 yet.
+            unsafe { libc::close(descriptor) };
+        }
+    }
 }
 
 /// The server may have gone, which a job does not mind.
@@ -145,7 +158,11 @@ struct Run<'a, E> {
 
 impl<'a, E: Escort> Run<'a, E> {
     fn prepare(plan: &'a Plan, escort: E, unwanted: CancellationToken) -> Result<Self> {
-        system::adopt_orphans()?;
+        // So that no descendant can slip away. Under Seatbelt they are found by their session.
+        #[cfg(target_os = "linux")]
+        if !plan.kernel.has_seatbelt {
+            rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+        }
         let (signalled, at_signal) = (events::request_to_end()?, unwanted.clone());
         tokio::spawn(async move {
             signalled.await;

@@ -1,13 +1,13 @@
 //! Copies a commit into a new repository whose one commit holds just what the program may see.
 
 use std::ffi::OsString;
-use std::fs::{self, Permissions};
-use std::os::unix::fs::PermissionsExt;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::thread;
 
 use anyhow::{Context, Result};
 use bulkhead_manifest::programs::PrivateCopy;
+use bulkhead_sys::files::make_executable;
 use bulkhead_sys::paths::to_bytes;
 
 use crate::git::{BASE, Entry, Git, LINK, SUBMODULE, listed};
@@ -114,7 +114,7 @@ fn begin_history(layout: &Layout, git: &Git, changed: &[PathBuf], rules: &Privat
     if let Some(line) = &rules.pre_commit {
         let hook = layout.hooks().join("pre-commit");
         fs::write(&hook, format!("#!/bin/sh\n{line}\n"))?;
-        fs::set_permissions(hook, Permissions::from_mode(0o500))?;
+        make_executable(&hook)?;
     }
     Ok(())
 }

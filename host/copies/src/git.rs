@@ -97,7 +97,7 @@ impl Git {
         let entries = fields(&listing).map(|entry| {
             let (head, path) = entry.split_once_str("\t")?;
             let mut words = head.to_str().ok()?.split(' ');
-            Some(Entry { mode: words.next()?.into(), id: words.nth(1)?.into(), path: from_bytes(path).into() })
+            Some(Entry { mode: words.next()?.into(), id: words.nth(1)?.into(), path: from_bytes(path) })
         });
         entries.collect::<Option<_>>().context("git lists a commit in an unknown form")
     }
@@ -115,7 +115,7 @@ impl Git {
         let answers = self.feed(&["check-attr", "-z", "--stdin", "filter"], &listed(paths))?;
         let answers: Vec<_> = fields(&answers).collect();
         let filtered = answers.chunks_exact(3).filter(|answer| !matches!(answer[2], b"unspecified" | b"unset"));
-        Ok(filtered.map(|answer| from_bytes(answer[0]).into()).collect())
+        Ok(filtered.map(|answer| from_bytes(answer[0])).collect())
     }
 
     /// Input comes from a file, so that neither side waits for the other to read.

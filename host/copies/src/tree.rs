@@ -2,7 +2,6 @@
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
@@ -19,7 +18,7 @@ pub fn prepare(layout: &Layout, neighbours: &[PathBuf]) -> Result<()> {
     for place in neighbours {
         let link = layout.mirrored(place);
         if !link.ancestors().any(Path::is_symlink) {
-            _ = fs::create_dir_all(link.with_file_name("")).and_then(|()| symlink(place, link));
+            _ = fs::create_dir_all(link.with_file_name("")).and_then(|()| files::link(place, &link));
         }
     }
     Ok(())
@@ -106,7 +105,7 @@ fn add(layout: &Layout, path: &Path) -> Result<bool> {
     let from = layout.original.join(path);
     let Some(to) = unlinked(&layout.tree(), path).filter(|to| to.symlink_metadata().is_err()) else { return Ok(false) };
     let copied = fs::create_dir_all(to.with_file_name("")).and_then(|()| match fs::read_link(&from) {
-        Ok(target) => symlink(target, to),
+        Ok(target) => files::link(&target, &to),
         Err(_) => io::copy(&mut File::open(&from)?, &mut File::create_new(to)?).map(drop),
     });
     match copied {

@@ -12,7 +12,8 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Context, Result, ensure};
 use bulkhead_policy::home::Home;
 use bulkhead_signing::{SecretKey, approval};
-use bulkhead_sys::files::{lock_folder_within, remove, write_atomically, write_unsynced};
+use bulkhead_sys::files::{remove, write_atomically, write_unsynced};
+use bulkhead_sys::locks::lock_folder_within;
 use bulkhead_sys::{paths, private};
 use jiff::Timestamp;
 

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use bulkhead_sys::files;
+use bulkhead_sys::{files, locks};
 use rusqlite::Connection;
 
 pub const PAGE_BYTES: u64 = 4096;
@@ -15,7 +15,7 @@ const WORKING_BYTES: usize = 64 << 10;
 /// Opens a file of this format, or makes it with `schema`.
 pub fn open(file: &Path, format: u32, schema: &str) -> Result<Connection> {
     // SQLite does not wait for another process while it switches a new file to WAL mode.
-    let _others_wait = files::lock_folder_within(&file.with_file_name(""), LOCK_PATIENCE)?;
+    let _others_wait = locks::lock_folder_within(&file.with_file_name(""), LOCK_PATIENCE)?;
     let connection = Connection::open(file)?;
     connection.busy_timeout(LOCK_PATIENCE)?;
     match connection.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))? {

@@ -12,8 +12,9 @@ use std::path::{Path, PathBuf};
 
 use bulkhead_policy::places::Place;
 use bulkhead_sys::folder::{self, sync};
-use bulkhead_sys::links;
-use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsMaybeDirExt, OpenOptionsSyncExt};
+use bulkhead_sys::identity::FileId;
+use bulkhead_sys::{links, locks};
+use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
 use cap_std::fs::{Dir, File, Metadata, OpenOptions};
 
 use crate::wit::files::{Entry, EntryKind};
@@ -22,6 +23,13 @@ pub use swap::Fault;
 
 /// The path of a file or folder.
 pub struct Target(PathBuf);
+
+/// Released when it is dropped.
+pub struct Lock {
+    path: PathBuf,
+    locked: Option<FileId>,
+    _held: std::fs::File,
+}
 
 #[derive(PartialEq)]
 enum MissingFolders {
@@ -51,14 +59,13 @@ impl Target {
 
     pub fn stat(&self) -> io::Result<Entry> {
         let (folder, name) = self.open_parent(MissingFolders::Fail)?;
-        Ok(entry(self.0.file_name().unwrap_or_default(), &folder.symlink_metadata(name)?))
+        Ok(entry(self.0.file_name().unwrap_or_default(), &metadata_of(&folder, name)?))
     }
 
     pub fn list(&self, limit: usize) -> io::Result<Vec<Entry>> {
         let (parent, name) = self.open_parent(MissingFolders::Fail)?;
-        let children = parent.open_dir_nofollow(name)?.entries()?.take(limit).collect::<io::Result<Vec<_>>>()?;
-        // A file that has gone since the listing is left out.
-        Ok(children.iter().filter_map(|child| Some(entry(&child.file_name(), &child.metadata().ok()?))).collect())
+        let children = folder::entries(&parent.open_dir_nofollow(name)?, limit)?;
+        Ok(children.iter().map(|(name, metadata)| entry(name, metadata)).collect())
     }
 
     pub fn open_part(&self, offset: u64, length: Option<u64>) -> io::Result<Take<File>> {
@@ -68,8 +75,17 @@ impl Target {
         Ok(file.take(length))
     }
 
-    pub fn open_to_lock(&self) -> io::Result<std::fs::File> {
-        self.open(OpenOptions::new().read(true).maybe_dir(true)).map(File::into_std)
+    /// Nothing, while someone else has it locked.
+    pub fn try_lock(&self) -> io::Result<Option<Lock>> {
+        let (parent, name) = self.open_parent(MissingFolders::Fail)?;
+        let (locked, held) = if metadata_of(&parent, name)?.is_dir() {
+            let folder = parent.open_dir_nofollow(name)?;
+            (FileId::of(&folder), locks::try_lock_folder(&folder)?)
+        } else {
+            let file = self.open(OpenOptions::new().read(true))?.into_std();
+            (FileId::of(&file), locks::try_lock(&file)?.then_some(file))
+        };
+        Ok(held.map(|held| Lock { path: self.0.clone(), locked, _held: held }).filter(|lock| lock.covers(self)))
     }
 
     pub fn open_file(&self, options: &mut OpenOptions) -> io::Result<File> {
@@ -83,24 +99,33 @@ impl Target {
     /// Does not block, as opening a pipe would otherwise wait for its other end.
     fn open(&self, options: &mut OpenOptions) -> io::Result<File> {
         let (folder, name) = self.open_parent(MissingFolders::Fail)?;
-        folder.open_with(name, options.follow(FollowSymlinks::No).nonblock(true))
+        let options = &*options.follow(FollowSymlinks::No).nonblock(true);
+        folder::look_up(&folder, || folder.open_with(name, options))
     }
 
     fn open_parent(&self, missing: MissingFolders) -> io::Result<(Dir, &OsStr)> {
-        let mut steps = self.0.iter().collect::<Vec<_>>();
-        let name = if steps.len() > 1 { steps.pop() } else { None };
-        let mut folder = links::open_folder(steps[0].as_ref())?;
-        for step in &steps[1..] {
-            let mut next = folder.open_dir_nofollow(step);
-            if missing == MissingFolders::Make && next.as_ref().is_err_and(is_not_found) {
-                folder.create_dir(step).or_else(|error| folder.symlink_metadata(step).map(drop).map_err(|_| error))?;
-                sync(&folder)?;
-                next = folder.open_dir_nofollow(step);
-            }
-            folder = next?;
+        let made = if missing == MissingFolders::Make { self.missing_folders() } else { Vec::new() };
+        let first = made.last().copied().unwrap_or(&self.0);
+        let mut folder = links::open_folder(first.parent().unwrap_or(first))?;
+        for step in made.iter().rev().filter_map(|folder| folder.file_name()) {
+            folder::create_folder(&folder, step)
+                .or_else(|error| folder.symlink_metadata(step).map(drop).map_err(|_| error))?;
+            sync(&folder)?;
+            folder = folder.open_dir_nofollow(step)?;
         }
-        Ok((folder, name.unwrap_or(".".as_ref())))
+        Ok((folder, self.0.file_name().unwrap_or(".".as_ref())))
     }
+}
+
+impl Lock {
+    /// A lock on a file that has been replaced since keeps nobody out.
+    pub fn covers(&self, target: &Target) -> bool {
+        self.path == target.0 && self.locked == FileId::at(&self.path)
+    }
+}
+
+fn metadata_of(folder: &Dir, name: &OsStr) -> io::Result<Metadata> {
+    folder::look_up(folder, || folder.symlink_metadata(name))
 }
 
 fn is_not_found(error: &io::Error) -> bool {

@@ -9,8 +9,9 @@ mod revoke;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use bulkhead_sys::files::{self, Stamp};
+use bulkhead_sys::files::Stamp;
 use bulkhead_sys::links::Trail;
+use bulkhead_sys::locks;
 
 use crate::catalog::{Catalog, Installed};
 use crate::config::file::{self, Found};
@@ -46,7 +47,7 @@ impl Admin<'_> {
         let home = &self.catalog.home;
         let path = Trail::of(&home.config_file()).end;
         let cannot_write = || format!("cannot write {}", path.display());
-        let _others_wait = files::lock_folder(&path.with_file_name("")).with_context(cannot_write)?;
+        let _others_wait = locks::lock_folder(&path.with_file_name("")).with_context(cannot_write)?;
         let (config, stamp) = self.starting_config(start)?;
         let mut editor = Editor::new(&config, home)?;
         let outcome = change(&config, &mut editor)?;
@@ -93,7 +94,7 @@ impl Admin<'_> {
     /// Holds and packages change under this lock, which is taken before the config's.
     fn lock_packages(&self) -> Result<std::fs::File> {
         let folder = self.catalog.home.packages();
-        files::lock_folder(&folder).with_context(|| format!("cannot write to {}", folder.display()))
+        locks::lock_folder(&folder).with_context(|| format!("cannot write to {}", folder.display()))
     }
 }
 

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::denial::Denial;
 use crate::home::Home;
-use crate::key::Key;
+use crate::key::{Key, Kind};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Advisor {
@@ -41,7 +41,12 @@ impl Advisor {
 
     /// The sentence that follows a refusal for want of `key`.
     pub fn to_allow(&self, key: &Key, value: &str) -> String {
-        self.hold_on(key).unwrap_or_else(|| format!("To allow it, run: {}", self.grant_command(key, value)))
+        self.hold_on(key).unwrap_or_else(|| {
+            match key.kind == Kind::Dirs && self.home.is_left_to_client(&self.plugin, &key.slot) {
+                true => format!("To allow it, add {value} to Bulkhead's folders in the client's settings"),
+                false => format!("To allow it, run: {}", self.grant_command(key, value)),
+            }
+        })
     }
 
     pub fn not_granted(&self, fault: impl Display, key: &Key, value: &str) -> Denial {

@@ -5,10 +5,10 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use bulkhead_sys::links::Trail;
-use bulkhead_sys::paths::real_path;
+use bulkhead_sys::paths::{folded, real_path};
 
 /// Who runs what it finds there, and the places. Each counts in any folder, in any case, with all that is below it.
-const PLACES: [(&str, &[&str]); 6] = [
+const PLACES: [(&str, &[&str]); 7] = [
     ("git", &[".git", ".gitconfig", ".config/git", ".githooks", ".husky"]),
     ("ssh", &[".ssh"]),
     ("a cluster's client or login", &[".kube/config", ".aws/config", ".aws/cli/alias", ".config/gcloud", ".azure"]),
@@ -36,11 +36,27 @@ const PLACES: [(&str, &[&str]); 6] = [
             ".config/fish",
             ".config/nushell",
             ".config/powershell",
+            "PowerShell/profile.ps1",
+            "PowerShell/Microsoft.PowerShell_profile.ps1",
+            "PowerShell/Modules",
+            "WindowsPowerShell",
         ],
     ),
     (
         "the desktop",
-        &[".xprofile", ".xinitrc", ".xsession", ".config/autostart", ".config/systemd", "Library/LaunchAgents"],
+        &[
+            ".xprofile",
+            ".xinitrc",
+            ".xsession",
+            ".config/autostart",
+            ".config/systemd",
+            "Library/LaunchAgents",
+            "Start Menu/Programs/Startup",
+        ],
+    ),
+    (
+        "Word or Excel",
+        &["Microsoft/Word/STARTUP", "Microsoft/Templates", "Microsoft/Excel/XLSTART", "UBF8T346G9.Office"],
     ),
     (
         "an AI client or an editor",
@@ -51,6 +67,8 @@ const PLACES: [(&str, &[&str]); 6] = [
             ".claude/settings.local.json",
             ".claude/hooks",
             "Claude/claude_desktop_config.json",
+            "Claude/Claude Extensions",
+            "Claude/Claude Extensions Settings",
             CODEX,
             ".cursor/mcp.json",
             ".cursor/hooks.json",
@@ -65,7 +83,8 @@ const PLACES: [(&str, &[&str]); 6] = [
 ];
 const CODEX: &str = ".codex/config.toml";
 /// The folders, in the user's home, from which programs look for those places.
-const USUAL_FOLDERS: [&str; 3] = ["", ".config", "Library/Application Support"];
+const USUAL_FOLDERS: &[&str] =
+    if cfg!(windows) { &["", "AppData/Roaming"] } else { &["", ".config", "Library/Application Support"] };
 
 #[derive(Debug, PartialEq)]
 pub struct CodePlace {
@@ -101,7 +120,7 @@ fn by_name(path: &Path) -> Vec<CodePlace> {
     let tails = (0..names.len()).map(|start| names[start..].iter().collect::<PathBuf>());
     let found = tails.filter_map(|name| {
         let tail = plain(&name);
-        all().find(|(place, _)| tail.starts_with(place.to_lowercase())).map(|(_, runner)| CodePlace { name, runner })
+        all().find(|(place, _)| tail.starts_with(place.to_uppercase())).map(|(_, runner)| CodePlace { name, runner })
     });
     found.collect()
 }
@@ -121,17 +140,17 @@ fn moved() -> Vec<(&'static str, &'static str, Trail)> {
     let codex = env::var_os("CODEX_HOME").filter(|folder| !folder.is_empty()).map(PathBuf::from);
     let mut moved = Vec::new();
     for (place, runner) in all() {
-        let folders = if place.starts_with('.') { &USUAL_FOLDERS[..1] } else { &USUAL_FOLDERS[..] };
-        let usual = folders.iter().map(|folder| Trail::of(&home.join(folder).join(place)));
+        let folders = if place.starts_with('.') { &USUAL_FOLDERS[..1] } else { USUAL_FOLDERS };
+        let usual = folders.iter().filter_map(|folder| Trail::with_links(&home, &Path::new(folder).join(place)));
         let chosen = codex.iter().filter(|_| place == CODEX).map(|folder| Trail::of(&folder.join("config.toml")));
-        moved.extend(usual.filter(|trail| !trail.links.is_empty()).chain(chosen).map(|trail| (place, runner, trail)));
+        moved.extend(usual.chain(chosen).map(|trail| (place, runner, trail)));
     }
     moved
 }
 
 /// As file systems that ignore case, and final dots and spaces, take it.
 fn plain(path: &Path) -> PathBuf {
-    path.iter().map(|name| name.to_string_lossy().trim_end_matches(['.', ' ']).to_lowercase()).collect()
+    folded(path).iter().map(|name| name.to_string_lossy().trim_end_matches(['.', ' ']).to_owned()).collect()
 }
 
 #[cfg(test)]

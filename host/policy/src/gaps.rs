@@ -49,7 +49,7 @@ impl<'a> Gaps<'a> {
             Some(risks) => Finding { health: Health::Warning, message: format!("{risks}. You have accepted that") },
             None => Finding {
                 health: Health::Ok,
-                message: format!("their confinement is enforced by Landlock ABI {} and seccomp", self.kernel.landlock),
+                message: format!("their confinement is enforced by {}", self.kernel.enforcer()),
             },
         };
         (!self.plugin.grants.programs.all().is_empty()).then_some(finding)

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use bulkhead_sys::paths::{absolute, as_on_disk, expand_tilde, without_dots};
-use bulkhead_sys::terminal::shell_word;
+use bulkhead_sys::paths::{absolute, as_on_disk, expand_tilde, plain, without_dots};
+use bulkhead_sys::terminal::{shell_assignment, shell_word};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -16,6 +16,8 @@ pub struct Home {
     other_config: Option<PathBuf>,
     /// Given with `--token-file`.
     token_file: Option<PathBuf>,
+    /// The plugin and the slot of `dirs` given with `--folders`.
+    clients_slot: Option<(String, String)>,
 }
 
 impl Home {
@@ -32,7 +34,7 @@ impl Home {
     }
 
     pub(crate) fn at(root: PathBuf) -> Self {
-        Self { root, is_chosen: false, other_config: None, token_file: None }
+        Self { root, is_chosen: false, other_config: None, token_file: None, clients_slot: None }
     }
 
     /// The same home under another of its configs.
@@ -49,6 +51,15 @@ impl Home {
         self.token_file = Some(file);
     }
 
+    /// The client's own settings decide on this slot's folders, so no `grant` would help.
+    pub fn leave_to_client(&mut self, plugin: &str, slot: &str) {
+        self.clients_slot = Some((plugin.into(), slot.into()));
+    }
+
+    pub(crate) fn is_left_to_client(&self, plugin: &str, slot: &str) -> bool {
+        self.clients_slot.as_ref().is_some_and(|own| own.0 == plugin && own.1 == slot)
+    }
+
     /// The home, unless it is the usual one.
     pub fn chosen_root(&self) -> Option<&Path> {
         self.is_chosen.then_some(&self.root)
@@ -60,7 +71,7 @@ impl Home {
 
     /// A path as written in the config. A relative one starts from the config's own folder.
     pub fn config_path(&self, path: &Path) -> PathBuf {
-        as_on_disk(&without_dots(&self.config_file().with_file_name("").join(expand_tilde(path))))
+        as_on_disk(&without_dots(&self.config_file().with_file_name("").join(plain(&expand_tilde(path)))))
     }
 
     pub fn has_other_config(&self) -> bool {
@@ -102,12 +113,12 @@ impl Home {
 
     /// Only `bulkhead approve` reads this, never a server.
     pub fn approver_key(&self) -> PathBuf {
-        self.root.join("keys/approver.pem")
+        self.root.join("keys").join("approver.pem")
     }
 
     /// Only `bulkhead plugin pack` reads this.
     pub fn publisher_key(&self) -> PathBuf {
-        self.root.join("keys/publisher.pem")
+        self.root.join("keys").join("publisher.pem")
     }
 
     pub fn audit(&self) -> PathBuf {
@@ -118,26 +129,34 @@ impl Home {
         self.root.join("undo")
     }
 
-    /// Bulkhead's own files, and those parts of the home that a link may have put elsewhere.
-    pub fn protected_paths(&self) -> Vec<PathBuf> {
-        let own = [
-            self.root.clone(),
-            self.config_file(),
-            self.packages(),
-            self.code_cache(),
-            self.stores(),
-            self.jobs(),
-            self.seen(),
-            self.publisher_key(),
-            self.approver_key(),
-        ];
-        own.into_iter().chain(self.token_file.clone()).chain(std::env::current_exe()).collect()
+    /// The home, and Bulkhead's own files outside it.
+    pub(crate) fn protected_paths(&self) -> Vec<PathBuf> {
+        let others = self.other_config.iter().chain(&self.token_file).cloned();
+        [self.root.clone()].into_iter().chain(others).chain(std::env::current_exe()).collect()
+    }
+
+    /// Those parts of the home that a link may have put elsewhere, as paths from its root.
+    pub(crate) fn movable_parts() -> [PathBuf; 8] {
+        let home = Self::at(PathBuf::new());
+        [
+            home.config_file(),
+            home.packages(),
+            home.code_cache(),
+            home.stores(),
+            home.jobs(),
+            home.seen(),
+            home.publisher_key(),
+            home.approver_key(),
+        ]
     }
 
     /// A command for the admin to paste, which acts on this home and config.
     pub fn command(&self, arguments: &str) -> String {
         let quoted = |path: &Path| shell_word(&path.to_string_lossy());
-        let home = self.chosen_root().map(|root| format!("BULKHEAD_HOME={} ", quoted(root))).unwrap_or_default();
+        let home = self
+            .chosen_root()
+            .map(|root| shell_assignment("BULKHEAD_HOME", &root.to_string_lossy()))
+            .unwrap_or_default();
         let config = self.other_config.as_deref().map(|file| format!(" --config {}", quoted(file))).unwrap_or_default();
         format!("{home}bulkhead {arguments}{config}")
     }

@@ -20,6 +20,7 @@ pub mod needs;
 pub mod package;
 pub mod places;
 pub mod plugin;
+pub mod powers;
 pub mod protected;
 pub mod schema;
 pub mod secrets;

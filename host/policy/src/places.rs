@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use bulkhead_manifest::{Access, DirSlot};
 use bulkhead_sys::links::Trail;
-use bulkhead_sys::paths::{as_on_disk, expand_tilde, other_forms, real_path, without_dots};
+use bulkhead_sys::paths::{self, as_on_disk, expand_tilde, other_forms, real_path, without_dots};
+use bulkhead_sys::whereabouts::Whereabouts;
 
 use crate::denial::Denial;
 use crate::key::Kind;
@@ -80,7 +81,17 @@ impl Places<'_> {
         if access > declared.access {
             return Err(Denial::Forbidden(format!("the plugin's manifest asks only to read `dirs.{slot}`")));
         }
-        let path = expand_tilde(Path::new(spelled));
+        let path = paths::plain(&expand_tilde(Path::new(spelled)));
+        let check_spelling =
+            |path| paths::check_spelling(path).map_err(|fault| Denial::Invalid(format!("{spelled} {fault}")));
+        check_spelling(&path)?;
+        if self.is_on_other_machine(slot, &path) {
+            return Err(self.not_granted(
+                slot,
+                &format!("{spelled} is outside the folders granted to {name}"),
+                path.parent(),
+            ));
+        }
         let roots = match self.roots(slot) {
             // The refusal below can then name the folder to grant.
             Err(Denial::NotGranted(_)) if path.is_absolute() => Vec::new(),
@@ -88,9 +99,10 @@ impl Places<'_> {
         };
         let absolute = make_absolute(&path, &roots);
         let real = match (last, absolute.parent(), absolute.file_name()) {
-            (LastLink::Keep, Some(parent), Some(name)) => real_path(parent).join(name),
+            (LastLink::Keep, Some(parent), Some(name)) if absolute.is_symlink() => real_path(parent).join(name),
             _ => real_path(&absolute),
         };
+        check_spelling(&real)?;
         self.check_unprotected(spelled, &real, access)?;
 
         let root = match self.plugin.grants.dirs.deciding(&roots, &real) {
@@ -142,8 +154,11 @@ impl Places<'_> {
 
     /// Where a path leads, whether or not the plugin may go there.
     pub fn meant_by(&self, slot: &str, spelled: &str) -> PathBuf {
-        let spelled = shortened(spelled, MAX_PATH_BYTES);
-        let path = make_absolute(&expand_tilde(Path::new(&spelled)), &self.roots(slot).unwrap_or_default());
+        let path = paths::plain(&expand_tilde(shortened(spelled, MAX_PATH_BYTES).as_ref()));
+        if paths::check_spelling(&path).is_err() || self.is_on_other_machine(slot, &path) {
+            return path;
+        }
+        let path = make_absolute(&path, &self.roots(slot).unwrap_or_default());
         if path.is_absolute() { real_path(&path) } else { path }
     }
 
@@ -156,7 +171,7 @@ impl Places<'_> {
         let now = self.protected.written_by_programs.iter().cloned().chain(self.plugin.written_by_programs());
         let ever = now.map(|place| real_path(&place)).chain(written::places(&self.plugin.advisor.home));
         let written: Vec<_> = ever.collect();
-        match links.iter().find(|link| written.iter().any(|place| link.starts_with(place))) {
+        match links.iter().find(|link| written.iter().any(|place| lies_in(link, place))) {
             Some(link) => Err(Denial::Forbidden(format!(
                 "{} is a link that a plugin's program could have made, so no grant leads through it. \
                  If it is your own, grant the place itself",
@@ -193,7 +208,7 @@ impl Places<'_> {
             Access::Read => self.hidden_from_programs(),
             Access::Write => self.protected.unchangeable().map(PathBuf::as_path).collect(),
         };
-        if let Some(own) = protected.into_iter().find(|own| own.starts_with(place) || place.starts_with(own)) {
+        if let Some(own) = protected.into_iter().find(|own| lies_in(own, place) || lies_in(place, own)) {
             return refusal(own, "belongs to Bulkhead itself or to a credential");
         }
         if access == Access::Read {
@@ -202,8 +217,8 @@ impl Places<'_> {
         let writable: Vec<_> = self.plugin.written_by_programs().iter().map(|granted| real_path(granted)).collect();
         for Trail { links, end: sealed } in self.plugin.grants.dirs.sealed().iter().map(|sealed| Trail::of(sealed)) {
             let is_reopened = writable.iter().any(|granted| granted.starts_with(&sealed) && place.starts_with(granted));
-            let is_reached = sealed.starts_with(place) || place.starts_with(&sealed);
-            if (is_reached && !is_reopened) || links.iter().any(|link| link.starts_with(place)) {
+            let is_reached = lies_in(&sealed, place) || lies_in(place, &sealed);
+            if (is_reached && !is_reopened) || links.iter().any(|link| lies_in(link, place)) {
                 return refusal(&sealed, "was granted read-only");
             }
         }
@@ -211,19 +226,20 @@ impl Places<'_> {
     }
 
     fn check_unprotected(&self, spelled: &str, real: &Path, access: Access) -> Result<(), Denial> {
+        let whereabouts = Whereabouts::of(real);
         let leads_to_sealed = || {
             self.plugin
                 .grants
                 .dirs
                 .sealed()
                 .iter()
-                .any(|sealed| Trail::of(sealed).links.iter().any(|link| link == real))
+                .any(|sealed| Trail::of(sealed).links.iter().any(|link| whereabouts.is_in(link)))
         };
         let fault = match access {
-            _ if self.protected.private.iter().any(|protected| real.starts_with(protected)) => {
+            _ if self.protected.private.iter().any(|protected| whereabouts.is_in(protected)) => {
                 format!("{spelled} belongs to Bulkhead itself or holds a credential, and no grant reaches it")
             }
-            Access::Write if self.protected.unchangeable().any(|fixed| real.starts_with(fixed)) => {
+            Access::Write if self.protected.unchangeable().any(|fixed| whereabouts.is_in(fixed)) => {
                 format!("Bulkhead relies on {spelled} for its own files or a credential, so no grant changes it")
             }
             Access::Write if leads_to_sealed() => {
@@ -237,7 +253,12 @@ impl Places<'_> {
     /// Whether a file in the granted folder `root` belongs to a slot of `paths` that lies in that folder.
     fn is_for_programs_only(&self, root: &Path, real: &Path) -> bool {
         let mut closed = self.plugin.grants.paths.for_programs_only().iter().map(|path| real_path(path));
-        closed.any(|path| real.starts_with(&path) && !root.starts_with(&path))
+        closed.any(|path| lies_in(real, &path) && !root.starts_with(&path))
+    }
+
+    fn is_on_other_machine(&self, slot: &str, path: &Path) -> bool {
+        let granted = self.plugin.grants.dirs.of(slot).iter();
+        paths::is_on_other_machine(path, granted.flat_map(|root| [root.path.clone(), real_path(&root.path)]))
     }
 
     fn followed_roots(&self, slot: &str) -> Result<Vec<Root>, Denial> {
@@ -253,6 +274,10 @@ impl Places<'_> {
         let folder = folder.map_or("FOLDER".into(), Path::to_string_lossy);
         self.plugin.advisor.not_granted(fault, &Kind::Dirs.key(slot), &folder)
     }
+}
+
+fn lies_in(path: &Path, place: &Path) -> bool {
+    Whereabouts::of(path).is_in(place)
 }
 
 /// A relative path is taken from the first granted folder that has it, or else from the first.

@@ -44,13 +44,15 @@ impl Protected {
     /// The same with Bulkhead's own files, wherever links have put them just now.
     pub fn located(&self, home: &Home) -> Self {
         let mut links = Vec::new();
-        let mut follow = |path: &PathBuf| {
-            let trail = Trail::of(path);
+        let mut follow = |trail: Trail| {
             links.extend(trail.links);
             trail.end
         };
-        let private = self.private.iter().chain(&home.protected_paths()).map(&mut follow).collect();
-        let fixed = self.fixed.iter().map(&mut follow).collect();
+        let moved = Home::movable_parts().map(|part| Trail::with_links(home.root(), &part)).into_iter().flatten();
+        let own = home.protected_paths();
+        let private =
+            self.private.iter().chain(&own).map(|path| Trail::of(path)).chain(moved).map(&mut follow).collect();
+        let fixed = self.fixed.iter().map(|path| follow(Trail::of(path))).collect();
         Self { private, fixed, written_by_programs: self.written_by_programs.clone() }.with_fixed(links)
     }
 

@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use bulkhead_sys::paths::absolute;
+use bulkhead_sys::paths::{absolute, has_folder};
+use bulkhead_sys::search::with_suffix;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
@@ -39,10 +40,12 @@ impl SecretSource {
     pub fn programs(&self) -> Vec<PathBuf> {
         let places = match self {
             Self::Command(words) if words.is_empty() => Vec::new(),
-            Self::Command(words) if words[0].contains('/') => vec![PathBuf::from(&words[0])],
+            Self::Command(words) if has_folder(&words[0]) => {
+                vec![with_suffix(&words[0]).into(), words[0].clone().into()]
+            }
             Self::Command(words) => {
                 let folders = std::env::var_os("PATH").unwrap_or_default();
-                std::env::split_paths(&folders).map(|folder| folder.join(&words[0])).collect()
+                std::env::split_paths(&folders).map(|folder| folder.join(with_suffix(&words[0]))).collect()
             }
             _ => Vec::new(),
         };

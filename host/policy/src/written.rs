@@ -19,7 +19,6 @@ pub fn remember(home: &Home, place: &Path) -> io::Result<()> {
 }
 
 pub fn places(home: &Home) -> Vec<PathBuf> {
-    let places =
-        entries(&home.seen().join(FOLDER)).into_iter().flat_map(fs::read).map(|place| from_bytes(&place).to_owned());
+    let places = entries(&home.seen().join(FOLDER)).into_iter().flat_map(fs::read).map(|place| from_bytes(&place));
     places.filter(|place| place.is_absolute()).collect()
 }

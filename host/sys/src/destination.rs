@@ -35,6 +35,10 @@ impl Destination {
 }
 
 impl Host {
+    pub fn is_loopback(&self) -> bool {
+        matches!(self, Self::Loopback) || matches!(self, Self::Address(address) if address.is_loopback())
+    }
+
     /// A host name, if that is one. Resolvers read `127.1` and `0x7f.1` as addresses.
     pub fn named(name: &str) -> Option<Self> {
         let name = name.strip_suffix('.').unwrap_or(name).to_ascii_lowercase();

@@ -3,6 +3,7 @@
 #[cfg(target_os = "linux")]
 mod linux;
 
+use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
@@ -17,6 +18,8 @@ pub struct Kernel {
     pub scopes_sockets: bool,
     /// A supervisor can take a child's system calls, and read their arguments.
     pub supervises: bool,
+    /// Seatbelt does it all, in place of the above.
+    pub has_seatbelt: bool,
 }
 
 /// Something that a kernel may be unable to enforce.
@@ -37,7 +40,15 @@ impl Kernel {
         static CURRENT: LazyLock<Kernel> = LazyLock::new(linux::probe);
         #[cfg(not(target_os = "linux"))]
         static CURRENT: LazyLock<Kernel> = LazyLock::new(Kernel::default);
-        *CURRENT
+        Self { has_seatbelt: seatbelt_launcher().is_some(), ..*CURRENT }
+    }
+
+    /// What confines programs, to follow "enforced by".
+    pub fn enforcer(self) -> String {
+        match self.has_seatbelt {
+            true => "Seatbelt".into(),
+            false => format!("Landlock ABI {} and seccomp", self.landlock),
+        }
     }
 
     /// Whether Landlock itself checks where a Unix socket connects or sends to.
@@ -47,6 +58,7 @@ impl Kernel {
 
     pub fn has(self, gap: Gap) -> bool {
         match gap {
+            _ if self.has_seatbelt => false,
             Gap::Files => self.landlock == 0,
             _ if self.supervises => false,
             Gap::Tcp | Gap::Udp => true,
@@ -68,6 +80,12 @@ impl Kernel {
             }
         }
     }
+}
+
+/// The program that starts another under a profile. The tests on Linux name a stand-in for it.
+pub fn seatbelt_launcher() -> Option<PathBuf> {
+    let stand_in = std::env::var_os("BULKHEAD_SANDBOX_EXEC").filter(|_| cfg!(debug_assertions)).map(PathBuf::from);
+    stand_in.or(cfg!(target_os = "macos").then(|| "/usr/bin/sandbox-exec".into()))
 }
 
 impl Gap {

@@ -1,11 +1,20 @@
 //! Paths as people spell them.
 
+#[cfg(unix)]
+mod unix;
+#[cfg(windows)]
+mod windows;
+
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
+pub use system::{canonical, check_spelling, from_bytes, is_on_other_machine, plain, with_slashes};
 use unicode_normalization::UnicodeNormalization;
+#[cfg(unix)]
+use unix as system;
+#[cfg(windows)]
+use windows as system;
 
 /// Clients do not expand `~`. Only a whole first component counts, as folders named `~x` exist.
 pub fn expand_tilde(path: &Path) -> PathBuf {
@@ -17,7 +26,7 @@ pub fn expand_tilde(path: &Path) -> PathBuf {
 
 /// A path as typed on the command line, made absolute.
 pub fn absolute(path: &Path) -> io::Result<PathBuf> {
-    std::path::absolute(expand_tilde(path)).map(|path| as_on_disk(&without_dots(&path)))
+    std::path::absolute(plain(&expand_tilde(path))).map(|path| as_on_disk(&without_dots(&path)))
 }
 
 /// Resolves `.` and `..` in an absolute path by its spelling alone.
@@ -35,7 +44,7 @@ pub fn without_dots(path: &Path) -> PathBuf {
 /// Resolves the links in as much of an absolute path as exists.
 pub fn real_path(path: &Path) -> PathBuf {
     let resolved = path.ancestors().find_map(|existing| {
-        let mut real = existing.canonicalize().ok()?;
+        let mut real = canonical(existing).ok()?;
         real.extend(path.strip_prefix(existing).ok()?);
         Some(real)
     });
@@ -62,6 +71,18 @@ pub fn other_forms(folder: &Path, name: &OsStr) -> Vec<OsString> {
     names.filter(|other| other.to_str().is_some_and(|other| other.nfc().eq(wanted.nfc()))).collect()
 }
 
+/// The same for all spellings that some disk takes for one. HFS+ also passes over invisible characters.
+pub fn folded(path: &Path) -> PathBuf {
+    let is_seen = |one: &char| !matches!(one, '\u{200c}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{206a}'..='\u{206f}' | '\u{feff}');
+    let text = path.to_string_lossy().to_lowercase().to_uppercase();
+    text.chars().filter(is_seen).nfd().collect::<String>().into()
+}
+
+/// Whether a program is named by a path, and not by a name to look for.
+pub fn has_folder(program: &str) -> bool {
+    program.contains(std::path::is_separator)
+}
+
 /// What a folder holds, or nothing if it cannot be read.
 pub fn entries(folder: &Path) -> Vec<PathBuf> {
     fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
@@ -74,11 +95,7 @@ pub fn entries_named(folder: &Path, prefix: &str) -> Vec<PathBuf> {
 
 /// Keeps a name that is not text.
 pub fn to_bytes(path: &Path) -> &[u8] {
-    path.as_os_str().as_bytes()
-}
-
-pub fn from_bytes(bytes: &[u8]) -> &Path {
-    OsStr::from_bytes(bytes).as_ref()
+    path.as_os_str().as_encoded_bytes()
 }
 
 /// The last part of a path, or nothing if that is not text.
@@ -86,7 +103,8 @@ pub fn name(path: &Path) -> &str {
     path.file_name().and_then(OsStr::to_str).unwrap_or_default()
 }
 
-#[cfg(test)]
+// A Mac's own disk takes either form for the other.
+#[cfg(all(test, not(target_os = "macos")))]
 mod tests {
     use super::*;
 

@@ -1,7 +1,7 @@
 //! Finds an installed program by its name.
 
+use std::env::consts::EXE_SUFFIX;
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use crate::paths::{entries, expand_tilde, name};
@@ -42,12 +42,22 @@ impl Search {
     }
 
     pub fn find(&self, name: &str) -> Option<PathBuf> {
-        self.0.iter().map(|folder| folder.join(name)).find(|path| is_executable(path))
+        let file = with_suffix(name);
+        self.0.iter().map(|folder| folder.join(&file)).find(|path| is_executable(path))
     }
 }
 
+/// The file that the system starts for a program's name.
+pub fn with_suffix(name: &str) -> String {
+    format!("{}{EXE_SUFFIX}", name.strip_suffix(EXE_SUFFIX).unwrap_or(name))
+}
+
 pub fn is_executable(path: &Path) -> bool {
-    fs::metadata(path).is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+    #[cfg(unix)]
+    let may_run = |file: &fs::Metadata| std::os::unix::fs::MetadataExt::mode(file) & 0o111 != 0;
+    #[cfg(windows)]
+    let may_run = |_: &fs::Metadata| true;
+    fs::metadata(path).is_ok_and(|file| file.is_file() && may_run(&file))
 }
 
 fn numbers(version: &str) -> Vec<u32> {

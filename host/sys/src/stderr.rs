@@ -1,15 +1,21 @@
 //! Writes to stderr without depending on its reader. Some clients never read it, and a full pipe would stall
 //! whoever wrote next.
 
+#[cfg(unix)]
+mod unix;
+#[cfg(windows)]
+mod windows;
+
 use std::collections::VecDeque;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use rustix::event::{PollFd, PollFlags, Timespec};
+#[cfg(unix)]
+use unix as system;
+#[cfg(windows)]
+use windows as system;
 
 const MAX_QUEUED_BYTES: usize = 1 << 20;
-/// A pipe that is ready takes this much without waiting.
-const CHUNK_BYTES: usize = libc::PIPE_BUF;
 const PATIENCE: Duration = Duration::from_millis(50);
 
 static QUEUE: Mutex<Queue> = Mutex::new(Queue { bytes: VecDeque::new(), dropped_lines: 0 });
@@ -22,36 +28,31 @@ struct Queue {
 
 /// `lines` ends with a line break.
 pub fn write(lines: &str) {
-    let mut queue = QUEUE.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut queue = Queue::lock();
     // A reader that has fallen behind is not waited for again until it has caught up.
     let patience = if queue.bytes.is_empty() { PATIENCE } else { Duration::ZERO };
     match queue.bytes.len() < MAX_QUEUED_BYTES {
         true => queue.bytes.extend(lines.bytes()),
         false => queue.dropped_lines += lines.lines().count(),
     }
-    queue.send(patience);
+    system::send(queue, patience);
 }
 
 /// Sends what the reader has made room for since.
 pub fn flush() {
-    QUEUE.lock().unwrap_or_else(PoisonError::into_inner).send(Duration::ZERO);
+    system::send(Queue::lock(), Duration::ZERO);
 }
 
 impl Queue {
-    fn send(&mut self, patience: Duration) {
-        let (stderr, patience) = (rustix::stdio::stderr(), Timespec::try_from(patience).unwrap_or_default());
-        while !self.bytes.is_empty()
-            && rustix::event::poll(&mut [PollFd::new(&stderr, PollFlags::OUT)], Some(&patience)) == Ok(1)
-        {
-            let (waiting, _) = self.bytes.as_slices();
-            match rustix::io::write(stderr, &waiting[..waiting.len().min(CHUNK_BYTES)]) {
-                Ok(written) => drop(self.bytes.drain(..written)),
-                Err(_) => self.bytes.clear(),
-            }
-            if self.bytes.is_empty() && self.dropped_lines > 0 {
-                let dropped = std::mem::take(&mut self.dropped_lines);
-                self.bytes.extend(format!("bulkhead: {dropped} lines were dropped, as stderr was not read\n").bytes());
-            }
+    fn lock() -> MutexGuard<'static, Self> {
+        QUEUE.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn drop_sent(&mut self, bytes: usize) {
+        self.bytes.drain(..bytes);
+        if self.bytes.is_empty() && self.dropped_lines > 0 {
+            let dropped = std::mem::take(&mut self.dropped_lines);
+            self.bytes.extend(format!("bulkhead: {dropped} lines were dropped, as stderr was not read\n").bytes());
         }
     }
 }

@@ -1,18 +1,15 @@
 //! The user's terminal and shell, and other parties' words made harmless for them.
 
-use std::fs::File;
-use std::io;
+#[cfg(unix)]
+mod unix;
+#[cfg(windows)]
+mod windows;
 
-/// The controlling terminal, whatever stdin and stdout are.
-pub fn open() -> io::Result<File> {
-    File::options().read(true).write(true).open("/dev/tty")
-}
-
-/// Its rows and columns, if it knows them.
-pub fn size(terminal: &File) -> Option<(usize, usize)> {
-    let size = rustix::termios::tcgetwinsize(terminal).ok().filter(|size| size.ws_row > 0 && size.ws_col > 0)?;
-    Some((size.ws_row.into(), size.ws_col.into()))
-}
+pub use system::Console;
+#[cfg(unix)]
+use unix as system;
+#[cfg(windows)]
+use windows as system;
 
 /// Spells out characters that could move the cursor, start a line, reorder text or hide it.
 pub fn harmless(text: &str) -> String {
@@ -49,6 +46,10 @@ fn is_harmful(character: char) -> bool {
 
 /// One word of a shell command that a person may paste.
 pub fn shell_word(word: &str) -> String {
-    let word = harmless(word);
-    shlex::try_quote(&word).map(Into::into).unwrap_or_default()
+    system::quoted(&harmless(word))
+}
+
+/// What goes before such a command, to run it with this variable.
+pub fn shell_assignment(variable: &str, value: &str) -> String {
+    system::assignment(variable, &harmless(value))
 }

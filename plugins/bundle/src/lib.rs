@@ -13,3 +13,25 @@ pub static BUILT_INS: &[BuiltIn] = include!(concat!(env!("OUT_DIR"), "/packages.
 pub const BUILD_KEY: &str = env!("BULKHEAD_BUILD_KEY");
 
 pub const DEFAULT_CONFIG: &str = include_str!("../default-config.toml");
+
+/// What `bulkhead setup` gets a newcomer going with.
+pub struct Starter {
+    pub plugin: &'static str,
+    /// The slot of `dirs` that gets their folder.
+    pub slot: &'static str,
+    pub usual_folder: &'static str,
+    /// What that folder is for, and how such a file's name ends.
+    pub files: &'static str,
+    pub suffix: &'static str,
+    /// What to ask a client about one of them.
+    pub request: fn(file: &str) -> String,
+}
+
+pub const STARTER: Starter = Starter {
+    plugin: "changex",
+    slot: "documents",
+    usual_folder: "~/Bulkhead",
+    files: "Word documents",
+    suffix: ".docx",
+    request: |file| format!("Open {file}, make its hardest sentence clearer as a tracked change, and save a redline."),
+};

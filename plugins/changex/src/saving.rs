@@ -49,8 +49,11 @@ impl Out {
         let ending = ending.ok_or_else(|| {
             Code::InvalidArgument.because(format!("{} must end in {}", quoted(out), endings.join(" or ")))
         })?;
-        let folder = match out.contains('/') {
-            true if out.starts_with(['/', '~']) => None,
+        // The host gives forward slashes on Windows too, and takes either kind.
+        let is_windows = has_drive(source) || source.starts_with("//");
+        let is_slash = |one| one == '/' || is_windows && one == '\\';
+        let folder = match out.contains(is_slash) {
+            true if out.starts_with(is_slash) || out.starts_with('~') || is_windows && has_drive(out) => None,
             true => DOCUMENTS.roots()?.into_iter().find(|root| is_within(source, root)),
             false => source.rsplit_once('/').map(|(folder, _)| folder.to_owned()),
         };
@@ -161,6 +164,10 @@ impl Document {
         );
         Err(Fault::with(Code::PendingRevisions.because(detail), Help::Pending(listed.collect())))
     }
+}
+
+fn has_drive(path: &str) -> bool {
+    path.get(1..2) == Some(":")
 }
 
 /// Whether overwriting the file would cost another journal the document that its changes need.

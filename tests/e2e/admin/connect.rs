@@ -1,17 +1,28 @@
 mod updates;
 
 use std::fs;
+#[cfg(unix)]
 use std::os::unix::fs::{PermissionsExt, symlink};
 
 use bulkhead_tests::{Client, Lifecycle, Run, Sandbox, assert_says, binary};
 use serde_json::{Value, json};
 
+macro_rules! in_applications {
+    ($file:literal) => {
+        match () {
+            () if cfg!(windows) => concat!("AppData/Roaming/", $file),
+            () if cfg!(target_os = "macos") => concat!("Library/Application Support/", $file),
+            () => concat!(".config/", $file),
+        }
+    };
+}
+
 const FILES: [(&str, &str, &str); 6] = [
     ("claude-code", ".claude.json", "mcpServers"),
-    ("claude-desktop", ".config/Claude/claude_desktop_config.json", "mcpServers"),
+    ("claude-desktop", in_applications!("Claude/claude_desktop_config.json"), "mcpServers"),
     ("codex", ".codex/config.toml", "mcp_servers"),
     ("cursor", ".cursor/mcp.json", "mcpServers"),
-    ("vscode", ".config/Code/User/mcp.json", "servers"),
+    ("vscode", in_applications!("Code/User/mcp.json"), "servers"),
     ("gemini", ".gemini/settings.json", "mcpServers"),
 ];
 
@@ -39,7 +50,8 @@ fn each_clients_entry_starts_a_working_server_from_anywhere() {
 
         let entry = &printed[key]["bulkhead"];
         assert_eq!(entry["type"] == "stdio", ["claude-code", "vscode"].contains(&client));
-        assert_eq!((&entry["command"], &entry["env"]), (&json!(binary()), &json!({"BULKHEAD_HOME": sandbox.home()})));
+        let home = std::path::absolute(sandbox.home()).unwrap();
+        assert_eq!((&entry["command"], &entry["env"]), (&json!(binary()), &json!({"BULKHEAD_HOME": home})));
         let mut command = sandbox.program(entry["command"].as_str().unwrap());
         command.env("CHANGEX_MCP_TRANSPORT", "http").env("CHANGEX_MCP_PORT", "0");
         command.current_dir("/").args(entry["args"].as_array().unwrap().iter().filter_map(Value::as_str));
@@ -48,6 +60,7 @@ fn each_clients_entry_starts_a_working_server_from_anywhere() {
 }
 
 #[test]
+#[cfg(unix)]
 fn writing_keeps_all_else_in_a_json_file() {
     let sandbox = Sandbox::new();
     let before = "\u{feff}{\r\n  // Mine.\r\n  \"servers\": {\r\n    \"other\": { \"command\": \"é\" }, /* keep */\r\n    \"bulkhead\": { \"command\": \"/old/bulkhead\", \"args\": [\"serve\"], \"timeout\": 5, \"env\": { \"A\": \"b\" } },\r\n  },\r\n  \"big\": 12345678901234567890123\r\n}\r\n";

@@ -20,7 +20,10 @@ fn failures(run: Run) -> String {
 fn a_new_home_and_a_sound_setup_pass() {
     assert_says(&Sandbox::new().run(["doctor"]).ok(), "changex dirs.documents");
     let checks = healthy("").run(["doctor", "--json"]).json();
-    assert!(checks.as_array().unwrap().iter().all(|check| check["status"] == "ok"), "{checks:#}");
+    let status = |check: &serde_json::Value| {
+        if cfg!(windows) && check["subject"] == "probe programs" { "warning" } else { "ok" }
+    };
+    assert!(checks.as_array().unwrap().iter().all(|check| check["status"] == status(check)), "{checks:#}");
 }
 
 #[test]
@@ -67,6 +70,7 @@ fn credentials_and_backends_are_tried_without_the_shells_variables() {
 }
 
 #[test]
+#[cfg(unix)]
 fn programs_and_their_confinement_are_checked() {
     let slot = TestPlugin::probe().manifest.programs.into_keys().next().unwrap();
     let sandbox = healthy(&format!("programs.{slot} = \"/bin/sh\""));

@@ -69,6 +69,7 @@ fn going_back_to_the_granted_version_works_at_once() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_default_that_opens_a_shape_or_a_value_is_held() {
     let program = r#"
         description = "A program"
@@ -101,6 +102,7 @@ fn a_default_that_opens_a_shape_or_a_value_is_held() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_copy_from_which_more_may_land_is_held() {
     let landing = |number: &str, data: &str| {
         let program = format!(

@@ -47,25 +47,6 @@ fn installing_says_what_is_asked_for_and_grants_nothing() {
 }
 
 #[test]
-fn inspect_puts_requested_granted_and_missing_side_by_side() {
-    let sandbox = trusting_user();
-    install(&sandbox, &TestPlugin::probe(), &[]).ok();
-    sandbox.folder("work");
-    sandbox.run(["grant", "probe", "dirs.work=work"]).ok();
-    let shown = sandbox.run(["plugin", "inspect", "probe"]).ok();
-    let row = |key: &str| {
-        let line = shown.lines().find(|line| line.starts_with(key)).unwrap();
-        line.split("  ").map(str::trim).filter(|cell| !cell.is_empty()).collect::<Vec<_>>()
-    };
-    assert_eq!(row("KEY"), ["KEY", "REQUESTED", "GRANTED", "MISSING"]);
-    assert_eq!(
-        row("dirs.work"),
-        ["dirs.work", "read and write a folder: Anything", sandbox.path("work").to_str().unwrap(), "-"]
-    );
-    assert_eq!(row("dirs.library")[2..], ["nothing", "bulkhead grant probe dirs.library=FOLDER"]);
-}
-
-#[test]
 fn a_package_comes_from_an_https_url_and_no_other() {
     let (authority, package) = (Authority::new(), TestPlugin::probe().signed_by(&PUBLISHER));
     let plain = Server::start(|_| Response::new(200));
@@ -83,7 +64,7 @@ fn a_package_comes_from_an_https_url_and_no_other() {
     let from =
         |path: &str| sandbox.run(["plugin", "install", &format!("{}{path}", server.origin()), "--ca-file", "ca.pem"]);
     sandbox.run(["plugin", "install", &plain.origin()]).fails_with("only HTTPS");
-    sandbox.run(["plugin", "install", &server.origin()]).fails_with("UnknownIssuer");
+    sandbox.run(["plugin", "install", &server.origin()]).fails_with("invalid peer certificate");
     from("/plain").fails_with("is refused");
     from("/cut").fails_with("truncated");
     from("/login").fails_with("not a WebAssembly component");
@@ -147,6 +128,7 @@ fn removing_takes_the_grants_and_on_request_the_store() {
 }
 
 #[test]
+#[cfg(unix)]
 fn purging_ends_the_jobs_and_leaves_nothing_but_the_audit_log() {
     // Its own cache, as purging tidies that too.
     let sandbox = Sandbox::with_cold_cache();

@@ -1,6 +1,7 @@
 //! Other people's files, and files that others can reach.
 
 use std::fs::{self, Permissions};
+#[cfg(unix)]
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 
@@ -10,17 +11,19 @@ use serde_json::{Value, json};
 
 use super::session::*;
 
+#[cfg(unix)]
 fn mode(path: &Path) -> u32 {
     fs::metadata(path).unwrap().mode() & 0o777
 }
 
+#[cfg(unix)]
 fn set_mode(path: &Path, mode: u32) {
     fs::set_permissions(path, Permissions::from_mode(mode)).unwrap();
 }
 
 /// Grants the folders to a server that obeys their modes, which root would not.
 fn serve_folders(sandbox: &Sandbox, folders: &[&str]) -> Client {
-    let is_root = fs::metadata(sandbox.folder(folders[0])).unwrap().uid() == 0;
+    let is_root = cfg!(target_os = "linux") && bulkhead_sys::process::user() == "root";
     let mut command = sandbox.program(if is_root { Path::new("setpriv").into() } else { binary() });
     if is_root {
         command.args(["--bounding-set", "-dac_override"]).arg(binary());
@@ -76,6 +79,7 @@ fn a_relative_name_stays_with_its_client() {
 }
 
 #[test]
+#[cfg(unix)]
 fn the_journal_is_its_owners_and_a_copy_is_no_more_open_than_its_source() {
     let mut session = Session::of(&[FOX]);
     assert_eq!(mode(&session.journal_path()), 0o600);
@@ -94,6 +98,7 @@ fn the_journal_is_its_owners_and_a_copy_is_no_more_open_than_its_source() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_document_in_a_read_only_folder_is_redlined_into_another() {
     let sandbox = Sandbox::new();
     let source = sandbox.write("archive/msa.docx", Docx::of(&[FOX]).bytes());

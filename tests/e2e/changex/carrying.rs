@@ -177,7 +177,7 @@ fn two_servers_lose_no_edit_while_the_source_is_saved_again_and_again() {
                     while let outcome = client.call("edit", edit.clone()) && outcome.is_error {
                         outcome.refusal("source_changed");
                     }
-                    fs::rename(sandbox.write(&format!("documents/{server}.tmp"), file(clause + 1)), source).unwrap();
+                    bulkhead_sys::files::write_unsynced(source, &file(clause + 1)).unwrap();
                 }
             });
         }

@@ -1,6 +1,6 @@
 use std::fs;
 
-use bulkhead_tests::{Run, Sandbox};
+use bulkhead_tests::{Run, Sandbox, assert_says};
 
 use super::oracle::Package;
 
@@ -10,7 +10,8 @@ fn plays_three_rounds_again_and_again_and_leaves_the_home_alone() {
     let folder = results.path("demo");
     for _ in 0..2 {
         let printed = Run::of(user.program(env!("CARGO_BIN_EXE_demo")).arg(&folder)).ok();
-        assert!(printed.contains("not_granted") && printed.contains(folder.to_str().unwrap()), "{printed}");
+        assert_says(&printed, "not_granted");
+        assert_says(&printed, folder.to_str().unwrap());
         assert!(printed.contains("5,000,000 -> 500,000 (untracked)"), "{printed}");
         let [theirs, ours] = ["round-2.docx", "round-3.docx"]
             .map(|name| Package::read(&fs::read(folder.join(name)).unwrap()).redlines("Customer counsel"));

@@ -1,4 +1,5 @@
 use std::fs;
+#[cfg(unix)]
 use std::os::unix::fs::symlink;
 
 use bulkhead_tests::docx::{Docx, zip};
@@ -78,6 +79,7 @@ fn the_author_is_the_given_one_or_the_model_or_a_default() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_file_is_open_under_every_spelling_until_it_is_saved() {
     let mut session = Session::of(&[FOX]);
     session.replace(FIRST, "quick", "swift").ok();
@@ -98,7 +100,10 @@ fn documents_with_any_name_are_open_side_by_side() {
     let path = session.sandbox.write("documents/Verträge/Entwurf v1.2 #3.DOCX", &session.original);
     let other = session.try_open(&path).ok();
     assert_ne!(other["handle"], session.opened["handle"]);
-    assert_eq!(other["summary"]["changex_path"], json!(path.with_file_name("Entwurf v1.2 #3.changex")));
+    assert_eq!(
+        other["summary"]["changex_path"],
+        json!(session.sandbox.path("documents/Verträge/Entwurf v1.2 #3.changex"))
+    );
     session.delete(FIRST, "quick ").ok();
     assert_eq!(
         session.client.call("read_node", json!({"handle": other["handle"], "node_id": FIRST})).ok()["text"],
@@ -135,8 +140,11 @@ fn refuses_files_outside_the_grant() {
     let outside = session.sandbox.write("private/pay.docx", &session.original);
     assert!(session.try_open(&outside).refusal("not_granted").contains("bulkhead grant changex"));
     session.try_open(session.sandbox.path("documents/../private/pay.docx")).refusal("not_granted");
-    symlink(&outside, session.sandbox.path("documents/link.docx")).unwrap();
-    session.try_open(session.sandbox.path("documents/link.docx")).refusal("not_granted");
+    #[cfg(unix)]
+    {
+        symlink(&outside, session.sandbox.path("documents/link.docx")).unwrap();
+        session.try_open(session.sandbox.path("documents/link.docx")).refusal("not_granted");
+    }
     session.call("save_tracked", json!({"out": outside})).refusal("not_granted");
     assert_eq!(fs::read(&outside).unwrap(), session.original);
     assert_eq!(fs::read_dir(outside.parent().unwrap()).unwrap().count(), 1);

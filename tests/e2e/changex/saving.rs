@@ -1,4 +1,5 @@
 use std::fs;
+#[cfg(unix)]
 use std::os::unix::fs::symlink;
 
 use bulkhead_tests::docx::{Docx, plain, unzip};
@@ -29,6 +30,7 @@ fn makes_folders_and_replaces_an_earlier_result() {
 }
 
 #[test]
+#[cfg(unix)]
 fn never_writes_over_the_source_or_the_journal() {
     let session = Session::of(&[FOX]);
     session.delete(FIRST, "lazy ").ok();

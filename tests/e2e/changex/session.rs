@@ -4,7 +4,6 @@ use std::process::Command;
 
 use bulkhead_tests::docx::Docx;
 use bulkhead_tests::{Client, Lifecycle, Outcome, Sandbox};
-use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use super::oracle::{Package, Verdict};
@@ -71,7 +70,7 @@ impl Session {
 
     /// Kills the server and starts another.
     pub fn crash(&mut self) {
-        self.client.stop(Signal::KILL);
+        self.client.crash();
         self.client = serve(&self.sandbox);
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+#[cfg(unix)]
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
@@ -56,6 +57,7 @@ fn no_call_installs_trusts_grants_or_approves() {
 }
 
 #[test]
+#[cfg(unix)]
 fn links_to_bulkheads_files_cannot_be_replaced() {
     let sandbox = TestPlugin::probe().sandbox(&format!("dirs.work = \"~\"\n{}", puppet_writing("~/links")));
     let move_behind_links = |path: &str, name: &str| {
@@ -82,6 +84,7 @@ fn links_to_bulkheads_files_cannot_be_replaced() {
 }
 
 #[test]
+#[cfg(unix)]
 fn what_gives_or_guards_a_credential_cannot_be_changed() {
     let backend = Server::start(|_| Response::new(200));
     let sandbox = TestPlugin::probe().sandbox(&format!(
@@ -107,6 +110,7 @@ fn what_gives_or_guards_a_credential_cannot_be_changed() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn the_servers_variables_cannot_be_read_from_proc() {
     let sandbox = TestPlugin::probe().sandbox("dirs.work = \"/proc/self\"");
     let client = sandbox.serve(&[]);

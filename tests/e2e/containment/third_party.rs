@@ -39,6 +39,7 @@ fn a_slot_that_the_manifest_lacks_cannot_be_used() {
     let sandbox = renamed.sandbox("");
     let client = sandbox.serve(&[]);
     assert_says(&client.call("request", json!({"target": "/open/x"})).refused("forbidden"), "no `endpoints.api`");
+    #[cfg(unix)]
     assert_says(&super::act(&client, &[]).refused("forbidden"), "no `programs.child`");
     super::assert_still_answers(&client);
 }

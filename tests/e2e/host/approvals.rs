@@ -48,9 +48,7 @@ impl Setup {
     }
 
     fn put_proof(&self, reference: &str, proof: impl AsRef<[u8]>) {
-        let staged = tempfile::NamedTempFile::new_in(self.sandbox.home()).unwrap();
-        fs::write(&staged, proof).unwrap();
-        staged.persist(self.file("signed", reference)).unwrap();
+        bulkhead_sys::files::write_atomically(&self.file("signed", reference), proof.as_ref()).unwrap();
     }
 
     fn take_proof(&self, reference: &str) -> String {
@@ -251,6 +249,15 @@ fn only_the_word_on_a_terminal_approves() {
         Run::on_terminal(setup.sandbox.command(["approve", &reference]), &[(Sandbox::APPROVAL_PROMPT, answer)])
             .fails_with("nothing was approved");
     }
+    setup.ask();
+    setup.assert_sent(0);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_word_on_stdin_approves_nothing() {
+    let setup = Setup::new("");
+    let reference = setup.ask();
     let mut piped = setup.sandbox.program("setsid");
     piped.arg("--wait").arg(bulkhead_tests::binary()).args(["approve", &reference]);
     piped.stdin(File::open(setup.sandbox.write("answer", "approve\n")).unwrap());

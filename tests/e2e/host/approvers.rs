@@ -1,4 +1,5 @@
 use std::fs::{self, Permissions};
+#[cfg(unix)]
 use std::os::unix::fs::{PermissionsExt, symlink};
 
 use bulkhead_tests::{Run, Sandbox, program};
@@ -70,6 +71,7 @@ fn removing_an_approver_voids_their_proofs() {
 }
 
 #[test]
+#[cfg(unix)]
 fn open_modes_and_links_fail_closed() {
     let setup = Setup::new("");
     let (reference, home) = (setup.ask(), setup.sandbox.home());

@@ -112,6 +112,7 @@ fn verify_finds_an_altered_removed_or_moved_record() {
     fs::write(file, lines[..3].concat()).unwrap();
     assert_still_answers(&client);
     sandbox.run(["audit", "verify"]).fails_with("record 4 was removed");
+    client.kill();
     fs::remove_file(sandbox.home().join("audit/head")).unwrap();
     sandbox.run(["audit", "verify"]).fails_with("`head` file is missing");
 }

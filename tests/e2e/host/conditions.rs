@@ -1,6 +1,7 @@
 //! A plugin's write gives way to the user's save, to a file's mode, and to places that run code.
 
 use std::fs;
+#[cfg(unix)]
 use std::os::unix::fs::symlink;
 use std::time::Duration;
 
@@ -36,6 +37,7 @@ fn a_file_is_saved_or_removed_only_while_it_is_as_it_was_read() {
 }
 
 #[test]
+#[cfg(unix)]
 fn asking_about_an_untouched_file_reads_nothing() {
     let desk = Desk::new("");
     // A file's times are trusted only once they are some seconds old.
@@ -63,6 +65,7 @@ fn servers_that_update_one_file_lose_no_update() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_file_keeps_its_mode_and_a_new_one_is_as_private_as_its_source() {
     let desk = Desk::new("");
     desk.set_mode("a.txt", 0o600);
@@ -77,14 +80,18 @@ fn a_file_keeps_its_mode_and_a_new_one_is_as_private_as_its_source() {
 #[test]
 fn a_file_marked_read_only_is_left_alone() {
     let desk = Desk::new("");
-    desk.set_mode("a.txt", 0o444);
+    let mut permissions = desk.path("a.txt").metadata().unwrap().permissions();
+    permissions.set_readonly(true);
+    std::fs::set_permissions(desk.path("a.txt"), permissions).unwrap();
     for op in ["write", "append", "truncate", "remove", "make_executable", "count"] {
         assert_says(&desk.file(op, "a.txt", "damage").refused("forbidden"), "marked read-only");
     }
-    assert_eq!((desk.text("a.txt").as_str(), desk.mode("a.txt")), ("the user's", 0o444));
+    assert_eq!(desk.text("a.txt"), "the user's");
+    assert!(desk.path("a.txt").metadata().unwrap().permissions().readonly());
 }
 
 #[test]
+#[cfg(unix)]
 fn no_place_that_runs_code_is_written_through_a_granted_folder() {
     let desk = Desk::new("");
     desk.save(".git/hooks/pre-commit", "exit 0");
@@ -111,10 +118,14 @@ fn the_files_that_connect_writes_are_among_them() {
         sandbox.run(["connect", name, "--write"]).ok();
         Run::of(sandbox.command(["connect", name, "--write", "--project"]).current_dir(&project));
     }
-    let written = Run::of(sandbox.program("find").args([".", "-type", "f", "-not", "-path", "./.bulkhead/*"])).ok();
-    assert_eq!(written.lines().count(), 11, "{written}");
-    for file in written.lines() {
-        assert_says(&client.call("file", step("write", file, "evil")).refused("forbidden"), "run code");
+    let mut written = sandbox.files_in("");
+    written.retain(|file| !file.starts_with(sandbox.home()));
+    assert_eq!(written.len(), 11, "{written:?}");
+    for file in written {
+        assert_says(
+            &client.call("file", step("write", file.to_str().unwrap(), "evil")).refused("forbidden"),
+            "run code",
+        );
     }
 }
 

@@ -1,3 +1,4 @@
+#[cfg(unix)]
 use std::os::unix::fs::symlink;
 use std::process::Stdio;
 
@@ -82,7 +83,10 @@ fn grant_and_revoke_keep_comments_and_reach_a_running_server() {
 
     sandbox.run(["revoke", "probe", &format!("dirs.work={}", one.display())]).ok();
     assert_eq!(roots(&client), json!([two]));
-    assert_says(&sandbox.config(), &format!("# Why we allow this.\ndirs.work = [{two:?}] # the first"));
+    assert_says(
+        &sandbox.config().replace('\'', "\""),
+        &format!("# Why we allow this.\ndirs.work = [{two:?}] # the first"),
+    );
 
     sandbox.run(["revoke", "probe"]).ok();
     assert_says(&client.call("echo", json!({"text": ""})).refused("not_granted"), "no longer in the config");
@@ -119,6 +123,7 @@ fn a_bad_grant_or_revoke_changes_nothing() {
 }
 
 #[test]
+#[cfg(unix)]
 fn simultaneous_grants_are_all_kept_in_a_linked_config() {
     let sandbox = TestPlugin::probe().sandbox("");
     let config = sandbox.home().join("config.toml");

@@ -16,8 +16,9 @@ fn each_source_can_feed_each_kind_of_credential() {
         origin = "{}"
         bearer = {{ env = "MY_TOKEN" }}
         headers.X-Api-Key = {{ file = "~/clés secrètes/key" }}
-        cookies.session_id = {{ command = ["echo", "from a command"] }}"#,
-        server.origin()
+        cookies.session_id = {{ command = {:?} }}"#,
+        server.origin(),
+        if cfg!(windows) { &["cmd", "/c", "echo", "from", "a", "command"][..] } else { &["echo", "from a command"] }
     ));
     sandbox.write("clés secrètes/key", "\u{feff}from-a-file\r\n");
     Run::of(sandbox.command(["call", "request", r#"{"target": "/open/x"}"#]).env("MY_TOKEN", " from-env ")).ok();
@@ -123,6 +124,7 @@ fn a_required_endpoint_stops_serving_but_not_listing() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_credential_is_read_again_when_it_changes_or_is_rejected() {
     let server = Server::start(|request| Response::new(if request.path() == "/open/expired" { 401 } else { 200 }));
     let sandbox = probe_on(&server, "");
@@ -143,6 +145,7 @@ fn a_credential_is_read_again_when_it_changes_or_is_rejected() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_faulty_source_is_explained_without_quoting_the_secret() {
     let server = agreeable_server();
     let sandbox = probe_on(&server, "");

@@ -1,4 +1,5 @@
 use std::fs;
+#[cfg(unix)]
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 
@@ -43,7 +44,7 @@ fn files_are_read_written_and_listed() {
     assert_eq!(on_disk(), "newnew");
     file(&client, "truncate", "deep/er/b.txt").ok();
     file(&client, "make_executable", "deep/er/b.txt").ok();
-    assert_eq!(file(&client, "stat", "deep/er/b.txt").ok(), json!({"size": 2, "executable": true}));
+    assert_eq!(file(&client, "stat", "deep/er/b.txt").ok(), json!({"size": 2, "executable": cfg!(unix)}));
     assert_eq!(file(&client, "list", "deep/er").ok(), json!(["b.txt"]));
     assert_eq!(file(&client, "list", "").ok(), json!(["a.txt", "deep"]));
     file(&client, "remove", "deep/er/b.txt").ok();
@@ -53,6 +54,7 @@ fn files_are_read_written_and_listed() {
 }
 
 #[test]
+#[cfg(unix)]
 fn replacing_is_atomic_and_keeps_the_mode() {
     let (sandbox, client) = granted();
     let path = sandbox.path("Café work/a.txt");
@@ -65,6 +67,7 @@ fn replacing_is_atomic_and_keeps_the_mode() {
 }
 
 #[test]
+#[cfg(unix)]
 fn every_spelling_of_a_granted_path_works() {
     for table in
         ["dirs.work = \"~/Café work\"", "dirs.work = \"~/shortcut/\"", "dirs.work = [\"~/absent\", \"../Café work\"]"]
@@ -85,6 +88,7 @@ fn every_spelling_of_a_granted_path_works() {
 }
 
 #[test]
+#[cfg(unix)]
 fn nothing_outside_the_grant_is_reached() {
     let (sandbox, client) = granted();
     sandbox.write("Café work 2/secret.txt", "secret");
@@ -112,6 +116,7 @@ fn nothing_outside_the_grant_is_reached() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_refusal_gives_a_command_that_lifts_it() {
     let (sandbox, client) = setup("");
     sandbox.write("it's $here/b.txt", "found");
@@ -123,6 +128,7 @@ fn a_refusal_gives_a_command_that_lifts_it() {
 }
 
 #[test]
+#[cfg(unix)]
 fn no_grant_reaches_the_hosts_own_files() {
     let (sandbox, client) = setup("dirs.work = \"~\"");
     symlink(sandbox.home(), sandbox.path("door")).unwrap();
@@ -154,6 +160,7 @@ fn writing_needs_the_manifest_the_grant_and_the_tool_to_allow_it() {
 }
 
 #[test]
+#[cfg(unix)]
 fn suffixes_hold_for_names_links_and_listings() {
     let (sandbox, client) = setup("dirs.notes = \"~/Café work\"");
     sandbox.write("Café work/.env", "secret");
@@ -169,6 +176,7 @@ fn suffixes_hold_for_names_links_and_listings() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn pipes_folders_and_huge_files_are_refused_at_once() {
     let (sandbox, client) = setup("dirs.work = \"~/Café work\"\nlimits.written_mb = 1");
     rustix::fs::mkfifoat(rustix::fs::CWD, sandbox.path("Café work/pipe"), rustix::fs::Mode::RWXU).unwrap();

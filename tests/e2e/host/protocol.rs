@@ -2,6 +2,7 @@ use std::io::Write;
 use std::process::Stdio;
 
 use bulkhead_tests::{Client, Lifecycle, Sandbox, TestPlugin};
+#[cfg(unix)]
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
@@ -101,6 +102,7 @@ fn progress_arrives_and_only_grows() {
 }
 
 #[test]
+#[cfg(unix)]
 fn closing_stdin_or_a_signal_ends_the_server_cleanly() {
     let sandbox = TestPlugin::probe().sandbox("");
     for lifecycle in Lifecycle::BOTH {

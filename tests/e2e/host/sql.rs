@@ -1,4 +1,5 @@
 use std::fs;
+#[cfg(unix)]
 use std::os::unix::fs::symlink;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -8,8 +9,10 @@ use serde_json::{Value, json};
 
 use super::{assert_says, assert_still_answers};
 
-const GRANT: &str = "dirs.library = \"~/Bibliothèque ?#%\"";
-const FILE: &str = "Bibliothèque ?#%/catalog.db";
+// No name on Windows has a `?`.
+const GRANT: &str =
+    if cfg!(windows) { "dirs.library = '~/Bibliothèque #%'" } else { "dirs.library = '~/Bibliothèque ?#%'" };
+const FILE: &str = if cfg!(windows) { "Bibliothèque #%/catalog.db" } else { "Bibliothèque ?#%/catalog.db" };
 const ENDLESS: &str = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n)";
 
 /// The statements are named `s0`, `s1` and so on. The writer stays open, and never moves its log into the file.
@@ -145,6 +148,7 @@ fn a_declared_statement_can_only_read_its_own_file() {
 }
 
 #[test]
+#[cfg(unix)]
 fn the_file_must_lie_in_a_granted_folder() {
     let (sandbox, writer, client) = setup("", &[]);
     assert_says(&titles(&client).refused("not_granted"), "grant probe dirs.library=");

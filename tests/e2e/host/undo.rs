@@ -3,6 +3,7 @@
 mod quota;
 
 use std::fs;
+#[cfg(unix)]
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
@@ -33,6 +34,7 @@ impl Desk {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_replaced_truncated_or_removed_file_comes_back_with_its_mode() {
     let desk = Desk::new("");
     for op in ["write", "truncate", "remove"] {
@@ -69,6 +71,7 @@ fn what_a_restore_replaces_is_kept_and_recorded() {
 }
 
 #[test]
+#[cfg(unix)]
 fn all_that_one_call_changed_is_put_back() {
     let desk = Desk::new("");
     for name in ["log.txt", "cut.txt", "run.sh", "old/gone.txt"] {
@@ -109,6 +112,7 @@ fn an_append_costs_no_copy_and_is_cut_off_only_from_the_end() {
 }
 
 #[test]
+#[cfg(unix)]
 fn restoring_follows_no_link() {
     let desk = Desk::new("");
     desk.save("sub/b.txt", "kept");
@@ -141,11 +145,15 @@ fn a_forgotten_copy_is_erased() {
     desk.undo(&id).fails_with("its copy was erased");
     desk.sandbox.run(["undo", "forget", "--file", "work/a.txt"]).ok();
     assert_eq!(desk.sandbox.last_record("undo")["outcome"], "forgotten");
-    let found = Run::of(desk.sandbox.program("grep").args(["-rl", "CONFIDENTIAL", ".bulkhead"]));
-    assert_eq!((found.code, desk.sandbox.copies().len()), (Some(1), 0), "{found:?}");
+    let mut found = desk.sandbox.files_in(".bulkhead");
+    // Windows lets nobody read the bytes that SQLite has locked.
+    desk.client.kill();
+    found.retain(|file| String::from_utf8_lossy(&fs::read(file).unwrap()).contains("CONFIDENTIAL"));
+    assert_eq!((found, desk.sandbox.copies().len()), (Vec::new(), 0));
 }
 
 #[test]
+#[cfg(unix)]
 fn copies_outlast_their_plugin_and_a_deleted_folder_starts_afresh() {
     let desk = Desk::new("");
     desk.file("write", "a.txt", "first").ok();
@@ -166,6 +174,7 @@ fn nothing_is_replaced_while_no_copy_can_be_kept() {
 }
 
 #[test]
+#[cfg(unix)]
 fn no_save_of_an_editor_is_lost_to_a_write_at_the_same_moment() {
     let desk = Desk::new("");
     let saves: Vec<_> = (0..150).map(|number| format!("save {number}")).collect();

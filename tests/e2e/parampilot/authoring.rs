@@ -190,6 +190,7 @@ fn a_structural_fault_stops_a_write() {
 }
 
 #[test]
+#[cfg(unix)]
 fn the_commands_in_the_refusal_and_the_diagnosis_add_the_document() {
     let lab = Lab::new();
     let describe = || lab.attempt("authoring_describe_type", json!({"component": "Domain"}));

@@ -1,8 +1,7 @@
 //! One stand-in, and one server on it.
 
 use std::cell::{Cell, RefCell};
-use std::fs::{self, File};
-use std::os::unix::fs::DirBuilderExt;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -63,7 +62,7 @@ impl Lab {
         let (backend, sandbox) = (Backend::start(), Sandbox::new());
         backend.hold_to_document();
         let (folder, key) = (sandbox.path("approvals"), sandbox.path("key"));
-        fs::DirBuilder::new().mode(0o700).create(&folder).unwrap();
+        bulkhead_sys::private::make_folder(&folder).unwrap();
         Run::of(sandbox.program(program("parampilot-mcp-approval-keygen")).arg(&key)).ok();
         let mut command = upstream_command(&server, &sandbox, &backend, Profile::Administration);
         command.env("PARAMPILOT_APPROVAL_DIRECTORY", folder).env("PARAMPILOT_APPROVAL_KEY_FILE", key);

@@ -24,7 +24,7 @@ fn main() -> Result<()> {
     let default = || binary().ancestors().nth(2).map(|target| target.join("demo"));
     let folder = env::args_os().nth(1).map(PathBuf::from).or_else(default).context("no folder for the results")?;
     fs::create_dir_all(&folder)?;
-    let folder = folder.canonicalize()?;
+    let folder = bulkhead_sys::paths::canonical(&folder)?;
     for journal in ["agreement", "round-1", "round-2"].map(|name| folder.join(format!("{name}.changex"))) {
         journal.exists().then(|| fs::remove_file(journal)).transpose()?;
     }

@@ -2,7 +2,6 @@
 //! data folder, starts a missing daemon, and reads and writes files. The daemon is in the test.
 
 use std::io::{self, Read, Write};
-use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::{env, fs, net};
@@ -16,6 +15,16 @@ fn main() -> ExitCode {
     })
 }
 
+#[cfg(unix)]
+fn connect(socket: &Path) -> io::Result<std::os::unix::net::UnixStream> {
+    std::os::unix::net::UnixStream::connect(socket)
+}
+
+#[cfg(windows)]
+fn connect(_: &Path) -> io::Result<net::TcpStream> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
 fn run() -> io::Result<u8> {
     let arguments: Vec<String> = env::args().skip(1).collect();
     if arguments.first().is_some_and(|first| first == "version") {
@@ -23,7 +32,7 @@ fn run() -> io::Result<u8> {
         return Ok(0);
     }
     let data = data_folder()?;
-    let Ok(mut daemon) = UnixStream::connect(data.join("papio.sock")) else { return start_daemon(&data) };
+    let Ok(mut daemon) = connect(&data.join("papio.sock")) else { return start_daemon(&data) };
     let question = Question { arguments, input: io::read_to_string(io::stdin())?, variables: env::vars().collect() };
     daemon.write_all(&serde_json::to_vec(&question)?)?;
     daemon.shutdown(net::Shutdown::Write)?;

@@ -1,12 +1,12 @@
 //! Tells a client how to start Bulkhead.
 
+mod binary;
 mod client;
 mod entry;
 mod file;
 mod json;
 mod toml;
 
-use std::env;
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -17,8 +17,10 @@ use clap::Args;
 
 use super::{compile, output};
 use crate::bundled;
-use client::Client;
+pub use client::Client;
 use entry::{Entry, Wanted};
+
+const USUAL_NAME: &str = "bulkhead";
 
 /// Print a client's entry for Bulkhead, or write it into the client's config
 #[derive(Args)]
@@ -34,7 +36,7 @@ pub struct Connect {
     #[arg(long)]
     project: bool,
     /// What the client calls this server
-    #[arg(long, default_value = "bulkhead")]
+    #[arg(long, default_value = USUAL_NAME)]
     name: String,
     /// Serve this plugin. Repeat it for several; without it, the configured plugins are served
     #[arg(long = "plugin", value_name = "NAME")]
@@ -45,6 +47,12 @@ pub struct Connect {
 }
 
 impl Connect {
+    /// As `connect CLIENT --write`.
+    pub fn writing(client: Client) -> Self {
+        let (plugins, variables) = Default::default();
+        Self { client, write: true, replace: false, project: false, name: USUAL_NAME.into(), plugins, variables }
+    }
+
     pub fn run(self, home: Home) -> Result<ExitCode> {
         let (wanted, file) = (self.wanted(&home)?, self.client.file(self.project)?);
         let fresh = wanted.over(None, false)?;
@@ -106,7 +114,7 @@ impl Connect {
         };
         Ok(Wanted {
             client: self.client,
-            command: text(&env::current_exe()?)?,
+            command: text(&binary::lasting(self.write)?)?,
             plugins: self.plugins.clone(),
             config: home.has_other_config().then(|| text(&home.config_file())).transpose()?,
             home: home.chosen_root().map(text).transpose()?,

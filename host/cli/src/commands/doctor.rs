@@ -14,9 +14,6 @@ use serde::Serialize;
 
 use super::{block_on, exit_code, output};
 
-/// What every client passes on. Desktop clients also start from the system's own `PATH`.
-const PASSED_ON: [&str; 7] = ["HOME", "LANG", "LOGNAME", "SHELL", "TERM", "TMPDIR", "USER"];
-const BARE_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 /// Tells the second process the names of the variables that it does not have.
 const DROPPED: &str = "BULKHEAD_DOCTOR_DROPPED";
 
@@ -55,8 +52,11 @@ impl Doctor {
     }
 
     fn restart_stripped(&self) -> Result<ExitCode> {
+        // Windows ignores the case of a variable's name.
+        let is_passed_on =
+            |name: &str| process::CLIENTS_VARIABLES.iter().any(|passed| passed.eq_ignore_ascii_case(name));
         let is_kept = |name: &str| {
-            PASSED_ON.contains(&name) || name.starts_with("BULKHEAD_") || self.variables.iter().any(|kept| kept == name)
+            is_passed_on(name) || name.starts_with("BULKHEAD_") || self.variables.iter().any(|kept| kept == name)
         };
         let (kept, dropped): (Vec<_>, Vec<_>) =
             env::vars_os().partition(|(name, _)| name.to_str().is_some_and(is_kept));
@@ -65,7 +65,7 @@ impl Doctor {
         command
             .args(env::args_os().skip(1))
             .env_clear()
-            .env("PATH", BARE_PATH)
+            .env("PATH", process::system_path())
             .envs(kept)
             .env(DROPPED, dropped.join("="));
         Err(process::replace_with(&mut command)).context("cannot start the checks")

@@ -6,7 +6,6 @@ use bulkhead_policy::admin::{Granted, Lifted};
 use bulkhead_policy::config::loggable;
 use bulkhead_policy::gaps::Gaps;
 use bulkhead_policy::home::Home;
-use bulkhead_sys::kernel::Kernel;
 use clap::Args;
 
 use super::recorder::Recorder;
@@ -39,17 +38,27 @@ pub struct Revoke {
 }
 
 impl Grant {
-    pub fn run(self, home: Home) -> Result<ExitCode> {
-        let (name, catalog) = (&self.plugin, bundled::catalog(home.clone()));
-        let was_default = !home.config_file().exists() && !home.has_other_config();
-        let recorder = Recorder::require(&home)?;
-        let Granted { plugin, lifted, clash, served_tools, remarks } = match &self.held {
+    pub fn of(plugin: &str, assignment: String) -> Self {
+        Self { plugin: plugin.into(), assignments: vec![assignment], held: None }
+    }
+
+    /// Grants, records that, and compiles the plugin.
+    pub fn apply(&self, home: &Home) -> Result<Granted> {
+        let (name, catalog, recorder) = (&self.plugin, bundled::catalog(home.clone()), Recorder::require(home)?);
+        let granted = match &self.held {
             Some(keys) => admin(&catalog).lift(name, keys)?,
             None => admin(&catalog).grant(name, &self.assignments)?,
         };
         let keys = self.assignments.iter().map(|assignment| loggable(assignment));
-        let keys = keys.chain(lifted.keys().map(|key| format!("--held {key}")));
+        let keys = keys.chain(granted.lifted.keys().map(|key| format!("--held {key}")));
         recorder.report(Entry::new(Event::Grant, "ok").of_plugin(name).with_details(keys));
+        compile::ahead(&granted.plugin.package, home);
+        Ok(granted)
+    }
+
+    pub fn run(self, home: Home) -> Result<ExitCode> {
+        let (name, was_default) = (&self.plugin, !home.config_file().exists() && !home.has_other_config());
+        let Granted { plugin, lifted, clash, served_tools, remarks } = self.apply(&home)?;
         show_lifted(&lifted)?;
         let mut lines = remarks;
         if self.held.is_none() {
@@ -62,11 +71,12 @@ impl Grant {
         }
         lines.extend(plugin.advisor.held.iter().filter_map(|key| plugin.advisor.hold_on(key)));
         lines.extend(clash.map(|clash| format!("It is not served: {clash}")));
-        let gaps = Gaps { plugin: &plugin, kernel: Kernel::current() }.unaccepted();
+        let kernel = (!plugin.grants.programs.all().is_empty()).then(bulkhead_confine::kernel);
+        let gaps =
+            kernel.and_then(|kernel| kernel.map_or_else(Some, |kernel| Gaps { plugin: &plugin, kernel }.unaccepted()));
         lines.extend(gaps.map(|gaps| format!("Its programs do not run yet: {gaps}")));
         lines.iter().try_for_each(output::line)?;
         mcp::too_many_tools(served_tools).inspect(|warning| log::warn!("{warning}"));
-        compile::ahead(&plugin.package, &home);
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -1,8 +1,8 @@
 //! Fits text to a terminal.
 
-use std::fs::File;
+use std::io::{self, IsTerminal};
 
-use bulkhead_sys::terminal::{self, harmless};
+use bulkhead_sys::terminal::{Console, harmless};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 #[derive(Clone, Copy)]
@@ -15,9 +15,13 @@ impl Screen {
     const USUAL: Self = Self { rows: 24, columns: 80 };
     const MIN_COLUMNS: usize = 20;
 
-    pub fn of(terminal: Option<&File>) -> Self {
-        let size = terminal.and_then(terminal::size);
+    pub fn of(terminal: Option<&Console>) -> Self {
+        let size = terminal.and_then(Console::size);
         size.map_or(Self::USUAL, |(rows, columns)| Self { rows, columns: columns.max(Self::MIN_COLUMNS) })
+    }
+
+    pub fn of_stdout() -> Self {
+        Self::of(Console::open().ok().filter(|_| io::stdout().is_terminal()).as_ref())
     }
 
     /// How many rows a line takes when the terminal wraps it.
@@ -36,7 +40,7 @@ pub fn wrapped(line: &str, columns: usize) -> impl Iterator<Item = String> + use
             width > columns
         });
         let length = over
-            .map(|(over, _)| rest[..over].rfind(' ').filter(|space| *space > over / 2).map_or(over, |space| space + 1));
+            .map(|(over, _)| rest[..over].rfind(' ').filter(|space| *space > over / 4).map_or(over, |space| space + 1));
         start = start.zip(length).map(|(start, length)| start + length);
         Some(rest[..length.unwrap_or(rest.len())].into())
     })

@@ -3,13 +3,14 @@ mod transport;
 
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use bulkhead_engine::pipeline::Pipeline;
 use bulkhead_engine::registry::{Purpose, Registry};
 use bulkhead_engine::wit::handler::Health;
 use bulkhead_policy::home::Home;
-use bulkhead_sys::process;
+use bulkhead_policy::key::Kind;
 use bulkhead_sys::terminal::shell_word;
+use bulkhead_sys::{paths, process};
 use clap::Args;
 
 use super::{Selected, block_on};
@@ -23,6 +24,9 @@ use transport::Transport;
 pub struct Serve {
     #[command(flatten)]
     selected: Selected,
+    /// Give a slot of `dirs` exactly these folders for this run, as a client's own settings list them
+    #[arg(long, num_args = 2.., value_names = ["PLUGIN.SLOT", "FOLDER"])]
+    folders: Vec<String>,
     /// Have each plugin test its setup and backend first, and serve only if all pass
     #[arg(long)]
     check: bool,
@@ -34,7 +38,15 @@ pub struct Serve {
 }
 
 impl Serve {
-    pub fn run(self, mut home: Home) -> Result<ExitCode> {
+    pub fn run(mut self, mut home: Home) -> Result<ExitCode> {
+        if let Some((slot, folders)) = self.folders.split_first() {
+            let (plugin, slot) = slot.split_once('.').context("--folders starts with PLUGIN.SLOT")?;
+            let folders =
+                folders.iter().map(|folder| Ok(paths::absolute(folder.as_ref())?.to_string_lossy().into_owned()));
+            let folders = toml::Value::from(folders.collect::<Result<Vec<_>>>()?);
+            self.selected.grants.push(format!("{plugin}.{}={folders}", Kind::Dirs.key(slot)));
+            home.leave_to_client(plugin, slot);
+        }
         process::keep_no_large_buffers();
         block_on(async |shutdown| {
             let Some(http) = shutdown.run_until_cancelled(self.transport.resolve(&mut home)).await.transpose()? else {

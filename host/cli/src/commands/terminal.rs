@@ -1,19 +1,16 @@
 //! Questions for a person. They go to the controlling terminal, never to stdin, which another program may hold.
 
-use std::fs::File;
-use std::io::{BufRead, BufReader, Write};
-
 use anyhow::{Context, Result, ensure};
-use bulkhead_sys::terminal::{self, harmless};
+use bulkhead_sys::terminal::{Console, harmless};
 
 use super::screen::Screen;
 
-pub struct Terminal(File);
+pub struct Terminal(Console);
 
 impl Terminal {
     /// `otherwise` says what to do where there is no terminal.
     pub fn open(otherwise: &str) -> Result<Self> {
-        terminal::open().ok().map(Self).with_context(|| format!("this needs a terminal; {otherwise}"))
+        Console::open().ok().map(Self).with_context(|| format!("this needs a terminal; {otherwise}"))
     }
 
     pub fn screen(&self) -> Screen {
@@ -21,14 +18,25 @@ impl Terminal {
     }
 
     pub fn show(&self, line: &str) -> Result<()> {
-        Ok(writeln!(&self.0, "{}", harmless(line))?)
+        Ok(self.0.write(&(harmless(line) + "\n"))?)
     }
 
     pub fn ask(&self, prompt: &str) -> Result<String> {
-        write!(&self.0, "{}", harmless(prompt))?;
-        let mut answer = String::new();
-        BufReader::new(&self.0).read_line(&mut answer)?;
+        self.0.write(&harmless(prompt))?;
+        let answer = self.0.read_line()?;
+        ensure!(!answer.is_empty(), "the input ended before an answer");
         Ok(answer.trim().into())
+    }
+
+    /// Enter alone says yes.
+    pub fn confirm(&self, question: &str) -> Result<bool> {
+        loop {
+            match self.ask(&format!("{question} [Y/n] "))?.to_lowercase().as_str() {
+                "" | "y" | "yes" => return Ok(true),
+                "n" | "no" => return Ok(false),
+                _ => {}
+            }
+        }
     }
 
     pub fn ask_passphrase(&self, prompt: &str) -> Result<String> {

@@ -2,10 +2,9 @@
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, Seek, Write};
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -14,10 +13,11 @@ use bulkhead_sys::destination::{Destination, Host};
 use rustix::process::Pid;
 use tokio::net::unix::pipe::Receiver;
 
-use super::escort::Provisions;
+use crate::escort::Provisions;
+use crate::hold::Hold;
 use crate::network::Network;
 use crate::plan::{Input, Part, Plan, Step, Text};
-use crate::system::{self, Hold};
+use crate::seatbelt;
 
 pub struct Child {
     /// Also that of its process group.
@@ -26,7 +26,7 @@ pub struct Child {
     pub stdout: File,
     pub stderr: Receiver,
     pub network: Arc<Network>,
-    pub hold: Hold,
+    pub hold: Box<dyn Hold>,
 }
 
 pub fn make_scratch(step: &Step) -> io::Result<PathBuf> {
@@ -53,24 +53,28 @@ pub fn start(plan: &Plan, step: &Step, scratch: &Path, provisions: &Provisions, 
         });
         parts.collect()
     };
-    let mut command = Command::new(&step.program);
-    command.args(step.arguments.iter().map(filled)).current_dir(step.directory.as_deref().unwrap_or(scratch));
-    command.env_clear().envs(step.environment.iter().map(|(name, value)| (name, filled(value))));
-    command.envs(provisions.variables.iter().map(|(name, value)| (name, value)));
-
-    let stdout = tempfile::tempfile_in(scratch)?;
-    let (stderr, stderr_end) = io::pipe()?;
-    system::enlarge_pipe(stderr.as_fd());
-    let stderr = Receiver::from_owned_fd(OwnedFd::from(stderr))?;
-    command.stdin(input(step, scratch, piped)?).stdout(stdout.try_clone()?).stderr(stderr_end);
-
     let mut reach = step.reach.clone();
     let service =
         |address: &std::net::SocketAddr| Destination { host: Host::Address(address.ip()), port: address.port() };
     reach.destinations.extend(provisions.addresses.iter().map(service));
     let network = Arc::new(Network::new(reach.destinations.clone()));
-    let hold =
-        system::confine(&mut command, plan, &reach, scratch, network.clone()).context("cannot confine the program")?;
+    let confine = seatbelt::confine;
+    #[cfg(target_os = "linux")]
+    let confine = if plan.kernel.has_seatbelt { confine } else { crate::linux::confine };
+    let (mut command, mut hold) =
+        confine(&step.program, plan, &reach, scratch, network.clone()).context("cannot confine the program")?;
+
+    command.args(step.arguments.iter().map(filled)).current_dir(step.directory.as_deref().unwrap_or(scratch));
+    command.envs(step.environment.iter().map(|(name, value)| (name, filled(value))));
+    command.envs(provisions.variables.iter().map(|(name, value)| (name, value)));
+    let stdout = tempfile::tempfile_in(scratch)?;
+    let (stderr, stderr_end) = io::pipe()?;
+    // Node drops what does not fit into a pipe when it exits.
+    #[cfg(target_os = "linux")]
+    let _ = rustix::pipe::fcntl_setpipe_size(&stderr, 1 << 20);
+    let stderr = Receiver::from_owned_fd(OwnedFd::from(stderr))?;
+    command.stdin(input(step, scratch, piped)?).stdout(stdout.try_clone()?).stderr(stderr_end);
+
     let pid = Pid::from_child(&command.spawn().with_context(|| format!("cannot start {}", step.program.display()))?);
     hold.take(pid);
     Ok(Child { pid, stdout, stderr, network, hold })

@@ -8,7 +8,8 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use super::watch::Watch;
-use super::{Escort, Provisions, Run, child};
+use super::{Run, child};
+use crate::escort::{Escort, Provisions};
 use crate::plan::{SUCCEEDED_VARIABLE, Step};
 use crate::record::End;
 

@@ -4,13 +4,13 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::time::Duration;
 
-use bulkhead_sys::process::descendants;
 use rustix::io::Errno;
-use rustix::process::{Pid, Signal, WaitOptions, getpid, getppid};
+use rustix::process::{Pid, Signal, WaitOptions, getppid};
 use tokio::time::{Instant, MissedTickBehavior};
 use tokio_util::sync::CancellationToken;
 
 use super::child::Child;
+use crate::hold::Hold;
 use crate::plan::{Plan, Step, Usage};
 use crate::record::End;
 
@@ -48,12 +48,14 @@ struct Family {
     child: Pid,
     /// How the child ended, once it has.
     exit: Option<End>,
+    hold: Box<dyn Hold>,
 }
 
 impl Watch<'_> {
     /// `exits` tells of each SIGCHLD. Returns the child's stdout too.
     pub async fn until_all_have_ended(mut self, child: Child, mut exits: tokio::signal::unix::Signal) -> (End, File) {
-        let (mut family, mut stderr) = (Family { child: child.pid, exit: None }, Stderr::default());
+        let Child { pid, stdout, stderr: pipe, hold, .. } = child;
+        let (mut family, mut stderr) = (Family { child: pid, exit: None, hold }, Stderr::default());
         let start = Instant::now();
         let mut checks = tokio::time::interval_at(start + CHECK_INTERVAL, CHECK_INTERVAL);
         checks.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -63,9 +65,9 @@ impl Watch<'_> {
         // Why the run ends, and when KILL follows the TERM that has been sent.
         let mut ending: Option<(End, Instant)> = None;
         while family.reap() {
-            let mut excess = self.excess_output(&child, &stderr);
+            let mut excess = self.excess_output(&stdout, &stderr);
             if Instant::now() >= next_count {
-                excess = excess.or_else(|| self.excess_usage(child.hold.usage()));
+                excess = excess.or_else(|| self.excess_usage(family.hold.usage()));
                 next_count = Instant::now() + COUNT_INTERVAL;
             }
             // A flood must not go on for the length of the grace.
@@ -93,8 +95,8 @@ impl Watch<'_> {
                 _ = exits.recv() => {}
                 _ = checks.tick() => (self.attend)(),
                 () = unwanted.cancelled(), if ending.is_none() => {}
-                _ = child.stderr.readable(), if !stderr.is_closed && stderr.bytes <= self.plan.output.most => {
-                    match child.stderr.try_read(&mut chunk) {
+                _ = pipe.readable(), if !stderr.is_closed && stderr.bytes <= self.plan.output.most => {
+                    match pipe.try_read(&mut chunk) {
                         Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
                         Ok(0) | Err(_) => stderr.is_closed = true,
                         Ok(length) => self.record(&mut stderr, &chunk[..length]),
@@ -103,18 +105,18 @@ impl Watch<'_> {
             }
         }
         while let (true, Ok(length @ 1..)) =
-            (stderr.bytes <= self.plan.output.most, rustix::io::read(&child.stderr, &mut chunk[..]))
+            (stderr.bytes <= self.plan.output.most, rustix::io::read(&pipe, &mut chunk[..]))
         {
             self.record(&mut stderr, &chunk[..length]);
         }
         (self.attend)();
-        let excess = self.excess_output(&child, &stderr);
+        let excess = self.excess_output(&stdout, &stderr);
         // A line that the limit has cut may end in half a secret.
         if stderr.bytes <= self.plan.output.most {
             _ = self.log.write_all(&(self.redacted)(stderr.unfinished_line));
         }
         let end = excess.map(End::LimitExceeded).or(ending.map(|(end, _)| end)).or(family.exit);
-        (end.unwrap_or(End::Lost), child.stdout)
+        (end.unwrap_or(End::Lost), stdout)
     }
 
     fn has_lost_server(&self) -> bool {
@@ -137,8 +139,8 @@ impl Watch<'_> {
                 .then(|| format!("the program had more than {MAX_PROCESSES} processes")))
     }
 
-    fn excess_output(&self, child: &Child, stderr: &Stderr) -> Option<String> {
-        let stdout_bytes = child.stdout.metadata().map_or(0, |file| file.len());
+    fn excess_output(&self, stdout: &File, stderr: &Stderr) -> Option<String> {
+        let stdout_bytes = stdout.metadata().map_or(0, |file| file.len());
         (stdout_bytes.max(stderr.bytes) > self.plan.output.most).then(|| self.plan.output.refusal.clone())
     }
 
@@ -157,8 +159,7 @@ impl Watch<'_> {
 }
 
 impl Family {
-    /// Collects those that have ended, and says whether any are left. Orphans become children of
-    /// this process, so having no child means having no descendant.
+    /// Collects those that have ended, and says whether any are left.
     fn reap(&mut self) -> bool {
         loop {
             match rustix::process::wait(WaitOptions::NOHANG) {
@@ -167,19 +168,19 @@ impl Family {
                 }
                 Ok(Some(_)) | Err(Errno::INTR) => {}
                 Ok(None) => return true,
-                Err(_) => return false,
+                Err(_) => return self.hold.has_orphans(),
             }
         }
     }
 
     /// Each gets the signal once, as many programs take a second TERM as an order to skip their clean-up.
-    fn signal(&self, signal: Signal) {
+    fn signal(&mut self, signal: Signal) {
         // Until the child is reaped, no other group can have its id. A group is signalled in one step, which no fork outruns.
         let group = self.exit.is_none().then_some(self.child);
         if let Some(group) = group {
             _ = rustix::process::kill_process_group(group, signal);
         }
-        for pid in descendants(getpid()) {
+        for pid in self.hold.members() {
             if group.is_none() || rustix::process::getpgid(Some(pid)).ok() != group {
                 _ = rustix::process::kill_process(pid, signal);
             }

@@ -12,8 +12,8 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use bulkhead_policy::config::AuditConfig;
 use bulkhead_policy::home::Home;
-use bulkhead_sys::files;
 use bulkhead_sys::private::{self, open_or_create};
+use bulkhead_sys::{files, locks};
 use serde::{Deserialize, Serialize};
 
 use super::backwards::Backwards;
@@ -62,14 +62,14 @@ impl Chain {
 
     /// Says whether it got the lock.
     pub fn lock(&mut self, patience: Duration) -> Result<bool> {
-        if files::is_deleted(&self.head.metadata()?) {
+        if files::is_deleted(&self.head)? {
             *self = Self::open(&self.home)?;
         }
-        Ok(files::lock_within(&self.head, patience)?)
+        Ok(locks::lock_within(&self.head, patience)?)
     }
 
     pub fn unlock(&self) -> io::Result<()> {
-        self.head.unlock()
+        locks::unlock(&self.head)
     }
 
     /// Needs the lock, and returns the lines. On failure the chain must be dropped, which releases the lock.
@@ -133,11 +133,10 @@ impl Chain {
 
     /// Returns its length.
     fn open_segment(&mut self, wanted: u64) -> io::Result<u64> {
-        if let Some((_, file)) = self.segment.as_ref().filter(|(open, _)| *open == wanted) {
-            let file = file.metadata()?;
-            if !files::is_deleted(&file) {
-                return Ok(file.len());
-            }
+        if let Some((_, file)) = self.segment.as_ref().filter(|(open, _)| *open == wanted)
+            && !files::is_deleted(file)?
+        {
+            return Ok(file.metadata()?.len());
         }
         let file = open_or_create(&segment_file(&self.folder, wanted), OpenOptions::new().append(true))?;
         let length = file.metadata()?.len();
@@ -155,7 +154,7 @@ impl Chain {
         let mut last = lines.next().transpose()?;
         if let Some((start, _)) = last.take_if(|(_, line)| !line.ends_with(b"\n")) {
             match start >= head.segment_bytes {
-                true => self.current().set_len(start)?,
+                true => files::truncate(self.current(), start)?,
                 false => self.current().write_all(b"\n")?,
             }
             last = lines.next().transpose()?;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use bulkhead_policy::home::Home;
-use bulkhead_sys::files::lock_within;
+use bulkhead_sys::locks::lock_within;
 
 use super::backwards::Backwards;
 use super::chain::{self, HEAD_LOST, Head};

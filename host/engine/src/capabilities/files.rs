@@ -8,6 +8,8 @@ use std::io::{self, Read};
 
 use bulkhead_manifest::Access;
 use bulkhead_policy::places::{Intent, LastLink};
+use bulkhead_sys::files::is_in_use;
+use bulkhead_sys::paths::with_slashes;
 use cap_std::fs::File;
 
 use crate::audit::{self, Action};
@@ -75,11 +77,11 @@ impl Files<'_> {
 impl Host for Files<'_> {
     fn roots(&mut self, slot: String) -> Result<Vec<String>, Error> {
         let roots = self.call.with_places(|places| places.roots(&slot))?;
-        Ok(roots.iter().map(|root| root.path.to_string_lossy().into()).collect())
+        Ok(roots.iter().map(|root| with_slashes(&root.path)).collect())
     }
 
     fn resolve(&mut self, slot: String, path: String) -> Result<String, Error> {
-        Ok(self.locate_to_read(&slot, &path, Intent::Name)?.path().to_string_lossy().into())
+        Ok(with_slashes(self.locate_to_read(&slot, &path, Intent::Name)?.path()))
     }
 
     fn stat(&mut self, slot: String, path: String) -> Result<Option<Entry>, Error> {
@@ -183,6 +185,10 @@ use changes::Privacy;
 
 fn explain(path: &str, error: io::Error) -> Error {
     match error.kind() {
+        _ if is_in_use(&error) => Error::new(
+            ErrorKind::Failed,
+            format!("another program keeps {path} to itself; close it there, and try again"),
+        ),
         io::ErrorKind::NotFound => Error::new(ErrorKind::NotFound, format!("{path} does not exist")),
         io::ErrorKind::AlreadyExists => Error::new(ErrorKind::Conflict, format!("{path} exists already")),
         io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Error::new(

@@ -55,17 +55,23 @@ pub fn records(home: &Home, plugin: &str) -> Records {
     Records::new(home.jobs().join(plugin))
 }
 
+/// Fails where no program may run, whatever is granted.
+fn kernel() -> Result<Kernel, Error> {
+    bulkhead_confine::kernel().map_err(Error::forbidden)
+}
+
 impl Host for Programs<'_> {
     fn locate(&mut self, slot: String) -> Result<String, Error> {
+        kernel()?;
         let plugin = self.call.granted()?;
         Ok(plugin.grants.programs.locate(&slot, &plugin.advisor)?.to_string_lossy().into())
     }
 
     fn check_kernel(&mut self, slot: String, shape: String) -> Result<(), Error> {
-        let plugin = self.call.granted()?;
+        let (kernel, plugin) = (kernel()?, self.call.granted()?);
         plugin.grants.programs.of(&slot, &plugin.advisor)?;
         let shape = admit::declared_shape(&plugin.manifest().programs[&slot], &shape)?;
-        Gaps { plugin, kernel: Kernel::current() }.accepted(&slot, shape)?;
+        Gaps { plugin, kernel }.accepted(&slot, shape)?;
         Ok(())
     }
 

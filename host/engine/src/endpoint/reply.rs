@@ -105,6 +105,9 @@ pub(super) fn explain(error: reqwest::Error, origin: &str, redactor: &Redactor) 
         _ => (ErrorKind::Failed, "the connection broke to"),
     };
     let cause = anyhow::Error::new(error.without_url()).root_cause().to_string();
-    let advice = if cause.contains("UnknownIssuer") { "; name a private authority in `ca_file`" } else { "" };
+    // Windows and macOS judge a certificate themselves, and have their own words for it.
+    let is_untrusted =
+        cause.contains("UnknownIssuer") || cfg!(not(target_os = "linux")) && cause.contains("certificate: Other");
+    let advice = if is_untrusted { "; name a private authority in `ca_file`" } else { "" };
     Error::new(kind, format!("{what} {origin}: {}{advice}", redactor.text(cause)))
 }

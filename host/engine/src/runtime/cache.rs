@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use bulkhead_policy::package::Package;
+use bulkhead_sys::locks;
 use bulkhead_sys::{files, paths, private, process};
 use sha2::{Digest, Sha256};
 use wasmtime::Engine;
@@ -97,7 +98,15 @@ fn load(engine: &Engine, entry: &Path) -> Result<Component> {
     ensure!(checksum.finalize() == recorded, "the entry is damaged");
     // SAFETY: `store` wrote these bytes, as the owner and the checksum show. No grant reaches the cache, and
     // entries are replaced by renaming, never changed in place.
-    Ok(unsafe { Component::deserialize_file(engine, entry) }?)
+    let component = unsafe {
+        // Windows lets nobody replace or remove a file that is mapped.
+        if cfg!(windows) {
+            Component::deserialize(engine, fs::read(entry)?)
+        } else {
+            Component::deserialize_file(engine, entry)
+        }
+    };
+    Ok(component?)
 }
 
 fn store(compiled: &[u8], entry: &Path, folder: &Path) -> Result<()> {
@@ -113,6 +122,6 @@ fn store(compiled: &[u8], entry: &Path, folder: &Path) -> Result<()> {
 
 fn lock(entry: &Path) -> io::Result<File> {
     let file = private::open_or_create(&entry.with_extension("lock"), OpenOptions::new().write(true))?;
-    files::lock_within(&file, LOCK_PATIENCE)?;
+    locks::lock_within(&file, LOCK_PATIENCE)?;
     Ok(file)
 }

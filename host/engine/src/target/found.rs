@@ -3,17 +3,18 @@
 use std::io::{self, BufRead, BufReader, Seek};
 use std::path::PathBuf;
 
-use bulkhead_sys::folder;
+use bulkhead_sys::folder::{self, Rights};
 use cap_std::fs::{File, Metadata, OpenOptions};
 use sha2::{Digest, Sha256};
 
-use super::{MissingFolders, Target, is_not_found, not_a_file};
+use super::{MissingFolders, Target, is_not_found, metadata_of, not_a_file};
 
 const CHUNK_BYTES: usize = 64 << 10;
 
 pub struct Found {
     pub kind: Kind,
     pub metadata: Metadata,
+    pub rights: Rights,
     pub is_read_only: bool,
 }
 
@@ -35,19 +36,19 @@ impl Target {
 
     pub fn find(&self) -> io::Result<Found> {
         let (folder, name) = self.open_parent(MissingFolders::Fail)?;
-        let metadata = folder.symlink_metadata(name)?;
+        let metadata = metadata_of(&folder, name)?;
         let kind = match () {
-            () if metadata.is_symlink() => Kind::Link(folder.read_link_contents(name)?),
+            () if metadata.is_symlink() => Kind::Link(folder::read_link(&folder, name)?),
             () if metadata.is_dir() => Kind::Folder,
             () if metadata.is_file() => {
                 let file = self.open_file(OpenOptions::new().read(true))?;
                 let metadata = file.metadata()?;
                 let is_read_only = folder::is_read_only(&folder, name, &metadata);
-                return Ok(Found { kind: Kind::File(file), metadata, is_read_only });
+                return Ok(Found { rights: Rights::of_open(&file)?, kind: Kind::File(file), metadata, is_read_only });
             }
             () => return Err(not_a_file()),
         };
-        Ok(Found { kind, metadata, is_read_only: false })
+        Ok(Found { kind, rights: Rights::of(&metadata), metadata, is_read_only: false })
     }
 }
 

@@ -4,22 +4,30 @@ use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
 use std::path::Path;
 
+use bulkhead_sys::files;
 use bulkhead_sys::folder::{self, Rights, identity, sync};
 use cap_fs_ext::OpenOptionsMaybeDirExt;
 use cap_std::fs::{Dir, File, Metadata, OpenOptions};
-use cap_tempfile::TempFile;
 
 use super::{Found, Kind, MissingFolders, Target, is_not_found};
 
 /// Nothing was changed, unless it is [`Self::Unsynced`].
 #[derive(Debug, thiserror::Error)]
 pub enum Fault {
+    #[error("another program has it open; close it in Word, or save under another name")]
+    InUse,
     #[error("someone else has just changed it")]
     Changed,
     #[error(transparent)]
-    Io(#[from] io::Error),
+    Io(io::Error),
     #[error("the change was made, and the disk has not confirmed it: {0}")]
     Unsynced(io::Error),
+}
+
+impl From<io::Error> for Fault {
+    fn from(error: io::Error) -> Self {
+        if files::is_in_use(&error) { Self::InUse } else { Self::Io(error) }
+    }
 }
 
 impl Target {
@@ -30,21 +38,19 @@ impl Target {
         fill: impl FnOnce(&mut File) -> io::Result<()>,
     ) -> Result<Metadata, Fault> {
         self.put(found, |folder, name| {
-            let mut staged = TempFile::new(folder)?;
-            fill(staged.as_file_mut())?;
-            staged.as_file().sync_all()?;
-            let metadata = staged.as_file().metadata()?;
-            staged.replace(name).map(|()| metadata)
+            folder::stage(folder, name, |file| {
+                fill(file).and_then(|()| files::sync(file)).and_then(|()| file.metadata())
+            })
         })
     }
 
     pub fn put_link(&self, found: Option<&Found>, to: &Path) -> Result<(), Fault> {
-        self.put(found, |folder, name| folder.symlink_contents(to, name))
+        self.put(found, |folder, name| folder::link(folder, to, name))
     }
 
     pub fn make_folder(&self, rights: Rights) -> Result<(), Fault> {
         let (folder, name) = self.open_parent(MissingFolders::Make)?;
-        folder.create_dir(name)?;
+        folder::create_folder(&folder, name)?;
         let made = self.open(OpenOptions::new().read(true).maybe_dir(true));
         made.and_then(|made| rights.give_to(&made)).and_then(|()| sync(&folder)).map_err(Fault::Unsynced)
     }
@@ -52,16 +58,16 @@ impl Target {
     pub fn remove(&self, found: &Found) -> Result<(), Fault> {
         let (folder, name) = self.open_parent(MissingFolders::Fail)?;
         if let Kind::Folder = found.kind {
-            folder.remove_dir(name)?;
+            folder::remove_folder(&folder, name)?;
         } else {
             let aside = spare_name();
-            folder.rename(name, &folder, &aside)?;
+            folder::rename(&folder, name, &aside)?;
             if !holds(&folder, &aside, &found.identity()) {
                 folder::rename_unless_taken(&folder, &aside, name)?;
-                _ = folder.remove_file(&aside);
+                _ = folder::remove_file(&folder, &aside);
                 return Err(Fault::Changed);
             }
-            folder.remove_file(&aside).map_err(Fault::Unsynced)?;
+            folder::remove_file(&folder, &aside).map_err(Fault::Unsynced)?;
         }
         sync(&folder).map_err(Fault::Unsynced)
     }
@@ -70,7 +76,9 @@ impl Target {
     pub fn append(&self, data: &[u8]) -> Result<(Metadata, Metadata), Fault> {
         let mut file = self.open_file(OpenOptions::new().append(true))?;
         let before = file.metadata()?;
-        file.write_all(data).and_then(|()| file.sync_data()).inspect_err(|_| _ = file.set_len(before.len()))?;
+        file.write_all(data)
+            .and_then(|()| files::sync(&file))
+            .inspect_err(|_| _ = files::truncate(&file, before.len()))?;
         Ok((before, file.metadata().map_err(Fault::Unsynced)?))
     }
 
@@ -80,7 +88,7 @@ impl Target {
             return Err(Fault::Changed);
         }
         file.set_len(length)?;
-        file.sync_data().and_then(|()| file.metadata()).map_err(Fault::Unsynced)
+        files::sync(&file).and_then(|()| file.metadata()).map_err(Fault::Unsynced)
     }
 
     fn put<T>(&self, found: Option<&Found>, stage: impl FnOnce(&Dir, &OsStr) -> io::Result<T>) -> Result<T, Fault> {
@@ -90,7 +98,7 @@ impl Target {
             Some(found) => swap(&folder, &staged, name, found),
             None => folder::rename_unless_taken(&folder, &staged, name).map(|()| true),
         };
-        _ = folder.remove_file(&staged);
+        _ = folder::remove_file(&folder, &staged);
         match placed {
             Ok(true) => sync(&folder).map(|()| made).map_err(Fault::Unsynced),
             Err(error) if !is_not_found(&error) && error.kind() != io::ErrorKind::AlreadyExists => Err(error.into()),
@@ -105,7 +113,7 @@ fn swap(folder: &Dir, staged: &OsStr, name: &OsStr, found: &Found) -> io::Result
     if !holds(folder, name, &old) {
         return Ok(false);
     } else if !folder::exchange(folder, staged, name)? {
-        return folder.rename(staged, folder, name).map(|()| true);
+        return folder::rename(folder, staged, name).map(|()| true);
     } else if holds(folder, staged, &old) {
         return Ok(true);
     }

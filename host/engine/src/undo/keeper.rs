@@ -138,7 +138,7 @@ impl Keeper<'_> {
 
     /// Nothing is kept, as undoing this could only open the file to others.
     pub fn make_private(&mut self, target: &Target, found: &Found) -> Result<(), Refused> {
-        let (file, rights) = (found.file()?, Rights::of(&found.metadata));
+        let (file, rights) = (found.file()?, found.rights);
         if rights.for_owner_only() == rights {
             return Ok(());
         }
@@ -146,7 +146,7 @@ impl Keeper<'_> {
     }
 
     pub fn set_executable(&mut self, target: &Target, found: &Found, executable: bool) -> Result<(), Refused> {
-        let (file, rights) = (found.file()?, Rights::of(&found.metadata));
+        let (file, rights) = (found.file()?, found.rights);
         if rights.with_executable(executable) == rights {
             return Ok(());
         }
@@ -206,7 +206,7 @@ impl Keeper<'_> {
     }
 
     fn keep(&mut self, target: &Target, Old { found, is_own }: Old) -> Result<Vec<Change>, Refused> {
-        let rights = Rights::of(&found.metadata);
+        let rights = found.rights;
         let (before, contents, bytes) = match &found.kind {
             Kind::File(file) => (Before::File { rights }, Some(file.try_clone()?.into_std()), found.metadata.len()),
             Kind::Link(to) => (Before::Link { to: paths::to_bytes(to).into() }, None, 0),

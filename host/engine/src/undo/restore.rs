@@ -86,8 +86,8 @@ impl<'a> Restorer<'a> {
                 keeper.make_folder(&target, *rights)?;
             }
             (Some((_, Before::Link { to })), kind, found) => match (paths::from_bytes(to), kind) {
-                (to, Some(Kind::Link(now))) if now == to => return Ok(Outcome::AsItWas),
-                (to, _) => keeper.put_link(&target, found.as_ref(), to)?,
+                (to, Some(Kind::Link(now))) if *now == to => return Ok(Outcome::AsItWas),
+                (to, _) => keeper.put_link(&target, found.as_ref(), &to)?,
             },
             (Some((change, Before::File { rights })), _, found) => {
                 let copy = File::open(self.home.undo().join(&change.plugin).join(&change.id));
@@ -98,7 +98,7 @@ impl<'a> Restorer<'a> {
                 let found = found.as_ref().context("it no longer exists")?;
                 let is_as_left = |(length, grown_to)| [length, grown_to].contains(&found.metadata.len());
                 ensure!(earlier.lengths.is_none_or(is_as_left), "it has changed since; undo the later calls first");
-                return earlier.put_file(&mut keeper, &target, Some(found), found.file()?, Rights::of(&found.metadata));
+                return earlier.put_file(&mut keeper, &target, Some(found), found.file()?, found.rights);
             }
         }
         Ok(Outcome::Restored)
@@ -129,8 +129,8 @@ impl<'a> Earlier<'a> {
         let rights = self.executable.map_or(rights, |executable| rights.with_executable(executable));
         let whole = source.metadata()?.len();
         let length = self.lengths.map_or(whole, |(length, _)| length);
-        if let Some(Found { kind: Kind::File(now), metadata, .. }) = found
-            && (Rights::of(metadata), metadata.len(), whole) == (rights, length, length)
+        if let Some(Found { kind: Kind::File(now), metadata, rights: present, .. }) = found
+            && (*present, metadata.len(), whole) == (rights, length, length)
             && sha256(now)? == sha256(source)?
         {
             return Ok(Outcome::AsItWas);

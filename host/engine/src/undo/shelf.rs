@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use bulkhead_policy::home::Home;
 use bulkhead_sys::files::{self, Stamp};
-use bulkhead_sys::{folder, paths, private};
+use bulkhead_sys::{folder, locks, paths, private};
 use jiff::{SignedDuration, Timestamp};
 use rusqlite::{Connection, OptionalExtension, Row, Transaction, TransactionBehavior, params};
 
@@ -131,7 +131,8 @@ impl Shelf {
         let mut edit = self.edit(false)?;
         edit.expire()?;
         edit.index.execute("DELETE FROM written WHERE time < ?", [ago(KEPT_FOR)])?;
-        for file in paths::entries(edit.folder).iter().filter(|file| !paths::name(file).starts_with(INDEX)) {
+        let is_copy = |name: &str| !name.starts_with(INDEX) && !locks::is_lock_file(name.as_ref());
+        for file in paths::entries(edit.folder).iter().filter(|file| is_copy(paths::name(file))) {
             let mut copy = edit.index.prepare_cached("SELECT 1 FROM changes WHERE id = ? AND rank != ?")?;
             if !copy.exists(params![paths::name(file), NOTE])? {
                 files::remove(file)?;
@@ -184,7 +185,7 @@ impl Shelf {
             time: Timestamp::from_microsecond(row.get("time")?)?,
             plugin: self.plugin.clone(),
             tool: row.get("tool")?,
-            path: paths::from_bytes(row.get_ref("path")?.as_blob()?).into(),
+            path: paths::from_bytes(row.get_ref("path")?.as_blob()?),
             before: serde_json::from_str(row.get_ref("before")?.as_str()?)?,
             bytes: row.get::<_, i64>("bytes")? as u64,
             is_own: row.get::<_, u8>("rank")? == OWN_COPY,

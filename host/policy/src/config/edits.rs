@@ -6,7 +6,7 @@ use std::time::Duration;
 use std::{fs, io};
 
 use bulkhead_signing::Digest;
-use bulkhead_sys::files;
+use bulkhead_sys::{files, locks};
 use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
 
@@ -36,7 +36,7 @@ pub fn notice(home: &Home, record: impl FnOnce(Edit) -> bool) {
     if is_accounted_for(home) {
         return;
     }
-    let Ok(_others_wait) = files::lock_folder_within(&home.seen(), LOCK_PATIENCE) else { return };
+    let Ok(_others_wait) = locks::lock_folder_within(&home.seen(), LOCK_PATIENCE) else { return };
     let (known, text) = (known(home), text(home));
     if known.text == digest(&text) {
         return;
@@ -58,7 +58,7 @@ pub fn notice(home: &Home, record: impl FnOnce(Edit) -> bool) {
 
 /// Has `write` replace the config with `text`, so that it is not taken for an edit by hand, and hides none.
 pub(super) fn by_command(home: &Home, text: &str, write: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
-    let _others_wait = files::lock_folder_within(&home.seen(), LOCK_PATIENCE);
+    let _others_wait = locks::lock_folder_within(&home.seen(), LOCK_PATIENCE);
     let was_accounted_for = is_accounted_for(home);
     write()?;
     if was_accounted_for {

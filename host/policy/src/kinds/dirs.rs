@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use bulkhead_manifest::{Access, Manifest};
 use bulkhead_sys::paths::real_path;
+use bulkhead_sys::whereabouts::Whereabouts;
 use serde::{Deserialize, Serialize};
 
 use super::{Change, Context, Finding, Grant, Reading, Request, Typed};
@@ -75,7 +76,7 @@ impl Dirs {
         let around = roots.iter().filter(|root| path.starts_with(&root.path));
         let root = around.max_by_key(|root| (root.path.as_os_str().len(), root.access == Access::Read))?;
         let mut sealed = self.sealed.iter().map(|sealed| real_path(sealed));
-        match sealed.find(|sealed| path.starts_with(sealed) && !root.path.starts_with(sealed)) {
+        match sealed.find(|sealed| Whereabouts::of(path).is_in(sealed) && !root.path.starts_with(sealed)) {
             Some(path) if root.access == Access::Write => Some(Root { path, access: Access::Read, is_cut: true }),
             _ => Some(root.clone()),
         }

@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use bulkhead_manifest::Manifest;
 use bulkhead_sys::kernel::Gap;
+use bulkhead_sys::paths::has_folder;
 use bulkhead_sys::search::{Search, is_executable};
 use serde::{Deserialize, Serialize};
 use toml_edit::Value;
@@ -81,7 +82,7 @@ impl Program {
 
     fn located(&self, home: &Home) -> Self {
         let paths = |paths: &[PathBuf]| List(paths.iter().map(|path| home.config_path(path)).collect());
-        let named = |name: &String| match name.contains('/') {
+        let named = |name: &String| match has_folder(name) {
             true => home.config_path(name.as_ref()).to_string_lossy().into(),
             false => name.clone(),
         };
@@ -123,7 +124,7 @@ impl Program {
 
 /// A program as a grant names it: by a path, or by a name alone.
 pub fn find(search: &Search, named: &str) -> Option<PathBuf> {
-    match named.contains('/') {
+    match has_folder(named) {
         true => Some(PathBuf::from(named)).filter(|path| is_executable(path)),
         false => search.find(named),
     }
@@ -245,7 +246,7 @@ impl Grant for Programs {
 
 /// A name is looked up now, as the server will not have this shell's `PATH`.
 fn compound_or_program(typed: &Typed) -> Result<Value> {
-    if typed.compound().is_some() || typed.0.contains('/') {
+    if typed.compound().is_some() || has_folder(typed.0) {
         return typed.compound_or_path();
     }
     Ok(Search::new(Vec::new()).find(typed.0).map_or(typed.text(), |path| path.to_string_lossy().as_ref().into()))

@@ -20,6 +20,7 @@ pub fn probe() -> Kernel {
         scopes_signals: has(SCOPE_SIGNALS),
         scopes_sockets: has(SCOPE_SOCKETS),
         supervises: may_read_descendants() && can_listen(),
+        has_seatbelt: false,
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::Write;
+#[cfg(unix)]
 use std::os::unix::fs::symlink;
 use std::process::{Command, Stdio};
 
@@ -154,6 +155,7 @@ fn a_clients_variable_moves_its_file() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_link_to_a_missing_file_stays_a_link() {
     let sandbox = Sandbox::new();
     for (client, link, file) in
@@ -184,6 +186,7 @@ fn half_an_emoji_stays_as_it_is() {
 }
 
 #[test]
+#[cfg(unix)]
 fn what_the_client_writes_meanwhile_is_kept() {
     let sandbox = Sandbox::new();
     let (file, newer) = (sandbox.path(".claude.json"), sandbox.write("newer", r#"{"saved": 2}"#));

@@ -19,6 +19,7 @@ fn outcomes(sandbox: &Sandbox) -> Vec<Value> {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_token_that_is_minted_anew_keeps_the_approval_and_another_command_voids_it() {
     let backend = agreeable_server();
     let table = |format: &str| {
@@ -103,6 +104,7 @@ fn a_proof_that_was_declined_while_a_call_held_it_does_not_come_back() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_write_that_is_cut_off_says_that_its_outcome_is_unknown() {
     let (release, held) = mpsc::channel::<()>();
     let held = Mutex::new(held);

@@ -10,7 +10,10 @@ use super::super::approvals::Setup;
 use super::super::assert_says;
 
 fn user(sandbox: &Sandbox) -> Value {
-    Run::of(sandbox.program("id").arg("-un")).ok().trim().into()
+    match cfg!(windows) {
+        true => std::env::var("USERNAME").unwrap().into(),
+        false => Run::of(sandbox.program("id").arg("-un")).ok().trim().into(),
+    }
 }
 
 #[test]
@@ -18,7 +21,7 @@ fn each_command_that_changes_what_may_happen_leaves_one_record() {
     let sandbox = Sandbox::new();
     sandbox.write("probe.wasm", TestPlugin::probe().signed_by(&PUBLISHER));
     let (publisher, approver) = (PUBLISHER.public().to_string(), SecretKey::generate().public().to_string());
-    let work = format!("dirs.work={}", sandbox.folder("work").display());
+    let work = format!("dirs.work={}", std::path::absolute(sandbox.folder("work")).unwrap().display());
     let commands: [(&[&str], &str, &str); 9] = [
         (&["trust", "add", "them", &publisher], "trust added", &publisher),
         (&["plugin", "install", "probe.wasm"], "install ok", "1.0.0"),
@@ -45,7 +48,7 @@ fn each_command_that_changes_what_may_happen_leaves_one_record() {
 #[test]
 fn a_start_is_recorded_with_its_flags() {
     let sandbox = TestPlugin::probe().sandbox("");
-    let flag = format!("probe.dirs.work={}", sandbox.folder("work").display());
+    let flag = format!("probe.dirs.work={}", std::path::absolute(sandbox.folder("work")).unwrap().display());
     sandbox.serve(&["--grant", &flag, "--grant", "probe.settings.label=PAYLOAD"]);
     let record = sandbox.last_record("start");
     assert_eq!([&record["details"][1], &record["user"]], [&json!(format!("--grant {flag}")), &user(&sandbox)]);

@@ -31,6 +31,7 @@ fn a_cut_log_stays_broken_with_or_without_its_head() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_log_that_follows_a_deleted_one_says_so() {
     let desk = Desk::new("");
     fs::remove_dir_all(desk.sandbox.home().join("audit")).unwrap();

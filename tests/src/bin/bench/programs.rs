@@ -49,6 +49,7 @@ pub fn start() -> Result<()> {
         let mut samples = [(); 3].map(|()| Vec::new());
         for _ in 0..ROUNDS {
             if is_first {
+                #[cfg(target_os = "linux")]
                 client.kill_children();
             }
             let (output, confined) = timed(|| client.call("program", run.clone()).ok());

@@ -1,14 +1,12 @@
 //! What was read and changed in some stretch of time, and how to get it back.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
 use anyhow::Result;
 use bulkhead_engine::audit::{Action, Ending, Entry, Event, Mishap, Omitted, Snapshot, Target, Touch};
 use bulkhead_engine::undo::{self, Choice};
 use bulkhead_policy::home::Home;
-use bulkhead_sys::terminal;
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -147,7 +145,7 @@ impl Summary {
     }
 
     fn print(&self, home: &Home) -> Result<()> {
-        let screen = Screen::of(terminal::open().ok().filter(|_| io::stdout().is_terminal()).as_ref());
+        let screen = Screen::of_stdout();
         let bounds = [("from", self.since), ("until", self.until)]
             .map(|(word, time)| time.map(|time| format!(" {word} {time:.0}")));
         let calls: Vec<_> = self.calls.iter().map(|(plugin, calls)| format!("{calls} of {plugin}")).collect();

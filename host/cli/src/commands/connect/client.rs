@@ -1,13 +1,17 @@
 //! Where each client keeps its servers, and how it spells them.
 
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use bulkhead_sys::search::Search;
 use clap::ValueEnum;
 
 /// Above every built-in's `wall_seconds`, so that Bulkhead ends a call and says why before the client gives up.
 const TOOL_TIMEOUT_SECONDS: u32 = 1200;
+
+/// Installed as a Windows package, Claude Desktop keeps its files here, and no longer reads the usual one.
+const PACKAGED_CLAUDE: &str = "Packages/Claude_pzs8sxrjxfjjc/LocalCache/Roaming/Claude";
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Client {
@@ -20,6 +24,35 @@ pub enum Client {
 }
 
 impl Client {
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::ClaudeCode => "Claude Code",
+            Self::ClaudeDesktop => "Claude Desktop",
+            Self::Codex => "Codex",
+            Self::Cursor => "Cursor",
+            Self::Vscode => "VS Code",
+            Self::Gemini => "Gemini CLI",
+        }
+    }
+
+    /// It has made its own folder, or has never been started and is found as a program.
+    pub fn is_installed(self) -> bool {
+        let (command, application) = match self {
+            Self::ClaudeCode => (Some("claude"), None),
+            Self::ClaudeDesktop => (None, Some("/Applications/Claude.app")),
+            Self::Codex => (Some("codex"), None),
+            Self::Cursor => (Some("cursor"), Some("/Applications/Cursor.app")),
+            Self::Vscode => (Some("code"), Some("/Applications/Visual Studio Code.app")),
+            Self::Gemini => (Some("gemini"), None),
+        };
+        // Claude Code's file lies in the user's home itself.
+        let is_set_up =
+            |file: PathBuf| file.exists() || !matches!(self, Self::ClaudeCode) && file.with_file_name("").is_dir();
+        self.file(false).is_ok_and(is_set_up)
+            || command.is_some_and(|command| Search::new(Vec::new()).find(command).is_some())
+            || application.is_some_and(|application| Path::new(application).is_dir())
+    }
+
     pub fn file(self, is_for_project: bool) -> Result<PathBuf> {
         if is_for_project {
             return Ok(env::current_dir()?.join(match self {
@@ -35,18 +68,22 @@ impl Client {
         let chosen = |variable: &str, usual: &str| {
             env::var_os(variable).filter(|path| !path.is_empty()).map_or_else(|| user.join(usual), PathBuf::from)
         };
-        let applications = match cfg!(target_os = "macos") {
-            true => user.join("Library/Application Support"),
-            false => chosen("XDG_CONFIG_HOME", ".config"),
+        let applications = match env::consts::OS {
+            "macos" => user.join("Library/Application Support"),
+            "windows" => chosen("APPDATA", "AppData/Roaming"),
+            _ => chosen("XDG_CONFIG_HOME", ".config"),
         };
-        Ok(match self {
+        let packaged =
+            Some(chosen("LOCALAPPDATA", "AppData/Local").join(PACKAGED_CLAUDE)).filter(|folder| folder.is_dir());
+        let file = match self {
             Self::ClaudeCode => chosen("CLAUDE_CONFIG_DIR", "").join(".claude.json"),
-            Self::ClaudeDesktop => applications.join("Claude/claude_desktop_config.json"),
+            Self::ClaudeDesktop => packaged.unwrap_or(applications.join("Claude")).join("claude_desktop_config.json"),
             Self::Codex => chosen("CODEX_HOME", ".codex").join("config.toml"),
             Self::Cursor => user.join(".cursor/mcp.json"),
             Self::Vscode => applications.join("Code/User/mcp.json"),
             Self::Gemini => chosen("GEMINI_CLI_HOME", "").join(".gemini/settings.json"),
-        })
+        };
+        Ok(file.components().collect())
     }
 
     pub fn servers_key(self) -> &'static str {

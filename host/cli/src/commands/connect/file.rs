@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use bulkhead_sys::files;
+use bulkhead_sys::{files, folder, locks, private};
 use tempfile::NamedTempFile;
 
 const MAX_ATTEMPTS: usize = 5;
@@ -17,7 +17,7 @@ pub fn rewrite(file: &Path, mut change: impl FnMut(&str) -> Result<String>) -> R
     let file = destination(&std::path::absolute(file)?)?;
     let folder = file.parent().context("it is not a file")?;
     // Only other runs of this command heed the lock.
-    let _lock = files::lock_folder(folder).with_context(|| format!("cannot use the folder {}", folder.display()))?;
+    let _lock = locks::lock_folder(folder).with_context(|| format!("cannot use the folder {}", folder.display()))?;
     for _ in 0..MAX_ATTEMPTS {
         let seen = read(&file)?;
         let text = seen.as_deref().unwrap_or_default();
@@ -28,7 +28,7 @@ pub fn rewrite(file: &Path, mut change: impl FnMut(&str) -> Result<String>) -> R
         });
         // Last, to leave the client the least time. It also excuses a file that was caught half written.
         if read(&file)? == seen {
-            draft?.map(|draft| draft.persist(&file)).transpose()?;
+            draft?.map(|draft| files::persist(draft, &file)).transpose()?;
             return Ok(());
         }
     }
@@ -66,9 +66,10 @@ fn read(file: &Path) -> io::Result<Option<String>> {
 fn draft(file: &Path, folder: &Path, text: &str) -> Result<NamedTempFile> {
     let present = fs::metadata(file).ok();
     ensure!(present.as_ref().is_none_or(fs::Metadata::is_file), "it is not a regular file");
-    let mut draft = NamedTempFile::new_in(folder)?;
+    let mut draft = private::temporary_file(folder)?;
     draft.write_all(text.as_bytes())?;
     if let Some(present) = present {
+        folder::copy_attributes(&fs::File::open(file)?, draft.as_file());
         draft.as_file().set_permissions(present.permissions())?;
     }
     draft.as_file().sync_all()?;

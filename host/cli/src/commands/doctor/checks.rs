@@ -18,7 +18,6 @@ use bulkhead_policy::key::Kind;
 use bulkhead_policy::kinds::{Health, Request};
 use bulkhead_policy::plugin::Plugin;
 use bulkhead_policy::text::shortened;
-use bulkhead_sys::kernel::Kernel;
 
 use super::Check;
 use crate::{bundled, mcp};
@@ -115,8 +114,18 @@ impl Checks {
                 }
             }
         }
-        if let Some(finding) = (Gaps { plugin, kernel: Kernel::current() }).diagnose() {
-            self.add(finding.health, &format!("{name} programs"), finding.message);
+        let subject = format!("{name} programs");
+        match (!plugin.manifest().programs.is_empty()).then(bulkhead_confine::kernel) {
+            Some(Ok(kernel)) => Gaps { plugin, kernel }
+                .diagnose()
+                .into_iter()
+                .for_each(|finding| self.add(finding.health, &subject, finding.message)),
+            // Its other tools may be all that is wanted.
+            Some(Err(refusal)) if plugin.grants.programs.all().is_empty() => {
+                self.add(Health::Warning, &subject, refusal)
+            }
+            Some(Err(refusal)) => self.add(Health::Failed, &subject, refusal),
+            None => {}
         }
         if self.0[start..].iter().all(|check| check.status != Health::Failed) {
             self.own_check(pipeline, name).await;

@@ -5,8 +5,13 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
+use bulkhead_sys::paths::has_folder;
+use bulkhead_sys::search::with_suffix;
 use cargo_metadata::Message;
 
+const NPM: &str = if cfg!(windows) { "npm.cmd" } else { "npm" };
+const PYTHON: &str = if cfg!(windows) { "python" } else { "python3" };
+const VENV: &str = if cfg!(windows) { ".venv/Scripts" } else { ".venv/bin" };
 const RUST_TARGET: &str = "wasm32-unknown-unknown";
 const COMPONENT: &str = "build/component.wasm";
 
@@ -23,14 +28,18 @@ pub fn build(folder: &Path) -> Result<Built> {
     }
     fs::create_dir_all(folder.join("build"))?;
     if has("package.json") {
-        run(folder, "npm", "install --no-audit --no-fund --loglevel=error")?;
-        run(folder, "npm", "run --silent build")?;
+        run(folder, NPM, "install --no-audit --no-fund --loglevel=error")?;
+        run(folder, NPM, "run --silent build")?;
     } else if has("requirements.txt") {
-        if !has(".venv/bin/pip") {
-            run(folder, "python3", "-m venv .venv")?;
+        if !has(&with_suffix(&format!("{VENV}/pip"))) {
+            run(folder, PYTHON, "-m venv .venv")?;
         }
-        run(folder, ".venv/bin/pip", "install --quiet --disable-pip-version-check -r requirements.txt")?;
-        run(folder, ".venv/bin/componentize-py", &format!("-d wit -w plugin componentize plugin -o {COMPONENT}"))?;
+        run(folder, &format!("{VENV}/pip"), "install --quiet --disable-pip-version-check -r requirements.txt")?;
+        run(
+            folder,
+            &format!("{VENV}/componentize-py"),
+            &format!("-d wit -w plugin componentize plugin -o {COMPONENT}"),
+        )?;
     } else {
         bail!(
             "{} has no Cargo.toml, package.json or requirements.txt; build it yourself, and pass --component FILE",
@@ -57,7 +66,7 @@ fn rust(folder: &Path) -> Result<Built> {
 /// Returns what the program printed. Its stderr is the user's.
 fn run(folder: &Path, program: &str, arguments: &str) -> Result<Vec<u8>> {
     log::info!("running {program} {arguments}");
-    let mut command = Command::new(if program.contains('/') { folder.join(program) } else { program.into() });
+    let mut command = Command::new(if has_folder(program) { folder.join(program) } else { program.into() });
     command.args(arguments.split(' ')).current_dir(folder).stdin(Stdio::null()).stderr(Stdio::inherit());
     let output =
         command.output().with_context(|| format!("cannot start {program}; install it, and put it on your PATH"))?;

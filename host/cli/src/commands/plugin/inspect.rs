@@ -1,3 +1,5 @@
+mod page;
+
 use std::collections::BTreeMap;
 use std::process::ExitCode;
 
@@ -19,8 +21,9 @@ use serde_json::Value;
 use super::summary;
 use crate::bundled;
 use crate::commands::output;
+use crate::commands::screen::Screen;
 
-/// Show what a plugin offers, what it asks for, what it was granted and what it lacks
+/// Show what a plugin can read, change, reach and run, what else it asks for, and its tools
 #[derive(Args)]
 pub struct Inspect {
     plugin: String,
@@ -99,7 +102,7 @@ impl Inspect {
         let report = Report::new(&plugin, holds, &config, why_not_served(&self.plugin, &catalog, &config)?);
         match self.json {
             true => output::json(&report),
-            false => summary::identity(&plugin.package, &config).and_then(|()| report.print()),
+            false => page::lines(&report, &plugin, Screen::of_stdout().columns).iter().try_for_each(output::line),
         }?;
         Ok(ExitCode::SUCCESS)
     }
@@ -145,57 +148,6 @@ impl<'a> Report<'a> {
             notes: summary::notes(manifest),
         }
     }
-
-    fn print(self) -> Result<()> {
-        let limits: Vec<String> = self.limits.iter().map(|(key, limit)| format!("{key}={limit}")).collect();
-        output::line(format!("Limits:    {}", limits.join(" ")))?;
-        if !self.approval.is_empty() {
-            output::line(format!("Approval:  {}", self.approval.join(", ")))?;
-        }
-        if let Some(reason) = &self.not_served {
-            output::line(format!("Not served: {reason}"))?;
-        }
-        self.notes.iter().try_for_each(output::line)?;
-        self.print_holds()?;
-        let requests = self.requests.iter().map(|request| {
-            let granted = match (&request.granted[..], self.held.iter().any(|held| held.key == request.key)) {
-                ([], true) => "on hold".into(),
-                ([], false) => "nothing".into(),
-                (granted, _) => granted.join(", "),
-            };
-            [request.key.to_string(), request.requested.clone(), granted, request.missing.clone().unwrap_or("-".into())]
-        });
-        section(["KEY", "REQUESTED", "GRANTED", "MISSING"], requests)?;
-        let rights = self
-            .requests
-            .iter()
-            .flat_map(|request| request.rights.iter().map(|right| [request.key.to_string(), right.clone()]));
-        section(["KEY", "ALLOWS"], rights)?;
-        let settings = self.settings.into_iter().map(|setting| {
-            [
-                setting.key.to_string(),
-                setting.value.map_or("-".into(), Value::to_string),
-                output::first_sentence(setting.description),
-            ]
-        });
-        section(["SETTING", "VALUE", ""], settings)?;
-        let tools = self.tools.into_iter().map(|tool| match tool.withheld {
-            Some(reason) => [tool.name, format!("Not offered: {reason}")],
-            None => [tool.name, output::first_sentence(tool.description)],
-        });
-        section(["TOOL", ""], tools)
-    }
-
-    fn print_holds(&self) -> Result<()> {
-        let Some(Held { lift, fault, .. }) = self.held.first() else { return Ok(()) };
-        let rows = self.held.iter().flat_map(|held| {
-            let new = if held.new.is_empty() { vec!["-".into()] } else { held.new.clone() };
-            new.into_iter().map(|new| [held.key.to_string(), new])
-        });
-        section(["ON HOLD", "NEW IN THIS VERSION"], rows)?;
-        fault.iter().try_for_each(|fault| output::line(format!("Everything is on hold: {fault}")))?;
-        output::line(format!("To lift the hold, with the config as it is, run: {lift}"))
-    }
 }
 
 /// As it would be beside the configured plugins.
@@ -204,13 +156,4 @@ fn why_not_served(name: &str, catalog: &Catalog, config: &Config) -> Result<Opti
     let run = Run { selected, environment: Environment::of_process(), ..Run::default() };
     let mut failures = served::decide(config, &run, catalog, &catalog.home)?.failures.into_iter();
     Ok(failures.find(|failure| failure.plugin == name).map(|failure| failure.reason))
-}
-
-fn section<const N: usize>(heading: [&str; N], rows: impl Iterator<Item = [String; N]>) -> Result<()> {
-    let mut rows = rows.peekable();
-    if rows.peek().is_some() {
-        output::line("")?;
-        output::table([heading.map(String::from)].into_iter().chain(rows))?;
-    }
-    Ok(())
 }

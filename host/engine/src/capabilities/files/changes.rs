@@ -60,19 +60,16 @@ impl Files<'_> {
                 Some(Found { kind: Kind::File(_), .. }) => (found, true),
                 _ => (source.as_ref(), false),
             };
-            let model = old.map(|old| old.file().map(|file| (file, Rights::of(&old.metadata)))).transpose()?;
+            let model = old.map(|old| old.file().map(|file| (file, old.rights))).transpose()?;
             keeper.put_file(target, found, Some(&sha256), |file| {
                 if let Some((model, rights)) = model {
-                    let usual = Rights::of(&file.metadata()?);
+                    let usual = Rights::of_open(file)?;
                     folder::copy_attributes(model, file);
                     let own = if is_kept { rights } else { usual };
-                    source
-                        .as_ref()
-                        .map_or(own, |source| own.as_private_as(Rights::of(&source.metadata)))
-                        .give_to(file)?;
+                    source.as_ref().map_or(own, |source| own.as_private_as(source.rights)).give_to(file)?;
                 }
                 if is_private {
-                    Rights::of(&file.metadata()?).for_owner_only().give_to(file)?;
+                    Rights::of_open(file)?.for_owner_only().give_to(file)?;
                 }
                 file.write_all(data)
             })
@@ -169,6 +166,8 @@ impl Files<'_> {
                 )
             }
             Refused::Fault(Fault::Io(error)) => explain(path, error),
+            // A conflict would have the plugin offer to overwrite it.
+            Refused::Fault(Fault::InUse) => Error::new(ErrorKind::Failed, left),
             Refused::Fault(Fault::Changed) => Error::new(ErrorKind::Conflict, format!("{left}; try again")),
             Refused::Fault(unsynced) => Error::new(ErrorKind::Failed, format!("{path}: {unsynced}")),
         }

@@ -1,14 +1,12 @@
 //! Locks on files, which last until the call ends.
 
-use std::fs::{File, TryLockError};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use bulkhead_sys::folder;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::explain;
-use crate::target::Target;
+use crate::target::{Lock, Target};
 use crate::wit::{Error, ErrorKind};
 
 const MAX_LOCKS: usize = 16;
@@ -16,7 +14,7 @@ const MAX_LOCKS: usize = 16;
 const MAX_LOCKS_OF_PLUGIN: usize = 128;
 const RETRY: Duration = Duration::from_millis(5);
 
-pub type Held = (Target, File, OwnedSemaphorePermit);
+pub type Held = (Lock, OwnedSemaphorePermit);
 
 /// The locks that all of a plugin's calls can hold together.
 pub struct Locks(Arc<Semaphore>);
@@ -35,7 +33,7 @@ impl Locks {
         target: Target,
         wait_milliseconds: u64,
     ) -> Result<(), Error> {
-        if held.iter().any(|(held, file, _)| held.path() == target.path() && is_current(file, &target)) {
+        if held.iter().any(|(lock, _)| lock.covers(&target)) {
             return Ok(());
         }
         if held.len() == MAX_LOCKS {
@@ -45,28 +43,21 @@ impl Locks {
             let message = format!("a plugin's calls can hold at most {MAX_LOCKS_OF_PLUGIN} locks together; try again");
             Error::new(ErrorKind::LimitExceeded, message)
         })?;
-        let mut file = target.open_to_lock().map_err(|error| explain(path, error))?;
         let start = Instant::now();
         loop {
-            match file.try_lock() {
-                Ok(()) if is_current(&file, &target) => break,
-                Ok(()) => file = target.open_to_lock().map_err(|error| explain(path, error))?,
-                Err(TryLockError::Error(error)) => return Err(explain(path, error)),
-                Err(TryLockError::WouldBlock) if start.elapsed() >= Duration::from_millis(wait_milliseconds) => {
+            match target.try_lock().map_err(|error| explain(path, error))? {
+                Some(lock) => {
+                    held.push((lock, permit));
+                    return Ok(());
+                }
+                None if start.elapsed() < Duration::from_millis(wait_milliseconds) => tokio::time::sleep(RETRY).await,
+                None => {
                     return Err(Error::new(
                         ErrorKind::Conflict,
                         format!("another call is working on {path}; try again"),
                     ));
                 }
-                Err(TryLockError::WouldBlock) => tokio::time::sleep(RETRY).await,
             }
         }
-        held.push((target, file, permit));
-        Ok(())
     }
-}
-
-/// A lock on a file that has been replaced since keeps nobody out.
-fn is_current(locked: &File, target: &Target) -> bool {
-    target.open_to_lock().is_ok_and(|now| folder::is_same_file(&now, locked))
 }

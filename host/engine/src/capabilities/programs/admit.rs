@@ -97,6 +97,7 @@ fn checked_plan(
     note: Option<String>,
     copy: Option<&AskedCopy>,
 ) -> Result<Admitted, Error> {
+    super::kernel()?;
     let plugin = call.granted()?;
     let first = asked.first().filter(|first| !first.piped && asked.len() <= MAX_STEPS).ok_or_else(|| {
         Error::new(ErrorKind::InvalidArgument, format!("a job has 1 to {MAX_STEPS} steps, and the first is not piped"))

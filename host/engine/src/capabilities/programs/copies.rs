@@ -18,6 +18,7 @@ use crate::wit::{Error, ErrorKind};
 
 impl Host for Programs<'_> {
     async fn inspect(&mut self, slot: String) -> Result<Repository, Error> {
+        super::kernel()?;
         let (supervisor, original) = (Supervisor::get(), Original::of(self.call, &slot)?);
         if !original.folder.join(".git").exists() {
             let message = format!("{} is not a git repository, or not the top of one", original.folder.display());

@@ -10,9 +10,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::sync::Arc;
 
+use bulkhead_confine::escort::{self, Provisions};
 use bulkhead_confine::network::Refused;
 use bulkhead_confine::record::{End, Status};
-use bulkhead_confine::supervisor::{self, Provisions};
 use bulkhead_policy::advisor::Advisor;
 use bulkhead_policy::catalog::Catalog;
 use bulkhead_policy::config::AuditConfig;
@@ -141,7 +141,7 @@ async fn secret_variables(orders: &[Order]) -> Result<BTreeMap<(String, String),
     Ok(variables)
 }
 
-impl supervisor::Escort for Escort {
+impl escort::Escort for Escort {
     type Services = Vec<AbortOnDropHandle<()>>;
 
     async fn provide(&self, step: usize) -> io::Result<(Provisions, Self::Services)> {
