@@ -150,10 +150,10 @@ run_tests() {
   fi
 }
 
-# lint_for RUST_TARGET ZIG_TARGET
+# lint_for RUST_TARGET ZIG_TARGET ZIG_ARCHIVER
 lint_for() {
   add_component "rust-std-$1" "rust-std-$1" "$1"
-  TARGET_CC="$root/.ci/cross-cc $2" TARGET_AR="zig ar" \
+  TARGET_CC="$root/.ci/cross-cc $2" TARGET_AR="zig $3" \
     cargo clippy --locked --workspace --all-targets --target "$1" -- -D warnings
 }
 
@@ -176,8 +176,8 @@ lint() {
   cargo fmt --manifest-path fuzz/Cargo.toml --check
   rustfmt --edition 2024 --check plugins/templates/rust/*/*.rs
   cargo clippy --locked --workspace --all-targets -- -D warnings
-  lint_for aarch64-apple-darwin aarch64-macos
-  lint_for x86_64-pc-windows-msvc x86_64-windows-gnu
+  lint_for aarch64-apple-darwin aarch64-macos ar
+  lint_for x86_64-pc-windows-msvc x86_64-windows-gnu lib
   cargo clippy --locked "${components[@]}" --target "$wasm" -- -D warnings
   cargo clippy --locked --manifest-path fuzz/Cargo.toml --no-default-features -- -D warnings
   # As for the tests, so that the two share a build.

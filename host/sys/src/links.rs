@@ -22,7 +22,7 @@ impl Trail {
     pub fn of(path: &Path) -> Self {
         let mut trail = Self::default();
         trail.walk(path);
-        trail.as_on_disk()
+        trail.respelled()
     }
 
     /// Nothing, unless there is a link on the way from `folder` on.
@@ -37,7 +37,7 @@ impl Trail {
     }
 
     /// Other systems spell a real path as the disk does. Where programs run, one may have just made a link.
-    fn as_on_disk(self) -> Self {
+    fn respelled(self) -> Self {
         let real = cfg!(not(target_os = "linux")).then(|| real_path(&self.end));
         let end = real.filter(|real| cfg!(windows) || folded(real) == folded(&self.end)).unwrap_or(self.end);
         Self { end, ..self }

@@ -84,6 +84,7 @@ fn a_program_that_has_been_let_run_reaches_only_what_its_plan_names() {
     for words in [&format!("may not connect to 127.0.0.1:{}", port(&closed)), "other.invalid"] {
         assert_says(output["stderr"].as_str().unwrap(), words);
     }
+    mac.sandbox.init_approver();
     assert_says(&Run::of(&mut mac.command("doctor")).ok(), "enforced by Seatbelt");
 }
 

@@ -33,7 +33,8 @@ mod linux {
 
         let (read, write) = (AccessFs::ReadFile | AccessFs::ReadDir, AccessFs::from_write(ABI::V4));
         let mut rules = Ruleset::default().handle_access(AccessFs::from_all(ABI::V4))?;
-        if !own_name.ends_with("-leaks-ports") {
+        let guards_ports = !own_name.ends_with("-leaks-ports");
+        if guards_ports {
             rules = rules.handle_access(AccessNet::ConnectTcp)?;
         }
         let mut rules = rules.create()?.add_rules(path_beneath_rules(["/dev/null"], read | write))?;
@@ -48,7 +49,9 @@ mod linux {
             if let Some(key) = quoted("(subpath (param").filter(|_| !rights.is_empty()) {
                 rules =
                     rules.add_rules(path_beneath_rules([parameters.get(key).context("no such parameter")?], rights))?;
-            } else if let Some((_, port)) = quoted("(remote tcp").and_then(|place| place.split_once(':')) {
+            } else if let Some((_, port)) =
+                quoted("(remote tcp").filter(|_| guards_ports).and_then(|place| place.split_once(':'))
+            {
                 rules = rules.add_rule(NetPort::new(port.parse()?, AccessNet::ConnectTcp))?;
             }
         }

@@ -47,7 +47,7 @@ pub(crate) fn pass() -> Result<(), String> {
         hold().map_err(|fault| {
             format!(
                 "Seatbelt, which confines programs on macOS, has failed its check, so no program runs: {fault:#}. \
-                 It cannot work inside another sandbox, so have your client start Bulkhead outside its own"
+                 If your client starts Bulkhead in a sandbox of its own, turn that off"
             )
         })?;
         IS_PASSED.store(true, Ordering::Relaxed);
