@@ -15,6 +15,7 @@ use std::time::{Instant, SystemTime};
 use anyhow::Result;
 use bulkhead_manifest::Manifest;
 use bulkhead_signing::{SecretKey, package};
+use bulkhead_sys::paths;
 use tempfile::TempDir;
 
 use crate::admin::{Admin, Installation, Replacing};
@@ -117,7 +118,7 @@ struct Server {
 impl User {
     fn new() -> Self {
         let guard = tempfile::tempdir().unwrap();
-        let root = guard.path().canonicalize().unwrap();
+        let root = paths::canonical(guard.path()).unwrap();
         ["a/inner", "b"].iter().for_each(|folder| fs::create_dir_all(root.join(folder)).unwrap());
         let user = Self { catalog: Catalog::new(Home::at(root.join("home")), BUILD.clone()), root, _guard: guard };
         user.admin().edit(|_, editor| editor.set(&["trust", "acme"], PUBLISHER.public().to_string().into())).unwrap();
@@ -130,7 +131,7 @@ impl User {
 
     /// `ROOT` stands for the user's folder.
     fn spell(&self, text: &str) -> String {
-        text.replace("ROOT", self.root.to_str().unwrap())
+        text.replace("ROOT", &paths::with_slashes(&self.root))
     }
 
     fn try_grant(&self, plugin: &str, assignments: &[&str]) -> Result<()> {

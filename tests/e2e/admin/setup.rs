@@ -33,7 +33,7 @@ fn after_its_questions_the_chosen_client_can_open_the_file_that_it_suggests() {
         ("Found Gemini CLI. Connect it?", "no"),
     ];
     let shown = Run::on_terminal(setup(&sandbox, &[]), &dialogue).ok();
-    assert_says(&shown, "Start Cursor anew, and try:");
+    assert_says(&shown, "Restart Cursor, and try:");
     assert_says(&shown.replace('\n', ""), &format!("Contracts{}Lease.docx, make its", std::path::MAIN_SEPARATOR));
     assert!(!sandbox.path("Our Contarcts").exists() && !sandbox.path(".gemini/settings.json").exists());
     assert_eq!(sandbox.cache_entries().len(), 1);
@@ -49,7 +49,7 @@ fn flags_answer_every_question_and_a_second_run_only_adds() {
     let sandbox = Sandbox::new();
     sandbox.write(".claude.json", r#"{"theme": "dark"}"#);
     let shown = Run::of(&mut setup(&sandbox, &["--yes"])).ok();
-    assert_says(&shown, "Put one of your Word documents in that folder first.\nStart Claude Code");
+    assert_says(&shown, "Put one of your Word documents in that folder first.\nRestart Claude Code");
     assert!(sandbox.path("Bulkhead").is_dir() && entry(&sandbox, ".claude.json").is_object());
 
     for _ in 0..2 {
@@ -82,7 +82,7 @@ fn a_client_whose_file_is_broken_keeps_it_and_the_others_are_connected() {
     let broken = sandbox.write(".cursor/mcp.json", "{ broken");
     let shown = Run::of(&mut setup(&sandbox, &["--yes", "--client", "cursor", "--client", "gemini"]))
         .fails_with("was left as it is");
-    assert_says(&shown, "Start Gemini CLI anew");
+    assert_says(&shown, "Restart Gemini CLI");
     assert_eq!(fs::read_to_string(broken).unwrap(), "{ broken");
 }
 

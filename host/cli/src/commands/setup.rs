@@ -64,7 +64,7 @@ impl Setup {
             output::line(format!("Put one of your {} in that folder first.", STARTER.files))?;
         }
         output::line(format!(
-            "Start {} anew, and try:",
+            "Restart {}, and try:",
             if connected.is_empty() { "your client".into() } else { connected.join(" or ") }
         ))?;
         let file = file.unwrap_or(folder.join(format!("NAME{}", STARTER.suffix)));

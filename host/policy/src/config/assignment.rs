@@ -82,7 +82,8 @@ mod tests {
 
     #[test]
     fn the_log_gets_no_value_that_could_be_a_secret() {
-        let shown = ["dirs.work=/work", "endpoints.api=https://api.example", "settings.write=true", "tools.deny=save"];
+        let folder = if cfg!(windows) { r"dirs.work=C:\work" } else { "dirs.work=/work" };
+        let shown = [folder, "endpoints.api=https://api.example", "settings.write=true", "tools.deny=save"];
         for assignment in shown.into_iter().chain(["programs.git.path=/bin/git", "limits.undo_mb=5", "dirs.work"]) {
             assert_eq!(loggable(assignment), assignment);
         }

@@ -48,6 +48,11 @@ impl Typed<'_> {
     }
 
     pub fn compound_or_path(&self) -> Result<Value> {
+        let has_escapes = self.0.starts_with(['{', '[']) && self.0.contains('"') && self.0.contains('\\');
+        ensure!(
+            self.compound().is_some() || !has_escapes,
+            "put a path with backslashes in single quotes, or write it with /"
+        );
         self.compound().map_or_else(|| self.path(), Ok)
     }
 }

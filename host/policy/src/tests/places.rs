@@ -1,6 +1,7 @@
 use std::fs;
 
 use bulkhead_manifest::Access;
+use bulkhead_sys::paths::with_slashes;
 
 use super::User;
 use crate::denial::Denial;
@@ -16,7 +17,7 @@ fn with_places<T>(user: &User, ask: impl FnOnce(Places) -> T) -> T {
 fn locate(user: &User, slot: &str, path: &str, access: Access) -> Result<String, Denial> {
     let place =
         with_places(user, |places| places.locate(slot, &user.spell(path), access, Intent::File, LastLink::Follow))?;
-    Ok(place.path.strip_prefix(&user.root).unwrap().display().to_string())
+    Ok(with_slashes(place.path.strip_prefix(&user.root).unwrap()))
 }
 
 #[test]
@@ -63,6 +64,7 @@ fn a_credential_stays_out_of_reach_after_its_grant_has_gone() {
 }
 
 #[test]
+#[cfg(not(target_os = "macos"))]
 fn a_name_in_another_unicode_form_is_found_unless_that_is_ambiguous() {
     let user = User::new();
     user.grant("own", &["dirs.work=ROOT/a"]);
@@ -70,4 +72,23 @@ fn a_name_in_another_unicode_form_is_found_unless_that_is_ambiguous() {
     assert_eq!(locate(&user, "work", "\u{e9}\u{e9}.txt", Access::Read).unwrap(), "a/e\u{301}e\u{301}.txt");
     fs::write(user.root.join("a/\u{e9}e\u{301}.txt"), "").unwrap();
     assert!(locate(&user, "work", "\u{e9}\u{e9}.txt", Access::Read).unwrap_err().to_string().contains("Unicode form"));
+}
+
+#[test]
+fn a_credential_stays_out_of_reach_under_a_second_name() {
+    let user = User::new();
+    fs::write(user.root.join("b/token.txt"), "secret").unwrap();
+    fs::hard_link(user.root.join("b/token.txt"), user.root.join("a/notes.txt")).unwrap();
+    user.grant(
+        "own",
+        &["dirs.work=ROOT/a", "endpoints.api=https://granted.example", "endpoints.api.bearer.file=ROOT/b/token.txt"],
+    );
+    assert!(matches!(locate(&user, "work", "notes.txt", Access::Read), Err(Denial::Forbidden(_))));
+}
+
+#[test]
+fn backslashes_in_double_quotes_are_named_as_the_fault() {
+    let grant = [r#"dirs.work={ path = "C:\Users", read_only = true }"#.into()];
+    let refusal = User::new().admin().grant("own", &grant).err().unwrap().to_string();
+    assert!(refusal.contains("single quotes"), "{refusal}");
 }

@@ -106,5 +106,9 @@ fn context(pending: &Pending, saved: &Redline) -> (String, String) {
         paragraph.outermost(Tag::Run).filter(is_live).flat_map(Element::children).map(plain_text).collect::<String>()
     };
     let (lead, trail) = (text_in(0..texts[0].span().start), text_in(last.span().end..usize::MAX));
-    around(&[&*lead, &trail].concat(), lead.len()..lead.len(), CONTEXT)
+    let (before, after) = around(&[&*lead, &trail].concat(), lead.len()..lead.len(), CONTEXT);
+    // A person reads this, so it is cut between words.
+    let cut_before = before.split_once(' ').filter(|_| before != lead).map(|(_, words)| format!("…{words}"));
+    let cut_after = after.rsplit_once(' ').filter(|_| after != trail).map(|(words, _)| format!("{words}…"));
+    (cut_before.unwrap_or(before), cut_after.unwrap_or(after))
 }
