@@ -24,7 +24,7 @@ fn after_its_questions_the_chosen_client_can_open_the_file_that_it_suggests() {
     sandbox.write("Our Contracts/Lease.docx", Docx::of(&["The rent is due."]).bytes());
     sandbox.write("Our Contracts/~$Lease.docx", "Word's own");
     sandbox.folder(".cursor");
-    sandbox.folder(".gemini");
+    sandbox.write(&format!("bin/gemini{}", std::env::consts::EXE_SUFFIX), "");
     let dialogue = [
         (FOLDER_QUESTION, "Our Contarcts"),
         ("does not exist. Make it?", "n"),

@@ -1,10 +1,10 @@
 //! Where each client keeps its servers, and how it spells them.
 
 use std::env;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
-use bulkhead_sys::search::Search;
+use bulkhead_sys::search::with_suffix;
 use clap::ValueEnum;
 
 /// Above every built-in's `wall_seconds`, so that Bulkhead ends a call and says why before the client gives up.
@@ -35,22 +35,22 @@ impl Client {
         }
     }
 
-    /// It has made its own folder, or has never been started and is found as a program.
+    /// It has made its own folder, or has never been started and is on the user's `PATH`.
     pub fn is_installed(self) -> bool {
-        let (command, application) = match self {
-            Self::ClaudeCode => (Some("claude"), None),
-            Self::ClaudeDesktop => (None, Some("/Applications/Claude.app")),
-            Self::Codex => (Some("codex"), None),
-            Self::Cursor => (Some("cursor"), Some("/Applications/Cursor.app")),
-            Self::Vscode => (Some("code"), Some("/Applications/Visual Studio Code.app")),
-            Self::Gemini => (Some("gemini"), None),
+        let command = match self {
+            Self::ClaudeCode => Some("claude"),
+            Self::ClaudeDesktop => None,
+            Self::Codex => Some("codex"),
+            Self::Cursor => Some("cursor"),
+            Self::Vscode => Some("code"),
+            Self::Gemini => Some("gemini"),
         };
+        let path = env::var_os("PATH").unwrap_or_default();
+        let is_on_path = |command| env::split_paths(&path).any(|folder| folder.join(with_suffix(command)).is_file());
         // Claude Code's file lies in the user's home itself.
         let is_set_up =
             |file: PathBuf| file.exists() || !matches!(self, Self::ClaudeCode) && file.with_file_name("").is_dir();
-        self.file(false).is_ok_and(is_set_up)
-            || command.is_some_and(|command| Search::new(Vec::new()).find(command).is_some())
-            || application.is_some_and(|application| Path::new(application).is_dir())
+        self.file(false).is_ok_and(is_set_up) || command.is_some_and(is_on_path)
     }
 
     pub fn file(self, is_for_project: bool) -> Result<PathBuf> {
