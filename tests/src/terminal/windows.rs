@@ -43,11 +43,13 @@ pub fn converse(command: Command, mut answer: impl FnMut(&[u8]) -> Option<String
         match parts.recv_timeout(QUIET) {
             Ok(part) => drawn.extend(part),
             Err(_) if code != RUNNING => break,
-            // SAFETY: the handle is open.
-            Err(_) => _ = unsafe { GetExitCodeProcess(child.as_raw_handle(), &mut code) },
-        }
-        if let Some(answer) = answer(&text_of(&drawn)) {
-            keys.write_all(format!("{answer}\r").as_bytes()).unwrap();
+            Err(_) => {
+                // SAFETY: the handle is open.
+                unsafe { GetExitCodeProcess(child.as_raw_handle(), &mut code) };
+                if let Some(answer) = answer(&text_of(&drawn)) {
+                    keys.write_all(format!("{answer}\r").as_bytes()).unwrap();
+                }
+            }
         }
     }
     // SAFETY: it is closed once, which ends a child that still runs.
