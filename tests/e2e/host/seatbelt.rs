@@ -92,9 +92,9 @@ fn a_program_that_has_been_let_run_reaches_only_what_its_plan_names() {
 #[ignore = "slow group seatbelt: needs macOS or Linux 6.7"]
 fn what_a_program_leaves_running_ends_with_it() {
     let mac = Mac::new("", &["1".into()]);
-    let output = mac
-        .run("(trap 'echo ended > end.txt; exit' TERM; : > began; sleep 100 & wait) & until [ -e began ]; do :; done")
-        .ok();
+    // It waits for no child, whose end could come before its own signal.
+    let stays = "trap 'echo ended > end.txt; exit' TERM; : > began; while :; do :; done";
+    let output = mac.run(&format!("({stays}) & until [ -e began ]; do :; done")).ok();
     assert_eq!(output["exit"], "exited with code 0", "{output}");
     assert_eq!(fs::read_to_string(mac.sandbox.path("work/end.txt")).unwrap(), "ended\n");
 }
