@@ -83,7 +83,9 @@ impl Manifest {
 
     fn check_tool(&self, tool: &Tool) -> Result<(), String> {
         if tool.description.trim().is_empty() {
-            return Err("it needs a description; in Rust, a doc comment on its argument type".into());
+            return Err(
+                "it needs a description: a docstring in Python, or in Rust a doc comment on its argument type".into()
+            );
         }
         if tool.read_only && tool.destructive {
             return Err("it cannot be both read-only and destructive".into());

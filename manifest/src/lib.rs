@@ -1,6 +1,7 @@
 //! What a plugin declares about itself. The SDK writes a [`Manifest`], the signature covers it, and
 //! the host answers every listing from it without compiling anything.
 
+mod authored;
 mod capabilities;
 mod check;
 mod databases;
@@ -19,6 +20,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+pub use authored::Derived;
 pub use capabilities::{Access, DirSlot, EndpointSlot, Method, Route};
 pub use check::{ManifestError, is_name};
 pub use databases::DatabaseSlot;

@@ -2,13 +2,12 @@
 //! signature. The signature covers a digest of each, so a manifest can be trusted without reading
 //! megabytes of code.
 
-use std::borrow::Cow;
 use std::ops::Range;
 
 use wasm_encoder::{ComponentSection, CustomSection};
 use wasmparser::BinaryReader;
 
-use crate::{Digest, PublicKey, SecretKey};
+use crate::{Contents, Digest, PublicKey, SecretKey};
 
 pub const FORMAT_VERSION: u8 = 1;
 
@@ -49,7 +48,7 @@ pub fn sign(component: &[u8], manifest: &[u8], key: &SecretKey) -> Result<Vec<u8
 
 /// A package from a trusted publisher, with an authentic manifest.
 pub struct Verified {
-    bytes: Cow<'static, [u8]>,
+    contents: Contents,
     code_end: usize,
     manifest: Range<usize>,
     publisher: PublicKey,
@@ -62,8 +61,9 @@ pub struct Verified {
 pub struct Code<'a>(&'a [u8]);
 
 impl Verified {
-    pub fn new(bytes: Cow<'static, [u8]>, is_trusted: impl FnOnce(&PublicKey) -> bool) -> Result<Self, PackageError> {
-        let Layout { manifest: Some(manifest), signature: Some(signature) } = Layout::of(&bytes)? else {
+    pub fn new(contents: Contents, is_trusted: impl FnOnce(&PublicKey) -> bool) -> Result<Self, PackageError> {
+        let bytes = contents.bytes();
+        let Layout { manifest: Some(manifest), signature: Some(signature) } = Layout::of(bytes)? else {
             return Err(PackageError::Unsigned);
         };
         let damaged = PackageError::Altered("signature");
@@ -94,7 +94,14 @@ impl Verified {
         if !is_trusted(&publisher) {
             return Err(PackageError::Untrusted(publisher));
         }
-        Ok(Self { bytes, code_end: manifest.start, manifest: manifest.data, publisher, code_digest, manifest_digest })
+        Ok(Self {
+            contents,
+            code_end: manifest.start,
+            manifest: manifest.data,
+            publisher,
+            code_digest,
+            manifest_digest,
+        })
     }
 
     pub fn publisher(&self) -> PublicKey {
@@ -102,17 +109,19 @@ impl Verified {
     }
 
     pub fn bytes(&self) -> &[u8] {
-        &self.bytes
+        self.contents.bytes()
     }
 
     pub fn manifest(&self) -> &[u8] {
-        &self.bytes[self.manifest.clone()]
+        &self.bytes()[self.manifest.clone()]
     }
 
     /// Checks the code against the signature. This reads all of it.
     pub fn code(&self) -> Result<Code<'_>, PackageError> {
-        let code = &self.bytes[..self.code_end];
-        if Digest::of(code) == self.code_digest { Ok(Code(code)) } else { Err(PackageError::Altered("code")) }
+        match self.contents.digest_of_first(self.code_end) == self.code_digest {
+            true => Ok(Code(&self.bytes()[..self.code_end])),
+            false => Err(PackageError::Altered("code")),
+        }
     }
 
     pub fn code_digest(&self) -> Digest {

@@ -50,7 +50,7 @@ pub(crate) struct Call {
     /// Images for its result.
     pub attached: Vec<Media>,
     pub budget: Budget,
-    memory: Arc<Claim>,
+    pub memory: Arc<Claim>,
     handed_over_bytes: AtomicU64,
     sessions: Arc<Sessions>,
     own_sessions: Vec<(String, Arc<Session>)>,

@@ -1,6 +1,7 @@
 //! What a plugin can ask of the host. Each module has one capability's functions, and is handed the call and its own
 //! state. Whether something is granted is for policy to say.
 
+mod by_name;
 mod call;
 mod files;
 mod http;
@@ -46,39 +47,52 @@ impl Capabilities {
     pub fn new(call: Call, log: Log, kept: Arc<Kept>) -> Self {
         Self { call, log, kept, files: Default::default(), programs: Default::default() }
     }
+
+    /// A plugin that calls the host again has its own copy of what it was given before.
+    fn entered(&mut self) -> &mut Self {
+        self.call.release_handed_over();
+        self
+    }
+
+    fn context(&mut self) -> call::Context<'_> {
+        let Self { call, log, kept, .. } = self.entered();
+        call::Context { call, log, remembered: &kept.remembered }
+    }
+
+    fn files(&mut self) -> files::Files<'_> {
+        let Self { call, files, kept, .. } = self.entered();
+        files::Files { call, usage: files, locks: &kept.locks, shelved: &kept.shelved }
+    }
+
+    fn store(&mut self) -> store::Store<'_> {
+        let Self { call, kept, .. } = self.entered();
+        store::Store { call, database: &kept.store }
+    }
+
+    pub fn http(&mut self) -> http::Http<'_> {
+        http::Http(&mut self.entered().call)
+    }
+
+    fn sql(&mut self) -> sql::Sql<'_> {
+        sql::Sql(&mut self.entered().call)
+    }
+
+    fn programs(&mut self) -> programs::Programs<'_> {
+        let Self { call, programs, .. } = self.entered();
+        programs::Programs { call, usage: programs }
+    }
 }
 
 pub fn link<T: AsMut<Capabilities> + Send + 'static>(linker: &mut Linker<T>) -> wasmtime::Result<()> {
     wit::types::add_to_linker::<_, HasSelf<Capabilities>>(linker, T::as_mut)?;
-    wit::call::add_to_linker::<_, call::Context>(linker, |state| {
-        let Capabilities { call, log, kept, .. } = entered(state);
-        call::Context { call, log, remembered: &kept.remembered }
-    })?;
-    wit::files::add_to_linker::<_, files::Files>(linker, |state| {
-        let Capabilities { call, files, kept, .. } = entered(state);
-        files::Files { call, usage: files, locks: &kept.locks, shelved: &kept.shelved }
-    })?;
-    wit::store::add_to_linker::<_, store::Store>(linker, |state| {
-        let Capabilities { call, kept, .. } = entered(state);
-        store::Store { call, database: &kept.store }
-    })?;
-    wit::http::add_to_linker::<_, http::Http>(linker, |state| http::Http(&mut entered(state).call))?;
-    wit::sql::add_to_linker::<_, sql::Sql>(linker, |state| sql::Sql(&mut entered(state).call))?;
-    wit::programs::add_to_linker::<_, programs::Programs>(linker, programs_of)?;
-    wit::copies::add_to_linker::<_, programs::Programs>(linker, programs_of)?;
-    wit::jobs::add_to_linker::<_, programs::Programs>(linker, programs_of)
-}
-
-fn programs_of(state: &mut impl AsMut<Capabilities>) -> programs::Programs<'_> {
-    let Capabilities { call, programs, .. } = entered(state);
-    programs::Programs { call, usage: programs }
-}
-
-/// A plugin that calls the host again has its own copy of what it was given before.
-fn entered(state: &mut impl AsMut<Capabilities>) -> &mut Capabilities {
-    let capabilities = state.as_mut();
-    capabilities.call.release_handed_over();
-    capabilities
+    wit::call::add_to_linker::<_, call::Context>(linker, |state| state.as_mut().context())?;
+    wit::files::add_to_linker::<_, files::Files>(linker, |state| state.as_mut().files())?;
+    wit::store::add_to_linker::<_, store::Store>(linker, |state| state.as_mut().store())?;
+    wit::http::add_to_linker::<_, http::Http>(linker, |state| state.as_mut().http())?;
+    wit::sql::add_to_linker::<_, sql::Sql>(linker, |state| state.as_mut().sql())?;
+    wit::programs::add_to_linker::<_, programs::Programs>(linker, |state| state.as_mut().programs())?;
+    wit::copies::add_to_linker::<_, programs::Programs>(linker, |state| state.as_mut().programs())?;
+    wit::jobs::add_to_linker::<_, programs::Programs>(linker, |state| state.as_mut().programs())
 }
 
 impl wit::types::Host for Capabilities {}

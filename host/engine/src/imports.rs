@@ -25,20 +25,42 @@ pub fn check(component: &[u8], manifest: &Manifest) -> Result<()> {
     Ok(())
 }
 
+/// The interfaces of the contract that a plugin with this manifest may import.
+pub fn allowed(manifest: &Manifest) -> impl Iterator<Item = &'static str> + use<> {
+    interfaces(manifest).into_iter().filter_map(|(name, _, is_declared)| is_declared.then_some(name))
+}
+
+pub fn in_full(interface: &str) -> String {
+    format!("bulkhead:plugin/{interface}@{}.{}.0", WIT_VERSION.0, WIT_VERSION.1)
+}
+
+/// Each with the table of the manifest that declares it, and whether this one does.
+fn interfaces(manifest: &Manifest) -> [(&'static str, &'static str, bool); 8] {
+    let has_programs = !manifest.programs.is_empty();
+    [
+        ("call", "", true),
+        ("store", "", true),
+        ("files", "dirs", !manifest.dirs.is_empty()),
+        ("http", "endpoints", !manifest.endpoints.is_empty()),
+        ("sql", "databases", !manifest.databases.is_empty()),
+        ("programs", "programs", has_programs),
+        ("jobs", "programs", has_programs),
+        ("copies", "programs", has_programs),
+    ]
+}
+
 fn check_import(import: &str, manifest: &Manifest) -> Result<()> {
-    const LINKED_WASI: [&str; 6] = ["cli", "clocks", "filesystem", "io", "random", "sockets"];
+    const LINKED_WASI: [&str; 7] = ["cli", "clocks", "filesystem", "http", "io", "random", "sockets"];
 
     let (name, version) = import.split_once('@').unwrap_or((import, ""));
     let (package, interface) = name.split_once('/').unwrap_or((name, ""));
     if package.strip_prefix("wasi:").is_some_and(|wasi| LINKED_WASI.contains(&wasi)) && version.starts_with("0.2.") {
         return Ok(());
     }
-    let (table, is_declared) = match (package, interface) {
-        ("bulkhead:plugin", "types" | "call" | "store") => ("", true),
-        ("bulkhead:plugin", "sql") => ("databases", !manifest.databases.is_empty()),
-        ("bulkhead:plugin", "files") => ("dirs", !manifest.dirs.is_empty()),
-        ("bulkhead:plugin", "http") => ("endpoints", !manifest.endpoints.is_empty()),
-        ("bulkhead:plugin", "programs" | "jobs" | "copies") => ("programs", !manifest.programs.is_empty()),
+    let known = interfaces(manifest).into_iter().find(|(known, ..)| *known == interface);
+    let (table, is_declared) = match (package, known) {
+        ("bulkhead:plugin", Some((_, table, is_declared))) => (table, is_declared),
+        ("bulkhead:plugin", None) if interface == "types" => ("", true),
         _ => bail!("it imports `{import}`, which this host does not provide; build it without that import"),
     };
     let (major, minor) = WIT_VERSION;

@@ -21,7 +21,10 @@ pub mod registry;
 mod runtime;
 mod target;
 pub mod undo;
+pub mod watched_log;
 pub mod wit;
 
 pub use capabilities::programs::{Escort, logins};
 pub use runtime::code::{check_fit, compile_ahead};
+pub use runtime::native::Native;
+pub use runtime::preload;

@@ -6,33 +6,37 @@ use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll};
 
+use bulkhead_policy::plugin::Plugin;
 use bulkhead_policy::text::shortened;
 use tokio::io::AsyncWrite;
 use tokio_util::bytes::Bytes;
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamResult};
 
+use crate::watched_log;
 use crate::wit::call::Level;
 
 const MAX_BYTES_PER_CALL: usize = 64 << 10;
 const MAX_LINE_BYTES: usize = 4096;
 /// What a line costs besides its text, so that empty lines use up the allowance too.
 const LINE_OVERHEAD_BYTES: usize = 32;
+/// Runtimes that are written in Rust print these after the line that says what went wrong.
+const AFTERWORDS: [&str; 3] = ["note: run with `RUST_BACKTRACE", "thread '", "Python function threw an unexpected"];
 
 #[derive(Clone)]
 pub struct Log(Arc<Mutex<Lines>>);
 
-#[derive(Default)]
 struct Lines {
-    plugin: String,
+    plugin: Arc<Plugin>,
     spent_bytes: usize,
     unfinished: Vec<u8>,
     last_words: Option<String>,
 }
 
 impl Log {
-    pub fn new(plugin: &str) -> Self {
-        Self(Arc::new(Mutex::new(Lines { plugin: plugin.into(), ..Lines::default() })))
+    pub fn new(plugin: &Arc<Plugin>) -> Self {
+        let lines = Lines { plugin: plugin.clone(), spent_bytes: 0, unfinished: Vec::new(), last_words: None };
+        Self(Arc::new(Mutex::new(lines)))
     }
 
     pub fn write(&self, level: Level, message: &str) {
@@ -70,17 +74,19 @@ impl Lines {
     fn finish_line(&mut self) {
         let line = std::mem::take(&mut self.unfinished);
         if !line.trim_ascii().is_empty() {
-            self.emit(log::Level::Info, "", String::from_utf8_lossy(&line).trim_end(), true);
+            let line = String::from_utf8_lossy(&line);
+            self.emit(log::Level::Info, "", line.trim_end(), !AFTERWORDS.iter().any(|words| line.starts_with(words)));
         }
     }
 
     fn emit(&mut self, level: log::Level, label: &str, message: &str, may_explain_crash: bool) {
         let message = shortened(message, MAX_LINE_BYTES);
         if self.spent_bytes <= MAX_BYTES_PER_CALL {
-            log::log!(level, "{}: {label}{message}", self.plugin);
+            log::log!(level, "{}: {label}{message}", self.plugin.name());
+            watched_log::write(&self.plugin, &format!("{label}{message}"));
             self.spent_bytes += message.len() + LINE_OVERHEAD_BYTES;
             if self.spent_bytes > MAX_BYTES_PER_CALL {
-                log::warn!("{}: the rest of this call's output is dropped", self.plugin);
+                log::warn!("{}: the rest of this call's output is dropped", self.plugin.name());
             }
         }
         if may_explain_crash {

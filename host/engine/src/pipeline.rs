@@ -23,7 +23,9 @@ use crate::call::ledger::{self, Ledger};
 use crate::call::{Call, Request, Subject};
 use crate::refusal::Refusal;
 use crate::registry::{Registry, Snapshot};
-use crate::runtime::{Residents, Runner};
+use crate::runtime::native::Native;
+use crate::runtime::{Residents, Runner, export};
+use crate::watched_log;
 use crate::wit::ErrorKind;
 use crate::wit::handler::Finding;
 pub use tool::ToolResult;
@@ -43,6 +45,7 @@ pub struct Pipeline {
     pub registry: Arc<Registry>,
     residents: Arc<Residents>,
     expects_calls: Arc<AtomicBool>,
+    native: Option<Arc<dyn Native>>,
 }
 
 /// One kind of request.
@@ -85,7 +88,12 @@ enum Attempt<W: Work> {
 
 impl Pipeline {
     pub fn new(registry: Registry) -> Self {
-        Self { registry: registry.into(), residents: Arc::default(), expects_calls: Arc::default() }
+        Self { registry: registry.into(), residents: Arc::default(), expects_calls: Arc::default(), native: None }
+    }
+
+    /// For an author's test, whose own process stands in for the code of the one plugin that is served.
+    pub fn with_native(registry: Registry, native: Arc<dyn Native>) -> Self {
+        Self { native: Some(native), ..Self::new(registry) }
     }
 
     /// Asks a plugin to test its own setup and backend.
@@ -126,13 +134,14 @@ impl Pipeline {
         let subject =
             Subject { event: W::EVENT, name: route.name.clone(), tool: (W::EVENT == Event::Call).then_some(index) };
         let (registry, under_way, (reply, attempt)) = (self.registry.clone(), CALLS.token(), oneshot::channel());
+        let native = self.native.clone();
         tokio::task::spawn_blocking(move || {
             let settled = match is_still_served(&registry, &resident.plugin) {
                 Ok(false) => return drop(reply.send(Attempt::Stale(work, request))),
                 settled => settled,
             };
             let entry = subject.audit_entry(Some(resident.plugin.name()), &request, "");
-            let (ledger, mut runner) = (Arc::new(Ledger::new(registry.witness(entry))), Runner::new(resident));
+            let (ledger, mut runner) = (Arc::new(Ledger::new(registry.witness(entry))), Runner::new(resident, native));
             let mut outcome = settled.and_then(|_| registry.audit_is_ready()).and_then(|()| {
                 let call = runner.new_call(registry.clone(), request, subject, ledger.clone());
                 call.check()?;
@@ -147,11 +156,14 @@ impl Pipeline {
             let summary = ledger.witness.summary(word);
             if let Err(refusal) = &mut outcome {
                 ledger::add_changes(refusal, &summary.targets);
+                let name = summary.name.as_deref().unwrap_or("check");
+                watched_log::write(&runner.resident.plugin, &format!("{name} ended with {word}: {refusal}"));
             }
             let microseconds = Some(started.elapsed().as_micros() as u64);
             ledger.witness.record(Entry { reference, microseconds, ..summary });
             drop((under_way, turn));
             _ = reply.send(Attempt::Ran(outcome));
+            runner.get_ready_for_next();
         });
         attempt.await.unwrap_or_else(|_| Attempt::Ran(Err(host_failure())))
     }
@@ -208,6 +220,6 @@ impl Work for Check {
     }
 
     fn run(self, _: usize, runner: &mut Runner, call: Call) -> Result<Vec<Finding>, Refusal> {
-        Ok(runner.run(call, async |store, guest| guest.call_check(store).await)?.1)
+        Ok(runner.run(call, export::Check {})?.1)
     }
 }

@@ -33,5 +33,6 @@ pub fn erase(catalog: &Catalog, plugin: &str) -> Result<()> {
     }
     // The cache knows code by its digest alone, so earlier versions are found by belonging to nobody.
     let others: Vec<_> = catalog.names().iter().flat_map(|name| catalog.describe(name)).collect();
-    cache::keep_only(others.iter().map(|other| &*other.package), &home.code_cache()).context("cannot erase its code")
+    cache::keep_only(others.iter().map(|other| &other.package.verified), &home.code_cache())
+        .context("cannot erase its code")
 }

@@ -3,8 +3,14 @@
 pub mod cache;
 mod clock;
 pub mod code;
+pub mod export;
+mod functions;
+pub mod native;
+mod pool;
+pub mod preload;
 mod resident;
 mod state;
+mod wasi_http;
 
 use std::sync::Arc;
 
@@ -17,7 +23,8 @@ use crate::memory::Claim;
 use crate::refusal::{Code, Refusal};
 use crate::registry::Registry;
 use crate::wit::Exports;
-use crate::wit::handler::Guest;
+use export::Export;
+use native::Native;
 pub use resident::{Resident, Residents};
 use state::{Instance, State};
 
@@ -25,14 +32,21 @@ use state::{Instance, State};
 /// capability can wait for the disk without stalling anything else.
 pub struct Runner {
     pub resident: Arc<Resident>,
-    /// It is torn down with the runner, which is dropped once the caller has the answer.
+    /// It is torn down once the caller has the answer.
     spent: Option<Store<State>>,
     memory: Arc<Claim>,
+    native: Option<Arc<dyn Native>>,
+}
+
+struct Ran<T> {
+    call: Call,
+    outcome: wasmtime::Result<T>,
+    last_words: Option<String>,
 }
 
 impl Runner {
-    pub fn new(resident: Arc<Resident>) -> Self {
-        Self { memory: Claim::new(resident.memory.clone()).into(), resident, spent: None }
+    pub fn new(resident: Arc<Resident>, native: Option<Arc<dyn Native>>) -> Self {
+        Self { memory: Claim::new(resident.memory.clone()).into(), resident, spent: None, native }
     }
 
     pub fn new_call(&self, registry: Arc<Registry>, request: Request, subject: Subject, ledger: Arc<Ledger>) -> Call {
@@ -40,40 +54,50 @@ impl Runner {
         Call::new(registry, plugin.clone(), sessions.clone(), self.memory.clone(), request, subject, ledger)
     }
 
+    /// For when the caller has the answer.
+    pub fn get_ready_for_next(self) {
+        if let Some(spent) = self.spent {
+            self.resident.replace(spent);
+        }
+    }
+
     /// Calls one of the plugin's exports, and gives the call back with what that returned.
-    pub fn run<T>(
-        &mut self,
-        mut call: Call,
-        export: impl AsyncFnOnce(&mut Store<State>, &Guest) -> wasmtime::Result<T>,
-    ) -> Result<(Call, T), Refusal> {
+    pub fn run<E: Export>(&mut self, call: Call, export: E) -> Result<(Call, E::Returned), Refusal> {
+        let Ran { mut call, outcome, last_words } = match &self.native {
+            Some(native) => native::run(&**native, call, self.resident.kept.clone(), &export),
+            None => self.run_component(call, &export)?,
+        };
+        let returned = outcome.map_err(|error| explain(self.resident.plugin.name(), &error, last_words))?;
+        call.erase_collected();
+        Ok((call, returned))
+    }
+
+    fn run_component<E: Export>(&mut self, mut call: Call, export: &E) -> Result<Ran<E::Returned>, Refusal> {
         let resident = &self.resident;
         let linked = resident.linked()?;
         let _ticking = clock::keep_time();
         call.restart_clocks();
         call.check()?;
         let interrupted = call.interrupted();
-        let (mut store, mut exports) = match resident.shared.lock().unwrap().take() {
+        let (mut store, mut exports) = match resident.ready_instance() {
             Some(Instance { store, exports }) => (store, Some(exports)),
             None => (State::new_store(linked.engine(), &resident.plugin), None::<Exports>),
         };
-        State::begin(&mut store, call, resident.kept.clone());
+        State::begin(&mut store, call, resident.kept.clone())?;
         let outcome = wait_for(interrupted, async {
             let exports = match &mut exports {
                 Some(exports) => exports,
                 fresh => fresh.insert(linked.instantiate_async(&mut store).await?),
             };
-            export(&mut store, exports.bulkhead_plugin_handler()).await
+            export.call(&mut store, exports.bulkhead_plugin_handler()).await
         });
 
-        let (mut call, last_words) = store.data_mut().end();
-        if outcome.is_ok() {
-            call.erase_collected();
-        }
+        let (call, last_words) = store.data_mut().end();
         match exports.filter(|_| outcome.is_ok() && resident.plugin.manifest().instance == Instancing::Shared) {
-            Some(exports) => *resident.shared.lock().unwrap() = Some(Instance { store, exports }),
+            Some(exports) => *resident.next.lock().unwrap() = Some(Instance { store, exports }),
             None => self.spent = Some(store),
         }
-        outcome.map(|returned| (call, returned)).map_err(|error| explain(resident.plugin.name(), &error, last_words))
+        Ok(Ran { call, outcome, last_words })
     }
 }
 

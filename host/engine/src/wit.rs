@@ -16,6 +16,7 @@ mod bindings {
             "bulkhead:plugin/call.give-preview": async | trappable,
             "bulkhead:plugin/files.lock": async,
             "bulkhead:plugin/http.send": async | trappable,
+            "bulkhead:plugin/http.send-to": async | trappable,
             "bulkhead:plugin/programs.run": async | trappable,
             "bulkhead:plugin/jobs.start": async | trappable,
             "bulkhead:plugin/jobs.start-with-report": async | trappable,
@@ -25,6 +26,7 @@ mod bindings {
             "bulkhead:plugin/copies.start": async | trappable,
         },
         exports: { default: async },
+        additional_derives: [serde::Serialize, serde::Deserialize],
     });
 }
 

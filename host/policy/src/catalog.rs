@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use bulkhead_signing::PublicKey;
 use bulkhead_signing::package::PackageError;
+use bulkhead_signing::{Contents, PublicKey};
 use bulkhead_sys::files::Stamp;
 use bulkhead_sys::paths;
 
@@ -88,7 +88,7 @@ impl Catalog {
     }
 
     /// A package that is not installed, if it is whole, authentic and from a trusted publisher.
-    pub fn open(&self, bytes: Vec<u8>, config: &Config) -> Result<Package> {
+    pub fn open(&self, bytes: Contents, config: &Config) -> Result<Package> {
         self.verify(bytes, |key| self.is_trusted(key, config))
     }
 
@@ -116,7 +116,7 @@ impl Catalog {
         Ok(Installed { package, holds })
     }
 
-    fn verify(&self, bytes: Vec<u8>, is_trusted: impl FnOnce(&PublicKey) -> bool) -> Result<Package> {
+    fn verify(&self, bytes: Contents, is_trusted: impl FnOnce(&PublicKey) -> bool) -> Result<Package> {
         Package::verify(bytes, &self.build, is_trusted).map_err(|error| match error.downcast_ref() {
             Some(PackageError::Untrusted(key)) => {
                 let command = self.home.command(&format!("trust add NAME {key}"));

@@ -119,7 +119,7 @@ impl Holds {
     }
 
     /// The held keys that this manifest has.
-    pub(crate) fn of(&self, manifest: &Manifest) -> BTreeSet<Key> {
+    pub fn of(&self, manifest: &Manifest) -> BTreeSet<Key> {
         match self.keys.is_empty() {
             true => BTreeSet::new(),
             false => grants::keys(manifest).into_iter().filter(|key| self.keys.contains(key)).collect(),

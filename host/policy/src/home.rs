@@ -33,7 +33,7 @@ impl Home {
         Ok(Self { is_chosen: chosen.is_some(), other_config, ..Self::at(root) })
     }
 
-    pub(crate) fn at(root: PathBuf) -> Self {
+    pub fn at(root: PathBuf) -> Self {
         Self { root, is_chosen: false, other_config: None, token_file: None, clients_slot: None }
     }
 
@@ -127,6 +127,11 @@ impl Home {
 
     pub fn undo(&self) -> PathBuf {
         self.root.join("undo")
+    }
+
+    /// Exists while `bulkhead plugin dev` shows the plugin's log.
+    pub fn watched_log(&self, plugin: &str) -> PathBuf {
+        self.root.join("dev").join(format!("{plugin}.log"))
     }
 
     /// The home, and Bulkhead's own files outside it.

@@ -1,14 +1,13 @@
 //! A package whose manifest is authentic.
 
-use std::borrow::Cow;
 use std::fs;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Result, anyhow, ensure};
 use bulkhead_manifest::{JsonObject, Manifest};
-use bulkhead_signing::PublicKey;
 use bulkhead_signing::package::Verified;
+use bulkhead_signing::{Contents, PublicKey};
 
 use crate::schema::Schema;
 
@@ -59,7 +58,11 @@ impl Published {
 
 impl Package {
     /// Verifies all of it.
-    pub fn verify(bytes: Vec<u8>, build: &Build, is_trusted: impl FnOnce(&PublicKey) -> bool) -> Result<Self> {
+    pub fn verify(
+        bytes: impl Into<Contents>,
+        build: &Build,
+        is_trusted: impl FnOnce(&PublicKey) -> bool,
+    ) -> Result<Self> {
         let verified = Verified::new(bytes.into(), is_trusted)?;
         let manifest = Manifest::from_json(verified.manifest())?;
         (build.check_imports)(verified.code()?.bytes(), &manifest)?;
@@ -72,7 +75,7 @@ impl Package {
     /// Verifies all but the code, which is verified when it is compiled. The build has checked the manifest and
     /// rewritten the schemas, so no start pays for that again.
     pub(crate) fn built_in(built_in: &BuiltIn, build: &Build) -> Result<Self> {
-        let verified = Verified::new(Cow::Borrowed(built_in.package), |key| *key == build.key)?;
+        let verified = Verified::new(built_in.package.into(), |key| *key == build.key)?;
         let published = built_in.published_schemas.iter().map(|text| LazyPublished(text, OnceLock::new())).collect();
         let manifest = serde_json::from_slice(verified.manifest())?;
         Ok(Self { is_built_in: true, is_from_build: true, manifest, verified, published })
@@ -101,11 +104,12 @@ impl Package {
     }
 }
 
-pub fn read_file(file: &Path) -> Result<Vec<u8>> {
-    let entry = fs::metadata(file)?;
-    ensure!(entry.is_file(), "it is not a file");
-    check_size(entry.len())?;
-    Ok(fs::read(file)?)
+pub fn read_file(file: &Path) -> Result<Contents> {
+    ensure!(fs::metadata(file)?.is_file(), "it is not a file");
+    let opened = fs::File::open(file)?;
+    let length = opened.metadata()?.len();
+    check_size(length)?;
+    Ok(Contents::read(opened, length.try_into()?)?)
 }
 
 pub fn check_size(bytes: u64) -> Result<()> {

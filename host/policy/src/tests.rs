@@ -143,7 +143,7 @@ impl User {
     }
 
     fn try_install(&self, manifest: &Manifest) -> Result<Option<String>> {
-        let package = self.catalog.open(signed(manifest, &PUBLISHER), &self.catalog.config()?)?;
+        let package = self.catalog.open(signed(manifest, &PUBLISHER).into(), &self.catalog.config()?)?;
         let installation =
             self.admin().prepare_install(package, Replacing { newer_version: true, ..Replacing::default() })?;
         self.admin().install(&installation)?;

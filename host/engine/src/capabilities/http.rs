@@ -15,6 +15,8 @@ use crate::wit::{Error, ErrorKind};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_REDIRECTS: usize = 5;
+/// An HTTP library sets these for the connection that it thinks it has.
+const LIBRARY_HEADERS: [&str; 5] = ["accept-encoding", "connection", "content-length", "host", "transfer-encoding"];
 
 pub struct Http<'a>(pub &'a mut Call);
 
@@ -34,6 +36,33 @@ impl Host for Http<'_> {
     async fn send(&mut self, slot: String, request: Request) -> wasmtime::Result<Result<Response, Error>> {
         Ok(send(self.0, &slot, request).await?)
     }
+
+    async fn send_to(&mut self, origin: String, mut request: Request) -> wasmtime::Result<Result<Response, Error>> {
+        let Request { method, target, headers, .. } = &mut request;
+        headers.retain(|(name, _)| !LIBRARY_HEADERS.iter().any(|own| own.eq_ignore_ascii_case(name)));
+        let addressed = self
+            .0
+            .may_use_network()
+            .and_then(|()| self.0.granted())
+            .and_then(|plugin| Ok(plugin.grants.endpoints.addressed(method, &origin, target, &plugin.advisor)?));
+        match addressed {
+            Ok((slot, target)) => Ok(self.send(slot, Request { target, ..request }).await?.map(reframed)),
+            Err(error) => {
+                self.0.witness().refusal("http", &error, || vec![refused_target("", None, method, target)]);
+                Ok(Err(error))
+            }
+        }
+    }
+}
+
+/// A library holds a body to its headers, and redaction may have changed its length.
+fn reframed(mut response: Response) -> Response {
+    response.headers.retain(|(name, _)| name != "transfer-encoding");
+    let stated = response.headers.iter_mut().find(|(name, _)| name == "content-length");
+    if let Some((_, length)) = stated.filter(|_| !response.body.is_empty()) {
+        *length = response.body.len().to_string();
+    }
+    response
 }
 
 async fn admit(call: &mut Call, slot: &str, request: Request) -> Result<(Checked, Arc<Session>), Error> {

@@ -1,12 +1,12 @@
 use bulkhead_manifest::JsonObject;
 use serde_json::Value;
 
-use super::{Pipeline, Refused, Route, Work, size};
+use super::{Pipeline, Refused, Route, Work, remarks, size};
 use crate::audit::Event;
 use crate::call::{Call, Request};
 use crate::refusal::Refusal;
 use crate::registry::Snapshot;
-use crate::runtime::Runner;
+use crate::runtime::{Runner, export};
 use crate::wit::ErrorKind;
 use crate::wit::handler::Message;
 
@@ -45,9 +45,8 @@ impl Work for GetPrompt {
         let (name, arguments) =
             (call.plugin.manifest().prompts[index].name.clone(), Value::Object(self.arguments).to_string());
         size::admit_arguments(&call, &arguments)?;
-        let (call, messages) =
-            runner.run(call, async |store, guest| guest.call_get_prompt(store, &name, &arguments).await)?;
-        let messages = messages?;
+        let (call, messages) = runner.run(call, export::GetPrompt { name: &name, arguments: &arguments })?;
+        let messages = messages.map_err(|error| remarks::add_to_error(error, &call.remarks))?;
         size::admit_result(&call, messages.iter().map(|message| size::of_content(&message.content)).sum())?;
         Ok(messages)
     }

@@ -1,11 +1,11 @@
 use bulkhead_policy::text::unknown;
 
-use super::{Pipeline, Refused, Route, Work, size};
+use super::{Pipeline, Refused, Route, Work, remarks, size};
 use crate::audit::Event;
 use crate::call::{Call, Request};
 use crate::refusal::Refusal;
 use crate::registry::Snapshot;
-use crate::runtime::Runner;
+use crate::runtime::{Runner, export};
 use crate::wit::ErrorKind;
 use crate::wit::handler::Document;
 
@@ -42,9 +42,8 @@ impl Work for ReadResource {
         let prefix = plugin.uri_prefix(declared);
         let own = &self.uri[prefix.len()..];
         size::admit_arguments(&call, own)?;
-        let (call, documents) =
-            runner.run(call, async |store, guest| guest.call_read_resource(store, &declared.uri, own).await)?;
-        let mut documents = documents?;
+        let (call, documents) = runner.run(call, export::ReadResource { declared: &declared.uri, uri: own })?;
+        let mut documents = documents.map_err(|error| remarks::add_to_error(error, &call.remarks))?;
         size::admit_result(&call, documents.iter().map(size::of_document).sum())?;
         for document in documents.iter_mut().filter(|document| declared.matches(&document.uri)) {
             document.uri.insert_str(0, &prefix);

@@ -9,7 +9,7 @@ use crate::audit::Event;
 use crate::call::{Call, Request, wait_for};
 use crate::refusal::Refusal;
 use crate::registry::{ServedTool, Snapshot, Withheld};
-use crate::runtime::Runner;
+use crate::runtime::{Runner, export};
 use crate::wit::ErrorKind;
 use crate::wit::handler::{Content, Reply, ReplyBody};
 use crate::{arguments, gate};
@@ -17,6 +17,8 @@ use crate::{arguments, gate};
 pub struct ToolResult {
     pub content: Vec<Content>,
     pub structured: Option<Value>,
+    /// The plugin gave JSON, whose text is the first of `content`.
+    pub is_json: bool,
     pub is_error: bool,
 }
 
@@ -26,6 +28,11 @@ struct CallTool {
 }
 
 impl Pipeline {
+    /// Like [`Self::call_tool`], with every refusal as it is.
+    pub async fn try_tool(&self, name: &str, arguments: JsonObject, request: Request) -> Result<ToolResult, Refusal> {
+        self.dispatch(CallTool { name: name.into(), arguments }, request).await.map_err(|refused| refused.refusal)
+    }
+
     /// Fails only if there is no such tool. Any other refusal is the tool's result, for the model to read.
     pub async fn call_tool(&self, name: &str, arguments: JsonObject, request: Request) -> Result<ToolResult, Refusal> {
         match self.dispatch(CallTool { name: name.into(), arguments }, request).await {
@@ -84,8 +91,7 @@ impl Work for CallTool {
         }
 
         let json = call.arguments.clone();
-        let (mut call, reply) =
-            runner.run(call, async |store, guest| guest.call_call_tool(store, &declared.name, &json).await)?;
+        let (mut call, reply) = runner.run(call, export::CallTool { name: &declared.name, arguments: &json })?;
         let reply = reply.map_err(|error| remarks::add_to_error(error, &call.remarks))?;
         let mut result =
             ToolResult::from_reply(&call, remarks::add_to_reply(reply, &call.remarks), schemas.output.is_some())?;
@@ -98,14 +104,8 @@ impl Work for CallTool {
             pass(&mut call)?;
         }
         if let (Some(schema), false) = (&schemas.output, result.is_error) {
-            arguments::validate(schema, result.structured.as_ref().unwrap_or(&Value::Null), patience).map_err(
-                |(_, faults)| {
-                    Refusal::new(
-                        ErrorKind::Failed,
-                        format!("the plugin's result breaks its own output schema: {faults}"),
-                    )
-                },
-            )?;
+            arguments::validate(schema, result.structured.as_ref().unwrap_or(&Value::Null), patience)
+                .map_err(|(_, faults)| unfit(&call, &format!("breaks its own output schema: {faults}")))?;
         }
         Ok(result)
     }
@@ -115,23 +115,28 @@ impl Work for CallTool {
     }
 }
 
+/// Says whose fault it is, so that the caller does not try other arguments.
+fn unfit(call: &Call, fault: &str) -> Refusal {
+    let (plugin, tool) = (call.plugin.name(), call.tool().map_or("", |tool| &tool.name));
+    Refusal::new(ErrorKind::Failed, format!("the plugin {plugin} ran `{tool}`, and its result {fault}"))
+}
+
 impl ToolResult {
     /// JSON goes out both as text and as structured content, as each client reads only one of them.
     fn from_reply(call: &Call, Reply { body, is_error }: Reply, has_schema: bool) -> Result<Self, Refusal> {
         match body {
             ReplyBody::Content(content) => {
                 size::admit_result(call, content.iter().map(size::of_content).sum())?;
-                Ok(Self { content, structured: None, is_error })
+                Ok(Self { content, structured: None, is_json: false, is_error })
             }
             ReplyBody::Json(json) => {
                 size::admit_json_result(call, &json)?;
-                let value: Value = serde_json::from_str(&json).map_err(|error| {
-                    Refusal::new(ErrorKind::Failed, format!("the plugin's result is not JSON: {error}"))
-                })?;
+                let value: Value =
+                    serde_json::from_str(&json).map_err(|error| unfit(call, &format!("is not JSON: {error}")))?;
                 let structured = Some(value).filter(Value::is_object);
                 Ok(match is_error {
                     true => Self::error(json, structured, has_schema),
-                    false => Self { content: vec![Content::Text(json)], structured, is_error },
+                    false => Self { content: vec![Content::Text(json)], structured, is_json: true, is_error },
                 })
             }
         }
@@ -139,6 +144,7 @@ impl ToolResult {
 
     /// Some clients hold even an error's structured content to the output schema.
     fn error(text: String, structured: Option<Value>, has_schema: bool) -> Self {
-        Self { content: vec![Content::Text(text)], structured: structured.filter(|_| !has_schema), is_error: true }
+        let structured = structured.filter(|_| !has_schema);
+        Self { content: vec![Content::Text(text)], structured, is_json: true, is_error: true }
     }
 }

@@ -19,7 +19,7 @@ const TIDYING_INTERVAL: Duration = Duration::from_secs(3600);
 impl Pipeline {
     /// From now on, changes apply even while no call comes, so that clients can be told of them.
     pub fn keep_up(&self) {
-        let Self { registry, residents, expects_calls } = self.clone();
+        let Self { registry, residents, expects_calls, .. } = self.clone();
         let tidied = registry.clone();
         thread::spawn(move || keep_tidy(&tidied));
         thread::spawn(move || {

@@ -5,33 +5,44 @@ use std::fs::{self, File, OpenOptions};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use bulkhead_policy::package::Package;
+use bulkhead_signing::package::Verified;
 use bulkhead_sys::locks;
 use bulkhead_sys::{files, paths, private, process};
 use sha2::{Digest, Sha256};
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
+use super::functions::Functions;
+
 const FORMAT_VERSION: u32 = 1;
 const MAX_ENTRIES: usize = 128;
+/// An author who packs an interpreter again and again leaves some 50 MiB each time.
+const MAX_BYTES: u64 = 2 << 30;
 const CHECKSUM_BYTES: usize = 32;
 /// For another process to compile the same code. It may have been stopped.
 const LOCK_PATIENCE: Duration = Duration::from_secs(30);
 
 /// Whether the cache could hold the package's code, and does not.
-pub fn lacks(engine: &Engine, package: &Package, folder: &Path) -> bool {
+pub fn lacks(engine: &Engine, package: &Verified, folder: &Path) -> bool {
     !entry(engine, package, folder).exists() && prepare(folder).is_ok()
 }
 
-pub fn load_or_compile(engine: &Engine, package: &Package, folder: &Path) -> Result<Component> {
+/// Compiles nothing.
+pub fn load_kept(engine: &Engine, package: &Verified, folder: &Path) -> Result<Component> {
+    prepare(folder).and_then(|()| load(engine, &entry(engine, package, folder)))
+}
+
+/// With a `family`, single functions are shared with the package of that family that was compiled last.
+pub fn load_or_compile(engine: &Engine, package: &Verified, folder: &Path, family: Option<&str>) -> Result<Component> {
     let complain = |error: anyhow::Error| {
         log::warn!("cannot cache compiled code in {}, so each start compiles again: {error:#}", folder.display());
     };
     if prepare(folder).map_err(complain).is_err() {
-        return Ok(Component::from_binary(engine, package.verified.code()?.bytes())?);
+        return Ok(Component::from_binary(engine, package.code()?.bytes())?);
     }
     let entry = entry(engine, package, folder);
     // The entry was made from code with the signed digest, so the megabytes of that code can stay unread.
@@ -44,8 +55,7 @@ pub fn load_or_compile(engine: &Engine, package: &Package, folder: &Path) -> Res
     if let Ok(component) = load(engine, &entry) {
         return Ok(component);
     }
-    // An engine keeps the compiler's buffers, some 30 MiB, for as long as it lives.
-    let compiled = Engine::new(engine.config())?.precompile_component(package.verified.code()?.bytes())?;
+    let compiled = compile(engine, package, folder, family)?;
     // Mapped from the file, its pages are shared with other servers and read only as needed.
     let mapped = store(&compiled, &entry, folder).and_then(|()| load(engine, &entry)).map_err(complain);
     // SAFETY: the compiler has just made these bytes, and they have not left this process's memory.
@@ -55,8 +65,25 @@ pub fn load_or_compile(engine: &Engine, package: &Package, folder: &Path) -> Res
     Ok(component)
 }
 
+fn compile(engine: &Engine, package: &Verified, folder: &Path, family: Option<&str>) -> Result<Vec<u8>> {
+    let mut config = engine.config().clone();
+    let shared = family.map(|family| folder.join(format!("v{FORMAT_VERSION}-{family}.functions"))).map(|entry| {
+        let stored = read_checked(&entry).unwrap_or_default();
+        (entry, Arc::new(Functions::new(stored.into())))
+    });
+    if let Some((_, functions)) = &shared {
+        config.enable_incremental_compilation(functions.clone())?;
+    }
+    // An engine keeps the compiler's buffers, some 30 MiB, for as long as it lives.
+    let compiled = Engine::new(&config)?.precompile_component(package.code()?.bytes())?;
+    if let Some((entry, functions)) = shared {
+        _ = functions.to_store().map(|stored| store(&stored, &entry, folder));
+    }
+    Ok(compiled)
+}
+
 /// Removes every entry that belongs to none of these.
-pub fn keep_only<'a>(packages: impl Iterator<Item = &'a Package>, folder: &Path) -> io::Result<()> {
+pub fn keep_only<'a>(packages: impl Iterator<Item = &'a Verified>, folder: &Path) -> io::Result<()> {
     let kept: Vec<String> = packages.map(prefix).collect();
     let is_kept = |file: &PathBuf| kept.iter().any(|prefix| paths::name(file).starts_with(prefix));
     let entries = paths::entries_named(folder, &format!("v{FORMAT_VERSION}-"));
@@ -69,17 +96,24 @@ fn prepare(folder: &Path) -> Result<()> {
     private::check_own(folder, &entry)
 }
 
-fn prefix(package: &Package) -> String {
-    format!("v{FORMAT_VERSION}-{}-", package.verified.code_digest())
+fn prefix(package: &Verified) -> String {
+    format!("v{FORMAT_VERSION}-{}-", package.code_digest())
 }
 
-fn entry(engine: &Engine, package: &Package, folder: &Path) -> PathBuf {
+fn entry(engine: &Engine, package: &Verified, folder: &Path) -> PathBuf {
     let mut compiler = DefaultHasher::new();
     engine.precompile_compatibility_hash().hash(&mut compiler);
     folder.join(format!("{}{:016x}.cwasm", prefix(package), compiler.finish()))
 }
 
-fn load(engine: &Engine, entry: &Path) -> Result<Component> {
+fn read_checked(entry: &Path) -> Result<Vec<u8>> {
+    let mut contents = Vec::new();
+    check(entry, |chunk| contents.extend_from_slice(chunk))?;
+    Ok(contents)
+}
+
+/// Fails unless `store` wrote the entry. `read` is given its contents.
+fn check(entry: &Path, mut read: impl FnMut(&[u8])) -> Result<()> {
     let mut file = File::open(entry)?;
     let metadata = file.metadata()?;
     // Someone may have put it there while the folder was open to them.
@@ -90,12 +124,18 @@ fn load(engine: &Engine, entry: &Path) -> Result<Component> {
     let mut checksum = Sha256::new();
     while let chunk @ [_, ..] = code.fill_buf()? {
         checksum.update(chunk);
+        read(chunk);
         let length = chunk.len();
         code.consume(length);
     }
     let mut recorded = [0; CHECKSUM_BYTES];
     file.read_exact(&mut recorded)?;
     ensure!(checksum.finalize() == recorded, "the entry is damaged");
+    Ok(())
+}
+
+fn load(engine: &Engine, entry: &Path) -> Result<Component> {
+    check(entry, |_| ())?;
     // SAFETY: `store` wrote these bytes, as the owner and the checksum show. No grant reaches the cache, and
     // entries are replaced by renaming, never changed in place.
     let component = unsafe {
@@ -111,11 +151,15 @@ fn load(engine: &Engine, entry: &Path) -> Result<Component> {
 
 fn store(compiled: &[u8], entry: &Path, folder: &Path) -> Result<()> {
     files::write_atomically(entry, &[compiled, &Sha256::digest(compiled)].concat())?;
-    let dated = |file: PathBuf| Some((file.metadata().ok()?.modified().ok()?, file));
+    let dated = |file: PathBuf| file.metadata().and_then(|found| Ok((found.modified()?, found.len(), file))).ok();
     let mut entries: Vec<_> = paths::entries(folder).into_iter().filter_map(dated).collect();
     entries.sort();
-    for (_, oldest) in entries.iter().rev().skip(MAX_ENTRIES) {
-        _ = fs::remove_file(oldest);
+    let mut bytes = 0;
+    for (newer, (_, length, file)) in entries.iter().rev().enumerate() {
+        bytes += length;
+        if newer >= MAX_ENTRIES || bytes > MAX_BYTES {
+            _ = fs::remove_file(file);
+        }
     }
     Ok(())
 }

@@ -6,6 +6,7 @@ use std::thread::{self, Thread};
 use std::time::Duration;
 
 use super::code::ENGINE;
+use super::pool;
 
 const TICK: Duration = Duration::from_millis(10);
 /// The clock stops after this many ticks without a call.
@@ -27,6 +28,10 @@ pub fn keep_time() -> Ticking {
     Ticking(())
 }
 
+pub fn ticks_in(time: Duration) -> u64 {
+    time.div_duration_f64(TICK) as u64
+}
+
 impl Drop for Ticking {
     fn drop(&mut self) {
         RUNNING_CALLS.fetch_sub(1, Ordering::SeqCst);
@@ -38,6 +43,7 @@ fn tick() {
         for _ in 0..IDLE_TICKS {
             thread::sleep(TICK);
             ENGINE.increment_epoch();
+            pool::engine().inspect(|engine| engine.increment_epoch());
         }
         CLOCK_STOPPED.store(true, Ordering::SeqCst);
         if RUNNING_CALLS.load(Ordering::SeqCst) == 0 {

@@ -3,13 +3,17 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
+use std::thread;
+use std::time::Duration;
 
 use bulkhead_manifest::{Instancing, SchemaText};
 use bulkhead_policy::plugin::Plugin;
 use bulkhead_policy::schema::Schema;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use wasmtime::Store;
 
 use super::code;
+use super::pool::Pooled;
 use super::state::{Instance, State};
 use crate::capabilities::Kept;
 use crate::endpoint::Sessions;
@@ -21,6 +25,8 @@ use crate::wit::Linked;
 /// Both count one plugin's calls, so that it cannot crowd out another's.
 const MAX_RUNNING: usize = 64;
 const MAX_ADMITTED: usize = 512;
+/// The thread that sends an answer is often woken on the same processor, and would wait for milliseconds of work.
+const ANSWER_TIME: Duration = Duration::from_micros(500);
 
 #[derive(Default)]
 pub struct Residents(Mutex<Vec<Arc<Resident>>>);
@@ -30,8 +36,9 @@ pub struct Resident {
     pub(super) kept: Arc<Kept>,
     pub(super) sessions: Arc<Sessions>,
     pub(super) memory: Arc<Share>,
-    /// The live instance of a plugin that asks for one.
-    pub(super) shared: Mutex<Option<Instance>>,
+    /// The live instance of a plugin that asks for one, or else one that no call has had yet.
+    pub(super) next: Mutex<Option<Instance>>,
+    pooled: OnceLock<Option<Pooled>>,
     linked: OnceLock<Result<Linked<State>, Refusal>>,
     /// One for each tool.
     schemas: Vec<OnceLock<Result<Schemas, String>>>,
@@ -79,7 +86,8 @@ impl Resident {
             kept: Kept::new(&plugin).into(),
             sessions: Sessions::new(&plugin).into(),
             memory: Arc::default(),
-            shared: Mutex::default(),
+            next: Mutex::default(),
+            pooled: OnceLock::new(),
             linked: OnceLock::new(),
             schemas: manifest.tools.iter().map(|_| OnceLock::new()).collect(),
             turns: Semaphore::new(if manifest.instance == Instancing::Shared { 1 } else { MAX_RUNNING }).into(),
@@ -111,11 +119,33 @@ impl Resident {
         schemas.as_ref().map_err(|fault| Refusal::new(Code::PluginUnavailable, fault))
     }
 
+    /// One whose making has run none of the plugin's code, or the live one.
+    pub(super) fn ready_instance(&self) -> Option<Instance> {
+        let next = self.next.lock().unwrap().take();
+        next.or_else(|| self.pooled.get()?.as_ref()?.instantiate(&self.plugin))
+    }
+
+    /// Tears down an instance whose call has its answer, and makes the next one if that is worth it.
+    pub(super) fn replace(&self, spent: Store<State>) {
+        if self.pooled.get().is_some_and(Option::is_some) {
+            thread::sleep(ANSWER_TIME);
+        }
+        drop(spent);
+        let is_wanted = self.plugin.manifest().instance == Instancing::PerCall && self.next.lock().unwrap().is_none();
+        if is_wanted && let Some(pooled) = self.pooled.get_or_init(|| Pooled::link(&self.plugin)) {
+            let instance = pooled.instantiate(&self.plugin);
+            *self.next.lock().unwrap() = instance;
+        }
+    }
+
     /// Its machine code, made or loaded on first use.
     pub(super) fn linked(&self) -> Result<&Linked<State>, Refusal> {
         let Plugin { package, advisor, .. } = &*self.plugin;
         let explain = |error| Refusal::new(Code::PluginUnavailable, format!("{error:#}"));
-        self.linked.get_or_init(|| code::link(package, &advisor.home).map_err(explain)).as_ref().map_err(Clone::clone)
+        self.linked
+            .get_or_init(|| code::link(package, &advisor.home, None).map_err(explain))
+            .as_ref()
+            .map_err(Clone::clone)
     }
 }
 

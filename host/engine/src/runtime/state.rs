@@ -6,7 +6,9 @@ use bulkhead_policy::plugin::Plugin;
 use wasmtime::component::ResourceTable;
 use wasmtime::{Engine, ResourceLimiter, Store, UpdateDeadline};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
+use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
+use super::wasi_http::Buffers;
 use crate::call::Call;
 use crate::capabilities::{Capabilities, Kept};
 use crate::output::Log;
@@ -17,6 +19,8 @@ const MAX_HANDLES: usize = 10_000;
 /// Toolchains for scripting languages link a few dozen core modules into one component.
 const MAX_CORE_INSTANCES: usize = 256;
 const MAX_MEMORIES: usize = 8;
+/// Of one set of headers in `wasi:http`. Each handle could be such a set.
+const MAX_FIELDS_BYTES: usize = 16 << 10;
 
 pub struct Instance {
     pub store: Store<State>,
@@ -24,23 +28,41 @@ pub struct Instance {
 }
 
 pub struct State {
+    plugin: Arc<Plugin>,
     log: Log,
     wasi: WasiCtx,
+    http: WasiHttpCtx,
+    bodies: Buffers,
     handles: ResourceTable,
     /// Of all memories and tables together.
     allocated_bytes: u64,
+    /// What was allocated before there was a call to count it for.
+    unclaimed_bytes: usize,
     capabilities: Option<Capabilities>,
 }
 
 impl State {
-    pub(super) fn new_store(engine: &Engine, plugin: &Plugin) -> Store<Self> {
-        let log = Log::new(plugin.name());
+    pub(super) fn new_store(engine: &Engine, plugin: &Arc<Plugin>) -> Store<Self> {
+        let log = Log::new(plugin);
         let mut wasi = WasiCtx::builder();
         wasi.stdout(log.clone()).stderr(log.clone()).allow_tcp(false).allow_udp(false).max_random_size(1 << 20);
         let mut handles = ResourceTable::new();
         handles.set_max_capacity(MAX_HANDLES);
-        let mut store =
-            Store::new(engine, Self { log, wasi: wasi.build(), handles, allocated_bytes: 0, capabilities: None });
+        let mut http = WasiHttpCtx::new();
+        http.set_field_size_limit(MAX_FIELDS_BYTES);
+        let state = Self {
+            plugin: plugin.clone(),
+            log,
+            wasi: wasi.build(),
+            http,
+            bodies: Buffers::new(plugin.clone()),
+            handles,
+            allocated_bytes: 0,
+            unclaimed_bytes: 0,
+            capabilities: None,
+        };
+        let mut store = Store::new(engine, state);
+        store.set_epoch_deadline(u32::MAX.into());
         store.limiter(|state| state);
         // Bounds what one host function or result copies out, however its lists overlap.
         store.set_hostcall_fuel((plugin.limits.memory_mb() << 20).try_into().unwrap_or(usize::MAX));
@@ -51,10 +73,15 @@ impl State {
         store
     }
 
-    pub(super) fn begin(store: &mut Store<Self>, call: Call, kept: Arc<Kept>) {
+    pub(super) fn begin(store: &mut Store<Self>, call: Call, kept: Arc<Kept>) -> Result<(), Refusal> {
         let state = store.data_mut();
+        if let bytes @ 1.. = std::mem::take(&mut state.unclaimed_bytes) {
+            call.claim_memory(bytes)?;
+        }
+        state.bodies.begin(&call);
         state.capabilities = Some(Capabilities::new(call, state.log.clone(), kept));
         store.set_epoch_deadline(1);
+        Ok(())
     }
 
     /// Releases all that the call held, and returns it with the last error that the plugin logged.
@@ -65,13 +92,15 @@ impl State {
     /// Ends the call, where a plain "no" would leave the plugin to die without saying why.
     fn allocate(&mut self, bytes: usize) -> wasmtime::Result<bool> {
         self.allocated_bytes = self.allocated_bytes.saturating_add(bytes as u64);
-        let (allocated, call) = (self.allocated_bytes, &self.as_mut().call);
-        let limit = call.plugin.limits.memory_mb();
-        if allocated > limit << 20 {
-            let message = call.plugin.advisor.over_limit("the call needed too much memory", "memory_mb", limit);
+        let limit = self.plugin.limits.memory_mb();
+        if self.allocated_bytes > limit << 20 {
+            let message = self.plugin.advisor.over_limit("the call needed too much memory", "memory_mb", limit);
             return Err(Refusal::new(ErrorKind::LimitExceeded, message).into());
         }
-        call.claim_memory(bytes)?;
+        match &self.capabilities {
+            Some(capabilities) => capabilities.call.claim_memory(bytes)?,
+            None => self.unclaimed_bytes += bytes,
+        }
         Ok(true)
     }
 }
@@ -107,5 +136,11 @@ impl ResourceLimiter for State {
 impl WasiView for State {
     fn ctx(&mut self) -> WasiCtxView<'_> {
         WasiCtxView { ctx: &mut self.wasi, table: &mut self.handles }
+    }
+}
+
+impl WasiHttpView for State {
+    fn http(&mut self) -> WasiHttpCtxView<'_> {
+        WasiHttpCtxView { ctx: &mut self.http, table: &mut self.handles, hooks: &mut self.bodies }
     }
 }

@@ -1,5 +1,6 @@
 //! `endpoints.SLOT`: one origin, and where its credentials come from.
 
+mod addressing;
 mod binding;
 mod routes;
 

@@ -19,6 +19,11 @@ impl Console {
         (&self.0).write_all(text.as_bytes())
     }
 
+    /// Drops what has been typed and not read.
+    pub fn discard_typed(&self) -> io::Result<()> {
+        Ok(rustix::termios::tcflush(&self.0, rustix::termios::QueueSelector::IFlush)?)
+    }
+
     /// With its line break. It is empty once the input has ended.
     pub fn read_line(&self) -> io::Result<String> {
         let mut line = String::new();

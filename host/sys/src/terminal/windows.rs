@@ -5,7 +5,8 @@ use std::io;
 use std::ptr::null;
 
 use windows_sys::Win32::System::Console::{
-    CONSOLE_SCREEN_BUFFER_INFO, GetConsoleScreenBufferInfo, ReadConsoleW, SMALL_RECT, WriteConsoleW,
+    CONSOLE_SCREEN_BUFFER_INFO, FlushConsoleInputBuffer, GetConsoleScreenBufferInfo, ReadConsoleW, SMALL_RECT,
+    WriteConsoleW,
 };
 
 use crate::win32::{checked, raw};
@@ -31,6 +32,11 @@ impl Console {
         checked(unsafe { GetConsoleScreenBufferInfo(raw(&self.output), &mut screen) }).ok()?;
         let SMALL_RECT { Left, Top, Right, Bottom } = screen.srWindow;
         Some(((Bottom - Top + 1).try_into().ok()?, (Right - Left + 1).try_into().ok()?))
+    }
+
+    pub fn discard_typed(&self) -> io::Result<()> {
+        // SAFETY: the handle is open.
+        checked(unsafe { FlushConsoleInputBuffer(raw(&self.input)) })
     }
 
     pub fn write(&self, text: &str) -> io::Result<()> {

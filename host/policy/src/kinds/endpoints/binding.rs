@@ -5,6 +5,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use bulkhead_manifest::EndpointSlot;
+use bulkhead_sys::destination;
 use http::HeaderName;
 use serde::{Deserialize, Serialize};
 use url::{Host, Url};
@@ -15,10 +16,10 @@ use crate::kinds::{Context, Supplied, if_same, meet_entries};
 use crate::secrets::SecretSource;
 use crate::source::KeyFault;
 
-const ORIGIN_RULE: &str = "must be an exact HTTPS origin, such as https://api.example, with no path, query, \
-    fragment or credentials; plain HTTP is only for loopback";
-const BASE_RULE: &str = "must be an HTTPS URL, such as https://api.example/v1, with no query, fragment or \
-    credentials; plain HTTP is only for loopback";
+const ORIGIN_RULE: &str = "must be an exact HTTPS origin, such as https://api.example, with no wildcard, path, \
+    query, fragment or credentials; plain HTTP is only for loopback";
+const BASE_RULE: &str = "must be an HTTPS URL, such as https://api.example/v1, with no query, fragment, \
+    wildcard or credentials; plain HTTP is only for loopback";
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -188,10 +189,12 @@ impl fmt::Display for Binding {
     }
 }
 
-fn bare_url(text: &str) -> Option<Url> {
+pub(super) fn bare_url(text: &str) -> Option<Url> {
     let url = Url::parse(text).ok()?;
     let is_bare = url.as_str() == format!("{}/", url.origin().ascii_serialization());
-    (is_bare && matches!(url.scheme(), "http" | "https") && url.port() != Some(0)).then_some(url)
+    // A URL may hold `*` and much else that no name server would find.
+    let is_one_host = url.domain().is_none_or(|name| destination::Host::named(name).is_some());
+    (is_bare && is_one_host && matches!(url.scheme(), "http" | "https") && url.port() != Some(0)).then_some(url)
 }
 
 fn exact_origin(text: &str) -> Option<String> {
