@@ -8,17 +8,21 @@ use anyhow::{Context, Result};
 use toml::Table;
 
 const CRATES: [&str; 2] = ["manifest", "plugins/sdk"];
+const OTHERS: [&str; 6] =
+    ["wit", "plugins/sdk-python", "plugins/sdk-typescript", "plugins/python-loader", "plugins/templates", "LICENSE"];
 
 fn main() -> Result<()> {
     let root = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("../..");
     let out_dir = PathBuf::from(env::var("OUT_DIR")?);
     let mut files = String::new();
-    for folder in CRATES.into_iter().chain(["wit", "plugins/templates", "LICENSE"]) {
+    for folder in CRATES.into_iter().chain(OTHERS) {
         println!("cargo::rerun-if-changed={}", root.join(folder).display());
-        for entry in walkdir::WalkDir::new(root.join(folder)).sort_by_file_name() {
+        let entries = walkdir::WalkDir::new(root.join(folder)).sort_by_file_name().into_iter();
+        for entry in entries.filter_entry(|entry| entry.file_name() != "__pycache__") {
             let entry = entry?;
             if entry.file_type().is_file() {
-                writeln!(files, "({:?}, include_str!({:?})),", entry.path().strip_prefix(&root)?, entry.path())?;
+                let path = entry.path().strip_prefix(&root)?.to_string_lossy().replace('\\', "/");
+                writeln!(files, "({path:?}, include_str!({:?})),", entry.path())?;
             }
         }
     }

@@ -1,4 +1,4 @@
-//! The files of a new plugin.
+//! The files of a new plugin, and those that packing it needs.
 
 /// Each with its path in Bulkhead's own source tree.
 const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/files.rs"));
@@ -9,41 +9,58 @@ const PLACEHOLDER: &str = "myplugin";
 pub enum Language {
     Rust,
     Python,
+    TypeScript,
     JavaScript,
 }
 
 /// The paths and contents of a working plugin called `name`.
 pub fn project(name: &str, language: Language) -> Vec<(String, String)> {
-    let (folder, test_command) = match language {
+    let (template, test_command) = match language {
         Language::Rust => ("rust", "cargo test"),
         Language::Python => ("python", "python3 -m unittest"),
-        Language::JavaScript => ("js", "npm test"),
+        Language::TypeScript | Language::JavaScript => ("typescript", "npm install && npm test"),
     };
-    let mut manifest = common("plugin.toml").to_owned();
-    let mut files = vec![
-        (".gitignore".to_owned(), common("gitignore").to_owned()),
-        ("README.md".into(), common("README.md").replace("TEST_COMMAND", test_command)),
-    ];
-    // Under its real name, cargo would take the template for a package.
-    let own = under(format!("plugins/templates/{folder}/"));
-    files.extend(own.map(|(path, text)| (path.replace(".template", ""), text.into())));
-    if language != Language::Rust {
-        manifest += common("tools.toml");
-        files.push(("wit/world.wit".into(), common("world.wit").into()));
+    let own = under("plugins/templates/common/").chain(under(&format!("plugins/templates/{template}/")));
+    let filled_in = own.map(|(path, text)| {
+        // Under their real names, cargo and git would heed the templates.
+        let path = path.replace(".template", "").replace("gitignore", ".gitignore");
+        let text = text.replace(PLACEHOLDER, name).replace("TEST_COMMAND", test_command);
+        match language {
+            // Zod gives the template all its types, so it needs no annotation.
+            Language::JavaScript => (as_javascript(&path), as_javascript(&text)),
+            _ => (path, text),
+        }
+    });
+    filled_in.chain(sdk(language).into_iter().map(|(path, text)| (format!("bulkhead/{path}"), text.into()))).collect()
+}
+
+/// The files of the WIT package.
+pub fn contract() -> impl Iterator<Item = (&'static str, &'static str)> {
+    under("wit/")
+}
+
+/// What runs inside a Python component, beneath the author's code.
+pub fn python_loader() -> impl Iterator<Item = (&'static str, &'static str)> {
+    under("plugins/python-loader/")
+}
+
+fn sdk(language: Language) -> Vec<(&'static str, &'static str)> {
+    let license = FILES.iter().copied().filter(|(path, _)| *path == "LICENSE");
+    match language {
+        Language::Rust => {
+            let is_needed = |path: &str| !path.starts_with("plugins/") || path.starts_with("plugins/sdk/");
+            FILES.iter().copied().filter(|(path, _)| is_needed(path)).collect()
+        }
+        Language::Python => under("plugins/sdk-python/bulkhead/").chain(license).collect(),
+        Language::TypeScript | Language::JavaScript => under("plugins/sdk-typescript/").chain(license).collect(),
     }
-    files.push(("plugin.toml".into(), manifest));
-    files.iter_mut().for_each(|(_, text)| *text = text.replace(PLACEHOLDER, name));
-
-    let (from, to) = if language == Language::Rust { ("", "bulkhead") } else { ("wit/", "wit/deps/bulkhead") };
-    let contract = under(from.into()).filter(|(path, _)| !path.starts_with("plugins/templates/"));
-    files.extend(contract.map(|(path, text)| (format!("{to}/{path}"), text.into())));
-    files
 }
 
-fn under(folder: String) -> impl Iterator<Item = (&'static str, &'static str)> {
+fn as_javascript(text: &str) -> String {
+    text.replace("plugin.ts", "plugin.js").replace("plugin.test.ts", "plugin.test.js")
+}
+
+fn under(folder: &str) -> impl Iterator<Item = (&'static str, &'static str)> + use<> {
+    let folder = folder.to_owned();
     FILES.iter().filter_map(move |(path, text)| Some((path.strip_prefix(&folder)?, *text)))
-}
-
-fn common(name: &str) -> &'static str {
-    under("plugins/templates/common/".into()).find(|(path, _)| *path == name).expect("the template exists").1
 }

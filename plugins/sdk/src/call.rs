@@ -6,8 +6,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::Error;
-use crate::bindings::bulkhead::plugin::call as host;
-pub use crate::bindings::bulkhead::plugin::call::{
+use crate::host::call as host;
+pub use crate::host::call::{
     Level, Origin, attach_image, client_id, get_origin as origin, log, progress, require_approval,
 };
 

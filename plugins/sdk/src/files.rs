@@ -5,8 +5,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
-use crate::bindings::bulkhead::plugin::files::{self as host, Condition, Source, Version};
-pub use crate::bindings::bulkhead::plugin::files::{Entry, EntryKind};
+use crate::host::files::{self as host, Condition, Source, Version};
+pub use crate::host::files::{Entry, EntryKind};
 
 /// A slot in the manifest's `dirs`. Paths may be absolute, start with `~/`, or be relative to a
 /// granted folder.

@@ -2,11 +2,15 @@
 
 use std::time::Duration;
 
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 
-use crate::Error;
-use crate::bindings::bulkhead::plugin::http as host;
-pub use crate::bindings::bulkhead::plugin::http::{CredentialKind, Request, Response};
+use crate::host::http as host;
+pub use crate::host::http::{CredentialKind, Request, Response, send_to};
+use crate::{Error, ErrorKind, text};
+
+const MAX_QUOTED_CHARACTERS: usize = 500;
 
 /// A slot in the manifest's `endpoints`.
 #[derive(Debug, Clone, Copy)]
@@ -36,6 +40,13 @@ impl Request {
         }
     }
 
+    /// Adds to the query, with all encoded that needs it.
+    pub fn query(mut self, name: &str, value: &str) -> Self {
+        let [name, value] = [name, value].map(|text| utf8_percent_encode(text, NON_ALPHANUMERIC));
+        self.target += &format!("{}{name}={value}", if self.target.contains('?') { '&' } else { '?' });
+        self
+    }
+
     pub fn header(mut self, name: &str, value: impl Into<String>) -> Self {
         self.headers.push((name.into(), value.into()));
         self
@@ -54,6 +65,17 @@ impl Request {
 impl Response {
     pub fn is_success(&self) -> bool {
         (200..300).contains(&self.status)
+    }
+
+    /// Fails for any status but 2xx, so that an error's body is not taken for the answer.
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T, Error> {
+        if !self.is_success() {
+            let said = text::shortened(&String::from_utf8_lossy(&self.body), MAX_QUOTED_CHARACTERS);
+            let kind = if self.status == 404 { ErrorKind::NotFound } else { ErrorKind::Failed };
+            return Err(Error::new(kind, format!("the service answered with {}: {said}", self.status)));
+        }
+        let unfit = |fault| Error::failed(format!("the service's reply is not JSON of the expected form: {fault}"));
+        serde_json::from_slice(&self.body).map_err(unfit)
     }
 
     pub fn header(&self, name: &str) -> Option<&str> {

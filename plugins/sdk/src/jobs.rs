@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use crate::Error;
-use crate::bindings::bulkhead::plugin::jobs as host;
-pub use crate::bindings::bulkhead::plugin::jobs::{
+use crate::call::milliseconds;
+use crate::host::jobs as host;
+pub use crate::host::jobs::{
     Job, Report, Step, all, read_output as output, read_stderr as stderr, remove, start as start_steps,
     start_with_report, stop,
 };
-use crate::call::milliseconds;
 use crate::programs::Command;
 use crate::system::Timestamp;
 

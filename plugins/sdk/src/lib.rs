@@ -26,6 +26,8 @@ mod describe;
 mod error;
 pub mod files;
 mod finding;
+#[cfg(not(target_arch = "wasm32"))]
+mod host;
 pub mod http;
 pub mod jobs;
 pub mod numbers;
@@ -37,9 +39,13 @@ mod reply;
 pub mod sql;
 pub mod store;
 pub mod system;
+#[cfg(not(target_arch = "wasm32"))]
+pub mod testing;
 pub mod text;
 mod tool;
 
+#[cfg(target_arch = "wasm32")]
+use bindings::bulkhead::plugin as host;
 pub use bindings::bulkhead::plugin::types::{Error, ErrorKind};
 pub use bindings::exports::bulkhead::plugin::handler::{
     Content, Document, DocumentBody, Finding, Health, Media, Message, Reply, Role,
@@ -60,14 +66,23 @@ pub use plugin::Definition;
 
 #[doc(hidden)]
 pub mod bindings {
+    #[cfg(target_arch = "wasm32")]
     wit_bindgen::generate!({
         path: "../../wit",
         pub_export_macro: true,
         default_bindings_module: "bulkhead_sdk::bindings",
     });
+
+    // A `Reply` that could be serialised would be taken for a tool's JSON.
+    #[cfg(not(target_arch = "wasm32"))]
+    wit_bindgen::generate!({
+        path: "../../wit",
+        additional_derives: [serde::Serialize, serde::Deserialize],
+        additional_derives_ignore: ["reply"],
+    });
 }
 
-/// Makes a [`Plugin`] the crate's component. In a native build it defines `manifest()` instead.
+/// Makes a [`Plugin`] the crate's component. In a native build it defines `manifest()` and `fake_host()` instead.
 #[macro_export]
 macro_rules! plugin {
     ($plugin:expr) => {
@@ -86,6 +101,12 @@ macro_rules! plugin {
         #[cfg(not(target_arch = "wasm32"))]
         pub fn manifest() -> ::std::result::Result<$crate::Manifest, ::std::string::String> {
             <BulkheadPlugin as $crate::Definition>::define().manifest()
+        }
+
+        /// A host on which a test can run the plugin.
+        #[cfg(not(target_arch = "wasm32"))]
+        pub fn fake_host() -> $crate::testing::Setup {
+            $crate::testing::Setup::of::<BulkheadPlugin>()
         }
     };
 }

@@ -161,7 +161,9 @@ fn with_plugin<D: Definition, T>(action: impl FnOnce(&Plugin) -> T) -> T {
     PLUGIN.with(|plugin| {
         action(plugin.get_or_init(|| {
             // A panic is otherwise a bare trap. The host reports the last error line with the crash.
-            std::panic::set_hook(Box::new(|panic| call::log(call::Level::Error, &panic.to_string())));
+            if cfg!(target_arch = "wasm32") {
+                std::panic::set_hook(Box::new(|panic| call::log(call::Level::Error, &panic.to_string())));
+            }
             D::define()
         }))
     })

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::Error;
-use crate::bindings::bulkhead::plugin::call::{self as host, Fact, Table};
+use crate::host::call::{self as host, Fact, Table};
 
 /// For a tool that declares [`previews`](crate::Tool::previews). The same call must give the same preview, so leave
 /// out the time of day.

@@ -5,8 +5,8 @@ use std::fmt;
 use std::time::Duration;
 
 use crate::Error;
-use crate::bindings::bulkhead::plugin::programs as host;
-pub use crate::bindings::bulkhead::plugin::programs::{Command, Exit, Output};
+use crate::host::programs as host;
+pub use crate::host::programs::{Command, Exit, Output};
 
 /// A slot in the manifest's `programs`.
 #[derive(Debug, Clone, Copy)]

@@ -4,8 +4,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 
 use crate::Error;
-use crate::bindings::bulkhead::plugin::sql as host;
-pub use crate::bindings::bulkhead::plugin::sql::{Rows, Value};
+use crate::host::sql as host;
+pub use crate::host::sql::{Rows, Value};
 
 /// A slot in the manifest's `databases`.
 #[derive(Debug, Clone, Copy)]

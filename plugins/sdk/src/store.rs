@@ -4,8 +4,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::Error;
-use crate::bindings::bulkhead::plugin::store as host;
-pub use crate::bindings::bulkhead::plugin::store::{delete, keys};
+use crate::host::store as host;
+pub use crate::host::store::{delete, keys};
 
 pub fn get<T: DeserializeOwned>(key: &str) -> Result<Option<T>, Error> {
     host::get(key)?.map(|bytes| decode(key, &bytes)).transpose()

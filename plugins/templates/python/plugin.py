@@ -1,51 +1,38 @@
-"""Connects the tools in plugin.toml to Bulkhead. What is printed goes to the server's stderr."""
+from typing import Any
 
-import json
-from collections.abc import Callable
+from bulkhead import Dir, Endpoint, InvalidArgument, Plugin
 
-import logic
-from componentize_py_types import Err
-from wit_world import exports
-from wit_world.exports.handler import Document, Finding, Message, Reply, ReplyBody_Json
-from wit_world.imports import files, http
-from wit_world.imports.types import Error, ErrorKind
+plugin = Plugin()
 
 
-def greet(name: str) -> object:
-    return {"greeting": logic.greeting(name)}
+@plugin.tool(read_only=True)
+def myplugin_greet(name: str) -> dict[str, str]:
+    """Greets someone.
+
+    Args:
+        name: Who is greeted.
+    """
+    if not name.strip():
+        raise InvalidArgument("the name is empty")
+    return {"greeting": f"Hello, {name.strip()}!"}
 
 
-def count_words(path: str) -> object:
-    note = files.read("notes", path, 0, None)
-    return {"words": logic.count_words(note.decode(errors="replace"))}
+@plugin.tool(read_only=True)
+def myplugin_count_words(path: str) -> dict[str, int]:
+    """Counts the words in a note.
+
+    Args:
+        path: The note's file.
+    """
+    return {"words": len(Dir("notes").read_text(path).split())}
 
 
-def fetch(path: str) -> object:
-    response = http.send("site", http.Request("GET", path, [], None, None))
-    return {"status": response.status, "text": response.body.decode(errors="replace")}
+@plugin.tool(read_only=True, open_world=True)
+def myplugin_fetch(path: str) -> dict[str, Any]:
+    """Fetches a page of the site.
 
-
-TOOLS: dict[str, Callable[..., object]] = {
-    "myplugin_greet": greet,
-    "myplugin_count_words": count_words,
-    "myplugin_fetch": fetch,
-}
-
-
-class Handler(exports.Handler):
-    def call_tool(self, name: str, arguments: str) -> Reply:
-        # A capability's `Err` passes through as a refusal. Any other exception ends the call as a crash.
-        try:
-            result = TOOLS[name](**json.loads(arguments))
-        except ValueError as error:
-            raise Err(Error(ErrorKind.INVALID_ARGUMENT, str(error))) from error
-        return Reply(ReplyBody_Json(json.dumps(result)), is_error=False)
-
-    def read_resource(self, declared: str, uri: str) -> list[Document]:
-        raise Err(Error(ErrorKind.NOT_FOUND, f"there is no resource {uri}"))
-
-    def get_prompt(self, name: str, arguments: str) -> list[Message]:
-        raise Err(Error(ErrorKind.NOT_FOUND, f"there is no prompt {name}"))
-
-    def check(self) -> list[Finding]:
-        return []
+    Args:
+        path: Starts with /.
+    """
+    response = Endpoint("site").get(path)
+    return {"status": response.status, "text": response.text}

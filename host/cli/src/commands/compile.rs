@@ -13,9 +13,9 @@ pub fn ahead(package: &Package, home: &Home) {
     }
 }
 
-/// Fails if the package could not be run.
-pub fn and_check(package: &Package, home: &Home) -> Result<()> {
-    with_spinner(package, || bulkhead_engine::check_fit(package, home))
+/// Fails if the package could not be run. `interpreter` names the one that its author has just built into it.
+pub fn and_check(package: &Package, home: &Home, interpreter: Option<&str>) -> Result<()> {
+    with_spinner(package, || bulkhead_engine::check_fit(package, home, interpreter))
 }
 
 /// Cranelift does not say how far it has come.

@@ -42,6 +42,10 @@ impl Grant {
         Self { plugin: plugin.into(), assignments: vec![assignment], held: None }
     }
 
+    pub fn lifting(plugin: &str, keys: Vec<String>) -> Self {
+        Self { plugin: plugin.into(), assignments: Vec::new(), held: Some(keys) }
+    }
+
     /// Grants, records that, and compiles the plugin.
     pub fn apply(&self, home: &Home) -> Result<Granted> {
         let (name, catalog, recorder) = (&self.plugin, bundled::catalog(home.clone()), Recorder::require(home)?);

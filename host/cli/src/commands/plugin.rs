@@ -1,7 +1,10 @@
 mod build;
+mod dev;
+mod fake_host;
 mod inspect;
 mod install;
 mod list;
+mod manifest_file;
 mod new;
 mod pack;
 mod remove;
@@ -25,6 +28,10 @@ pub enum Plugin {
     Verify(verify::Verify),
     New(new::New),
     Pack(pack::Pack),
+    Dev(dev::Dev),
+    /// What the SDKs start in an author's test
+    #[command(hide = true)]
+    FakeHost,
 }
 
 impl Plugin {
@@ -37,6 +44,8 @@ impl Plugin {
             Self::Verify(command) => command.run(home),
             Self::New(command) => command.run(home),
             Self::Pack(command) => command.run(home),
+            Self::Dev(command) => command.run(home),
+            Self::FakeHost => fake_host::run(),
         }
     }
 }

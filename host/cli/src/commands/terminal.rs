@@ -39,6 +39,12 @@ impl Terminal {
         }
     }
 
+    /// Only a yes that is typed after the question counts.
+    pub fn ask_for_consent(&self, question: &str) -> Result<bool> {
+        self.0.discard_typed()?;
+        Ok(matches!(&*self.ask(&format!("{question} [y/N] "))?.to_lowercase(), "y" | "yes"))
+    }
+
     pub fn ask_passphrase(&self, prompt: &str) -> Result<String> {
         Ok(rpassword::prompt_password(harmless(prompt))?)
     }

@@ -64,14 +64,32 @@ fn fetch(Fetch { path }: Fetch) -> Result<Page, Error> {
     Ok(Page { status: response.status, text: String::from_utf8_lossy(&response.body).into() })
 }
 
-// Any function that calls no capability can be tested natively.
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use bulkhead_sdk::testing::Canned;
+    use serde_json::json;
+
+    use super::fake_host;
 
     #[test]
     fn greets_by_name() {
-        assert_eq!(greet(Greet { name: " Ann ".into() }).unwrap().greeting, "Hello, Ann!");
-        assert!(greet(Greet { name: " ".into() }).is_err());
+        let mut host = fake_host().start();
+        assert_eq!(host.call("myplugin_greet", json!({"name": " Ann "})), Ok(json!({"greeting": "Hello, Ann!"})));
+        assert_eq!(host.call("myplugin_greet", json!({"name": " "})).unwrap_err().message, "the name is empty");
+    }
+
+    #[test]
+    fn counts_words_only_in_its_folder() {
+        let mut host = fake_host().start();
+        std::fs::write(host.folder("notes").join("one.txt"), "one two\nthree").unwrap();
+        assert_eq!(host.call("myplugin_count_words", json!({"path": "one.txt"})), Ok(json!({"words": 3})));
+        assert_eq!(host.call("myplugin_count_words", json!({"path": "../other.txt"})).unwrap_err().code, "not_granted");
+    }
+
+    #[test]
+    fn fetches_a_page() {
+        let mut host = fake_host().start();
+        host.reply("GET", "/news", Canned::body("Nothing new."));
+        assert_eq!(host.call("myplugin_fetch", json!({"path": "/news"})).unwrap()["text"], "Nothing new.");
     }
 }

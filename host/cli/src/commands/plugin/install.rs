@@ -3,6 +3,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use bulkhead_engine::audit::{Entry, Event};
 use bulkhead_policy::admin::{Installation, Replacing};
+use bulkhead_policy::catalog::Catalog;
 use bulkhead_policy::home::Home;
 use bulkhead_policy::{grants, holds};
 use clap::Args;
@@ -43,21 +44,27 @@ impl Install {
             output::line(format!("Since {}:{same}", old.version))?;
             changes.iter().try_for_each(|change| output::line(format!("  {change}")))?;
         }
-        compile::and_check(package, &catalog.home)?;
-        let recorder = Recorder::require(&catalog.home)?;
-        admin(&catalog).install(&installation)?;
-        let identity = [
-            package.manifest.version.clone(),
-            package.verified.digest().to_string(),
-            package.verified.publisher().to_string(),
-        ];
-        recorder.report(Entry::new(Event::Install, "ok").of_plugin(package.name()).with_details(identity));
+        compile::and_check(package, &catalog.home, None)?;
+        carry_out(&catalog, &installation)?;
         outcome(&installation).iter().try_for_each(output::line)?;
         Ok(ExitCode::SUCCESS)
     }
 }
 
-fn outcome(Installation { plugin, clash, is_configured, .. }: &Installation) -> Vec<String> {
+/// Installs, and records that.
+pub fn carry_out(catalog: &Catalog, installation: &Installation) -> Result<()> {
+    let (package, recorder) = (&installation.plugin.package, Recorder::require(&catalog.home)?);
+    admin(catalog).install(installation)?;
+    let identity = [
+        package.manifest.version.clone(),
+        package.verified.digest().to_string(),
+        package.verified.publisher().to_string(),
+    ];
+    recorder.report(Entry::new(Event::Install, "ok").of_plugin(package.name()).with_details(identity));
+    Ok(())
+}
+
+pub fn outcome(Installation { plugin, clash, is_configured, .. }: &Installation) -> Vec<String> {
     let (name, advisor) = (plugin.name(), &plugin.advisor);
     let mut lines = vec![format!("Installed {name} {}. Nothing was granted.", plugin.manifest().version)];
     if !advisor.held.is_empty() {

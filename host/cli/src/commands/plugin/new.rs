@@ -29,11 +29,10 @@ pub struct New {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Lang {
-    /// With Bulkhead's SDK
     Rust,
-    /// With componentize-py
     Python,
-    /// With jco
+    #[value(alias = "typescript")]
+    Ts,
     #[value(alias = "javascript")]
     Js,
 }
@@ -57,6 +56,7 @@ impl New {
         let language = match self.lang {
             Lang::Rust => Language::Rust,
             Lang::Python => Language::Python,
+            Lang::Ts => Language::TypeScript,
             Lang::Js => Language::JavaScript,
         };
         for (path, text) in bulkhead_kit::project(name, language) {

@@ -1,17 +1,15 @@
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, anyhow, ensure};
-use bulkhead_manifest::Manifest;
+use anyhow::{Context, Result, ensure};
 use bulkhead_policy::home::Home;
 use bulkhead_policy::package::Package;
-use bulkhead_policy::source::Source;
-use bulkhead_signing::package;
+use bulkhead_signing::{SecretKey, package};
 use bulkhead_sys::{files, paths};
 use clap::Args;
 
-use super::build::{self, Built};
+use super::build::{Built, Project};
+use super::manifest_file;
 use crate::bundled;
 use crate::commands::key_file::LockedKey;
 use crate::commands::{compile, output};
@@ -37,67 +35,54 @@ pub struct Pack {
 }
 
 impl Pack {
+    pub fn of(folder: PathBuf, key: Option<PathBuf>) -> Self {
+        Self { folder, component: None, manifest: None, key, output: None }
+    }
+
     pub fn run(self, home: Home) -> Result<ExitCode> {
-        let folder = paths::absolute(&self.folder)?;
-        let declared = read_manifest(&self.manifest.clone().unwrap_or_else(|| folder.join("plugin.toml")))?;
-        let key_file = self.key.as_deref().map_or_else(|| Ok(home.publisher_key()), paths::absolute)?;
+        // A wrong folder is found before the passphrase is asked for.
+        manifest_file::read(&self.manifest_file()?)?;
+        self.pack(&self.unlock_key(&home)?, &home)?;
+        Ok(ExitCode::SUCCESS)
+    }
+
+    pub fn manifest_file(&self) -> Result<PathBuf> {
+        Ok(self.manifest.clone().map_or_else(|| paths::absolute(&self.folder.join(manifest_file::NAME)), Ok)?)
+    }
+
+    pub fn unlock_key(&self, home: &Home) -> Result<SecretKey> {
+        let file = self.key.as_deref().map_or_else(|| Ok(home.publisher_key()), paths::absolute)?;
         ensure!(
-            self.key.is_some() || key_file.exists(),
+            self.key.is_some() || file.exists(),
             "you have no signing key. Make one with: {}",
             home.command("key generate")
         );
-        let key = LockedKey::read(&key_file)?.unlock()?;
+        LockedKey::read(&file)?.unlock()
+    }
 
-        let built = match self.component {
-            Some(wasm) => Built { wasm, manifest: None },
-            None => build::build(&folder)?,
+    /// Returns the package that it has written.
+    pub fn pack(&self, key: &SecretKey, home: &Home) -> Result<Package> {
+        let (folder, written) = (paths::absolute(&self.folder)?, manifest_file::read(&self.manifest_file()?)?);
+        let catalog = bundled::catalog(home.clone());
+        ensure!(!catalog.is_built_in(&written.name), "`{}` is a built-in plugin; choose another name", written.name);
+        let built = match &self.component {
+            Some(file) => Built::from_file(file)?,
+            None => Project { folder: &folder, manifest: &written, key, home }.build()?,
         };
-        let manifest = match built.manifest.filter(|_| self.manifest.is_none()) {
-            Some(derived) => Manifest::from_json(&derived)?,
-            None => declared,
-        };
-        manifest.check()?;
-        let (name, catalog) = (&manifest.name, bundled::catalog(home.clone()));
-        ensure!(!catalog.is_built_in(name), "`{name}` is a built-in plugin; choose another name");
-        let component = read_component(&built.wasm).with_context(|| format!("cannot pack {}", built.wasm.display()))?;
-        let signed = package::sign(&component, &serde_json::to_vec(&manifest)?, &key)?;
-        let checked = Package::verify(signed.clone(), &catalog.build, |_| true)
+        let manifest =
+            built.manifest.filter(|_| self.manifest.is_none()).unwrap_or(written).completed(built.derived)?;
+        let name = &manifest.name;
+        let signed = package::sign(&built.component, &serde_json::to_vec(&manifest)?, key)?;
+        let checked = Package::verify(signed, &catalog.build, |_| true)
             .and_then(|package| package.check_schemas().map(|()| package));
-        compile::and_check(&checked.with_context(|| format!("cannot pack {name}"))?, &home)?;
+        let package = checked.with_context(|| format!("cannot pack {name}"))?;
+        compile::and_check(&package, home, built.interpreter)?;
 
         let file = self.output.as_deref().map_or_else(|| Ok(folder.join(format!("{name}.wasm"))), paths::absolute)?;
-        let written = files::write_atomically(&file, &signed).and_then(|()| files::let_all_read(&file));
-        written.with_context(|| format!("cannot write {}", file.display()))?;
-        output::line(format!(
-            "Packed {name} {} into {}, signed by {}",
-            manifest.version,
-            file.display(),
-            key.public()
-        ))?;
-        Ok(ExitCode::SUCCESS)
+        let saved = files::write_atomically(&file, package.verified.bytes()).and_then(|()| files::let_all_read(&file));
+        saved.with_context(|| format!("cannot write {}", file.display()))?;
+        let version = &manifest.version;
+        output::line(format!("Packed {name} {version} into {}, signed by {}", file.display(), key.public()))?;
+        Ok(package)
     }
-}
-
-fn read_manifest(file: &Path) -> Result<Manifest> {
-    let name = file.display().to_string();
-    let text = fs::read_to_string(file).with_context(|| format!("cannot read the manifest {name}"))?;
-    // TOML keeps a CRLF inside a string of several lines, which would make it another manifest.
-    let text = &text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-    match file.extension().is_some_and(|ending| ending == "json") {
-        true => serde_json::from_str(text).context(name),
-        false => toml::from_str(text).map_err(|error| anyhow!(Source::new(name, text.into()).explain_syntax(&error))),
-    }
-}
-
-fn read_component(file: &Path) -> Result<Vec<u8>> {
-    let wasm = fs::read(file)?;
-    if wasmparser::Parser::is_component(&wasm) {
-        return Ok(wasm);
-    }
-    ensure!(wasmparser::Parser::is_core_wasm(&wasm), "it is not WebAssembly");
-    let mut encoder = wit_component::ComponentEncoder::default();
-    encoder.module(&wasm).and_then(|encoder| encoder.validate(true).encode()).context(
-        "it imports something outside the WIT contract. A crate that takes this target for a browser does that, \
-         through wasm-bindgen; `cargo tree --target wasm32-unknown-unknown -i wasm-bindgen` finds it",
-    )
 }

@@ -32,7 +32,7 @@ impl Source {
         let open = || {
             let bytes = match self.place.contains("://") {
                 true => block_on(async |interrupted| {
-                    interrupted.run_until_cancelled(self.download()).await.context("interrupted")?
+                    interrupted.run_until_cancelled(self.download()).await.context("interrupted")?.map(Into::into)
                 }),
                 false => package::read_file(&paths::absolute(Path::new(&self.place))?),
             };
