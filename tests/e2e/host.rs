@@ -25,6 +25,8 @@ mod store;
 #[cfg(target_os = "linux")]
 mod transport;
 mod undo;
+mod wasi_http;
+mod ways;
 #[cfg(windows)]
 mod windows;
 

@@ -4,14 +4,14 @@
 /// Makes a test for Helm 3 and one for Helm 4 out of each function, which is given a fresh `Site`.
 macro_rules! with_each_helm {
     ($($test:ident),* $(,)?) => {
-        with_each_helm!(helm3: $($test),*);
-        with_each_helm!(helm4: $($test),*);
+        with_each_helm!(helm3, "slow group helm3: needs Kubernetes and Helm 3": $($test),*);
+        with_each_helm!(helm4, "slow group cluster: needs Kubernetes and Helm": $($test),*);
     };
-    ($helm:ident: $($test:ident),*) => {
+    ($helm:ident, $group:literal: $($test:ident),*) => {
         mod $helm {
             $(
                 #[test]
-                #[ignore = "slow group cluster: needs Kubernetes and Helm"]
+                #[ignore = $group]
                 fn $test() {
                     super::$test(crate::muppy::site::Site::new(stringify!($helm)));
                 }

@@ -1,6 +1,7 @@
 //! Drives the real `bulkhead` binary through a real MCP client. The tests, the demo and the
 //! benchmarks all use this.
 
+mod author;
 mod client;
 pub mod cluster;
 pub mod docx;
@@ -13,9 +14,11 @@ mod sandbox;
 pub mod soak;
 mod terminal;
 mod test_plugin;
+pub mod tracker;
 pub mod web;
 pub mod wire;
 
+pub use author::{Author, in_project};
 pub use client::{Client, Lifecycle, Outcome, Pending};
 pub use outside::{benchmark_peer, path_from, program, test_data};
 pub use sandbox::{Run, Sandbox, binary};

@@ -17,12 +17,18 @@ use crate::{Run, Sandbox};
 impl Run {
     /// Types each answer once its prompt has appeared. `stdout` holds all that the terminal showed.
     pub fn on_terminal(command: Command, dialogue: &[(&str, &str)]) -> Self {
-        let (mut dialogue, mut answered_at) = (dialogue.iter().peekable(), 0);
+        let prompts: Vec<_> = dialogue.iter().map(|(prompt, _)| *prompt).collect();
+        Self::acting_on_terminal(command, &prompts, |step| dialogue[step].1.into())
+    }
+
+    /// Calls `act` with each prompt's index once that has appeared, and types what it returns.
+    pub fn acting_on_terminal(command: Command, prompts: &[&str], mut act: impl FnMut(usize) -> String) -> Self {
+        let (mut prompts, mut answered_at) = (prompts.iter().enumerate().peekable(), 0);
         let (code, shown) = converse(command, |shown| {
             let unanswered = String::from_utf8_lossy(&shown[answered_at..]);
-            let (_, answer) = dialogue.next_if(|(prompt, _)| unanswered.contains(prompt.trim_end()))?;
+            let (step, _) = prompts.next_if(|(_, prompt)| unanswered.contains(prompt.trim_end()))?;
             answered_at = shown.len();
-            Some(answer.to_string())
+            Some(act(step))
         });
         Self { code, stdout: String::from_utf8_lossy(&shown).replace("\r\n", "\n"), stderr: String::new() }
     }

@@ -28,6 +28,12 @@ fn packing_names_each_fault_and_its_fix() {
     pack(&sandbox, probe, |manifest| manifest.endpoints.clear())
         .fails_with("declares no `endpoints`; declare a slot there");
     pack(&sandbox, b"\0asm\x0d\0\x01\0", |_| ()).fails_with("does not fit the plugin contract");
+    let route = |path: &'static str| {
+        move |manifest: &mut Manifest| {
+            manifest.endpoints.get_mut("api").unwrap().routes.get_mut("read").unwrap().path = path.into()
+        }
+    };
+    pack(&sandbox, probe, route("/issues/:id")).fails_with("write {name} for a whole segment");
     pack(&sandbox, b"print('hello')", |_| ()).fails_with("not WebAssembly");
 
     let (old, new) = (b"plugin/call@1.1.0", b"plugin/call@1.9.0");

@@ -136,6 +136,7 @@ fn an_output_schema_is_published_and_enforced() {
     client.call("echo", json!({"text": "ok"})).ok();
     let broken = client.call("echo", json!({"text": "too long"}));
     assert!(broken.is_error && broken.structured.is_null());
+    assert_says(&broken.text, "the plugin probe ran `");
     assert_says(&broken.text, "breaks its own output schema");
 }
 

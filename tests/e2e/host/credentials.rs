@@ -6,7 +6,13 @@ use bulkhead_tests::web::{Response, Server};
 use bulkhead_tests::{Client, Lifecycle, Run, TestPlugin};
 use serde_json::json;
 
+use super::ways::{Way, both_ways};
 use super::{TOKEN, agreeable_server, assert_says, probe_on};
+
+both_ways!(
+    an_echoed_secret_reaches_no_result_log_or_audit_record,
+    a_manifest_reads_a_variable_only_once_that_is_granted,
+);
 
 #[test]
 fn each_source_can_feed_each_kind_of_credential() {
@@ -34,8 +40,7 @@ fn each_source_can_feed_each_kind_of_credential() {
     assert_eq!(server.requests().len(), 1);
 }
 
-#[test]
-fn an_echoed_secret_reaches_no_result_log_or_audit_record() {
+fn an_echoed_secret_reaches_no_result_log_or_audit_record(way: Way) {
     let spellings = [
         TOKEN.to_owned(),
         TOKEN.replace('/', "\\/"),
@@ -54,7 +59,7 @@ fn an_echoed_secret_reaches_no_result_log_or_audit_record() {
         Response::new(500).header("X-Echo", echoed).header("Set-Cookie", "renewed=1").body(body.clone())
     });
     let sandbox = probe_on(&server, "");
-    let client = sandbox.serve(&["--audit-stderr"]);
+    let client = way.of(sandbox.serve(&["--audit-stderr"]));
     let outcome = client.call("request", json!({"target": "/open/x"}));
     let seen = [
         outcome.text.clone(),
@@ -93,13 +98,12 @@ fn no_plugin_can_read_a_credential_file_even_in_its_folder() {
     }
 }
 
-#[test]
-fn a_manifest_reads_a_variable_only_once_that_is_granted() {
+fn a_manifest_reads_a_variable_only_once_that_is_granted(way: Way) {
     let server = agreeable_server();
     let sandbox = TestPlugin::probe().sandbox("");
     let mut command = sandbox.command(["serve"]);
     command.env("PROBE_URL", server.origin()).env("PROBE_TOKEN", TOKEN);
-    let client = Client::start(command, Lifecycle::Discover);
+    let client = way.of(Client::start(command, Lifecycle::Discover));
     let request = || client.call("request", json!({"target": "/open/x"}));
     request().refused("not_granted");
     sandbox.run(["grant", "probe", "env=PROBE_URL"]).ok();

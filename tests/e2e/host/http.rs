@@ -4,17 +4,31 @@ use bulkhead_tests::web::{Authority, Response, Server};
 use bulkhead_tests::{Client, Outcome, TestPlugin};
 use serde_json::json;
 
+use super::ways::{Caller, Way, both_ways};
 use super::{TOKEN, agreeable_server, assert_says, assert_still_answers, probe_on};
 
-fn request(client: &Client, method: &str, target: &str) -> Outcome {
+both_ways!(
+    a_declared_route_reaches_the_origin_on_one_connection,
+    no_spelling_gets_past_the_routes,
+    headers_that_steer_or_authenticate_are_the_hosts,
+    a_tools_annotations_bound_its_requests,
+    a_redirect_is_followed_only_along_the_routes,
+    replies_are_bounded_and_failures_say_whether_anything_was_sent,
+    a_revoked_endpoint_stops_working_in_a_running_server,
+    tls_needs_the_configured_authority_and_can_carry_a_client_certificate,
+    only_the_config_names_a_proxy,
+    a_base_path_bounds_routes_and_redirects_and_a_key_can_have_its_own_header,
+    another_publisher_gets_no_default_origin,
+);
+
+fn request(client: &Caller, method: &str, target: &str) -> Outcome {
     client.call("request", json!({"method": method, "target": target}))
 }
 
-#[test]
-fn a_declared_route_reaches_the_origin_on_one_connection() {
+fn a_declared_route_reaches_the_origin_on_one_connection(way: Way) {
     let server = Server::start(|request| Response::new(418).header("ETag", "\"v1\"").body(request.body.clone()));
     let sandbox = probe_on(&server, "");
-    let client = sandbox.serve(&[]);
+    let client = way.serve(&sandbox);
     let arguments =
         json!({"method": "POST", "target": "/items/caf%C3%A9?q=a%2Fb", "headers": [["If-Match", "x"]], "body": "é"});
     let reply = client.call("request", arguments).ok();
@@ -29,11 +43,10 @@ fn a_declared_route_reaches_the_origin_on_one_connection() {
     assert!(server.connections() < 3);
 }
 
-#[test]
-fn no_spelling_gets_past_the_routes() {
+fn no_spelling_gets_past_the_routes(way: Way) {
     let (server, other) = (agreeable_server(), agreeable_server());
     let sandbox = probe_on(&server, "");
-    let client = sandbox.serve(&[]);
+    let client = way.serve(&sandbox);
     let elsewhere = other.address();
     for target in [
         "/closed",
@@ -51,13 +64,15 @@ fn no_spelling_gets_past_the_routes() {
         "/open//closed",
         "/open/x%00",
         "/open/x HTTP/1.1\r\nHost: other",
-        "/open/x#fragment",
         "open/x",
-        "",
         &format!("//{elsewhere}/open/x"),
         &format!("@{elsewhere}/open/x"),
         &format!("http://{elsewhere}/open/x"),
     ] {
+        request(&client, "GET", target).refused("forbidden");
+    }
+    // In wasi:http these two are `/open/x` and `/`.
+    for target in ["/open/x#fragment", ""].into_iter().filter(|_| way == Way::Own) {
         request(&client, "GET", target).refused("forbidden");
     }
     for (method, target) in [("DELETE", "/open/x"), ("get", "/open/x"), ("POST", "/items/a/b"), ("CONNECT", "/open/x")]
@@ -69,35 +84,31 @@ fn no_spelling_gets_past_the_routes() {
     client.call("look", json!({"target": "/reserved"})).ok();
 }
 
-#[test]
-fn headers_that_steer_or_authenticate_are_the_hosts() {
+fn headers_that_steer_or_authenticate_are_the_hosts(way: Way) {
     let server = agreeable_server();
     let sandbox = probe_on(&server, "");
-    let client = sandbox.serve(&[]);
+    let client = way.serve(&sandbox);
     let with =
         |name: &str, value: &str| client.call("request", json!({"target": "/open/x", "headers": [[name, value]]}));
-    for name in [
-        "Host",
-        "AUTHORIZATION",
-        "Cookie",
-        "Transfer-Encoding",
-        "Range",
-        "Accept-Encoding",
-        "X_Forwarded_Host",
-        "X-HTTP-Method-Override",
-    ] {
+    for name in
+        ["Host", "AUTHORIZATION", "Cookie", "Transfer-Encoding", "Range", "X_Forwarded_Host", "X-HTTP-Method-Override"]
+    {
         assert_says(&with(name, "x").refused("forbidden"), "only Bulkhead sets");
     }
     with("X-Note", "a\r\nHost: other").refused("invalid_argument");
     with("X Note", "a").refused("invalid_argument");
     assert_eq!(server.connections(), 0);
+
+    // Every library sets this one, so there it is dropped.
+    let compressed = with("Accept-Encoding", "gzip");
+    assert_eq!(compressed.is_error, way == Way::Own);
+    assert!(server.requests().iter().all(|sent| sent.header("accept-encoding") == Some("identity")));
 }
 
-#[test]
-fn a_tools_annotations_bound_its_requests() {
+fn a_tools_annotations_bound_its_requests(way: Way) {
     let server = agreeable_server();
     let sandbox = probe_on(&server, "");
-    let client = sandbox.serve(&[]);
+    let client = way.serve(&sandbox);
     assert_says(&client.call("offline", json!({"target": "/open/x"})).refused("forbidden"), "open_world");
     assert_says(
         &client.call("look", json!({"method": "POST", "target": "/items/1"})).refused("forbidden"),
@@ -107,8 +118,7 @@ fn a_tools_annotations_bound_its_requests() {
     client.call("look", json!({"method": "POST", "target": "/search"})).ok();
 }
 
-#[test]
-fn a_redirect_is_followed_only_along_the_routes() {
+fn a_redirect_is_followed_only_along_the_routes(way: Way) {
     let other = agreeable_server();
     let (elsewhere, address) = (other.origin(), other.address());
     let server = Server::start(move |request| {
@@ -125,7 +135,7 @@ fn a_redirect_is_followed_only_along_the_routes() {
         }
     });
     let sandbox = probe_on(&server, "");
-    let client = sandbox.serve(&[]);
+    let client = way.serve(&sandbox);
     for (method, target, status, requests) in [
         ("GET", "/open/near", 200, 2),
         ("POST", "/items/created", 200, 2),
@@ -146,8 +156,7 @@ fn a_redirect_is_followed_only_along_the_routes() {
     assert_eq!(request(&client, "GET", "/open/near").ok()["status"], 302);
 }
 
-#[test]
-fn replies_are_bounded_and_failures_say_whether_anything_was_sent() {
+fn replies_are_bounded_and_failures_say_whether_anything_was_sent(way: Way) {
     let (_release, held) = mpsc::channel::<()>();
     let held = Mutex::new(held);
     let server = Server::start(move |request| match request.path() {
@@ -157,14 +166,14 @@ fn replies_are_bounded_and_failures_say_whether_anything_was_sent() {
         _ => Response::hang_up(),
     });
     let sandbox = probe_on(&server, "limits.response_kb = 64");
-    let client = sandbox.serve(&[]);
+    let client = way.serve(&sandbox);
     assert_says(&request(&client, "GET", "/open/large").refused("limit_exceeded"), "limits.response_kb=128");
     assert_says(&request(&client, "GET", "/open/packed").refused("failed"), "compressed");
     client.call("request", json!({"target": "/open/slow", "timeout_milliseconds": 200})).refused("timeout");
     request(&client, "POST", "/items/broken").refused("failed");
     assert_eq!(server.requests().iter().filter(|request| request.method == "POST").count(), 1);
 
-    let waiting = client.begin("request", json!({"target": "/open/slow"}));
+    let waiting = client.begin("request", way.arguments(json!({"target": "/open/slow"})));
     assert_still_answers(&client);
     waiting.cancel();
     assert_still_answers(&client);
@@ -185,6 +194,11 @@ fn an_origin_is_exact_and_plain_http_stays_on_loopback() {
         "https://api.example:0",
         "ftp://127.0.0.1",
         "api.example",
+        "https://*.example.com",
+        "https://*",
+        "https://{tenant}.example.com",
+        "https://a.example,b.example",
+        "https://.example.com",
     ] {
         let printed =
             sandbox.run(["grant", "probe", &format!("endpoints.api={origin}")]).fails_with("exact HTTPS origin");
@@ -193,26 +207,25 @@ fn an_origin_is_exact_and_plain_http_stays_on_loopback() {
     for origin in ["https://API.example:8443/", "http://localhost:1", "http://[::1]:1"] {
         sandbox.run(["grant", "probe", &format!("endpoints.api={origin}")]).ok();
     }
+    sandbox.run(["grant", "probe", "endpoints.api.proxy=http://*.example.com:1"]).fails_with("http://HOST:PORT");
     sandbox.run(["grant", "probe", "endpoints.apy=https://api.example"]).fails_with("`api`");
 }
 
-#[test]
-fn a_revoked_endpoint_stops_working_in_a_running_server() {
+fn a_revoked_endpoint_stops_working_in_a_running_server(way: Way) {
     let server = agreeable_server();
     let sandbox = probe_on(&server, "");
-    let client = sandbox.serve(&[]);
+    let client = way.serve(&sandbox);
     request(&client, "GET", "/open/x").ok();
     sandbox.run(["revoke", "probe", "endpoints.api"]).ok();
     request(&client, "GET", "/open/x").refused("not_granted");
     assert_eq!(server.requests().len(), 1);
 }
 
-#[test]
-fn tls_needs_the_configured_authority_and_can_carry_a_client_certificate() {
+fn tls_needs_the_configured_authority_and_can_carry_a_client_certificate(way: Way) {
     let authority = Authority::new();
     let server = Server::start_tls(authority.server_for_known_clients(), |_| Response::new(200));
     let sandbox = TestPlugin::probe().sandbox(&format!("endpoints.api.origin = \"{}\"", server.origin()));
-    let client = sandbox.serve(&[]);
+    let client = way.serve(&sandbox);
     assert_says(&request(&client, "GET", "/open/x").refused("unreachable"), "ca_file");
 
     sandbox.write("ca.pem", Authority::new().pem());
@@ -229,13 +242,12 @@ fn tls_needs_the_configured_authority_and_can_carry_a_client_certificate() {
     assert_eq!(request(&client, "GET", "/open/x").ok()["credentials"], json!(["CredentialKind::ClientCertificate"]));
 }
 
-#[test]
-fn only_the_config_names_a_proxy() {
+fn only_the_config_names_a_proxy(way: Way) {
     let (server, proxy) = (agreeable_server(), Server::start(|_| Response::new(203)));
     let sandbox = probe_on(&server, "");
     let mut command = sandbox.command(["serve"]);
     command.env("HTTP_PROXY", proxy.origin()).env("ALL_PROXY", proxy.origin()).env("LOGIN", "ann:pass");
-    let client = Client::start(command, bulkhead_tests::Lifecycle::Discover);
+    let client = way.of(Client::start(command, bulkhead_tests::Lifecycle::Discover));
     assert_eq!(request(&client, "GET", "/open/x").ok()["status"], 200);
 
     sandbox
@@ -254,8 +266,7 @@ fn only_the_config_names_a_proxy() {
         .fails_with("plain HTTP off this machine");
 }
 
-#[test]
-fn a_base_path_bounds_routes_and_redirects_and_a_key_can_have_its_own_header() {
+fn a_base_path_bounds_routes_and_redirects_and_a_key_can_have_its_own_header(way: Way) {
     let server = Server::start(|request| match request.target.split_once("?to=") {
         Some((_, location)) => Response::new(307).header("Location", location),
         None => Response::new(200),
@@ -269,7 +280,7 @@ fn a_base_path_bounds_routes_and_redirects_and_a_key_can_have_its_own_header() {
     };
     let sandbox = plugin.sandbox(&table("/team/v1/"));
     sandbox.write("token", TOKEN);
-    let client = sandbox.serve(&[]);
+    let client = way.serve(&sandbox);
     for (location, status) in [("/team/v1/open/y", 200), ("/open/y", 307), ("/team/v10/open/y", 307)] {
         assert_eq!(request(&client, "GET", &format!("/open/x?to={location}")).ok()["status"], status);
     }
@@ -280,13 +291,12 @@ fn a_base_path_bounds_routes_and_redirects_and_a_key_can_have_its_own_header() {
     plugin.sandbox(&table("/v1?key=secret")).run(call).fails_with("no query");
 }
 
-#[test]
-fn another_publisher_gets_no_default_origin() {
+fn another_publisher_gets_no_default_origin(way: Way) {
     let server = agreeable_server();
     let plugin = TestPlugin::probe()
         .with(|manifest| manifest.endpoints.get_mut("api").unwrap().default_origin = Some(server.origin()));
     let sandbox = plugin.sandbox("endpoints.api.bearer.file = \"~/token\"");
     sandbox.write("token", TOKEN);
-    assert_says(&request(&sandbox.serve(&[]), "GET", "/open/x").refused("not_granted"), "endpoints.api.origin");
+    assert_says(&request(&way.serve(&sandbox), "GET", "/open/x").refused("not_granted"), "endpoints.api.origin");
     assert_eq!(server.connections(), 0);
 }

@@ -6,6 +6,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::wasi_http;
+
 const API: Endpoint = Endpoint("api");
 
 pub fn tools() -> [Tool; 4] {
@@ -20,6 +22,10 @@ pub fn tools() -> [Tool; 4] {
 /// Sends one request, and returns all that the plugin can see.
 #[derive(Deserialize, JsonSchema)]
 struct Send {
+    /// Sends it through wasi:http, to this scheme and authority.
+    origin: Option<(String, String)>,
+    /// There, the body is written so many times.
+    repeats: Option<u32>,
     method: Option<String>,
     target: String,
     #[serde(default)]
@@ -46,7 +52,10 @@ fn send(send: Send) -> Result<Value, Error> {
     if let Some(milliseconds) = send.timeout_milliseconds {
         request = request.timeout(Duration::from_millis(milliseconds));
     }
-    let response = API.send(&request)?;
+    let response = match &send.origin {
+        Some(origin) => wasi_http::send(origin, &request, send.repeats.unwrap_or(1))?,
+        None => API.send(&request)?,
+    };
     let body = String::from_utf8_lossy(&response.body);
     call::log(call::Level::Info, &format!("{:?} {body}", response.headers));
     Ok(json!({

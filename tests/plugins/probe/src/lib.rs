@@ -8,6 +8,7 @@ mod previews;
 mod programs;
 mod sql;
 mod store;
+mod wasi_http;
 
 use bulkhead_sdk::Plugin;
 

@@ -1,5 +1,6 @@
 //! The benchmarks. Each prints a Markdown table. An argument picks those whose names contain it.
 
+mod authors;
 mod changes;
 mod changex;
 mod compare;
@@ -37,6 +38,7 @@ const BENCHMARKS: &[Benchmark] = &[
     ("program-copy", copies::run),
     ("muppy-helm", muppy::helm),
     ("parampilot-list", parampilot::list),
+    ("authors", authors::run),
     ("soak", soak::run),
 ];
 
