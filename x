@@ -7,10 +7,10 @@ wasm=wasm32-unknown-unknown
 conda_rust=1.96.0
 toolchain=${BULKHEAD_TOOLCHAIN:-$HOME/.cache/bulkhead/rust-$conda_rust}
 # A test joins a group with #[ignore = "slow group NAME: needs WHAT"].
-slow_groups=(cluster data disk kernel kills languages packages programs schema seatbelt users)
-# These need a program that .ci/install does not provide, or a build of their own. The group kernel runs guest, in its
+slow_groups=(cluster data disk kills languages packages programs schema seatbelt users)
+# These need a program that .ci/install does not provide, or more time than CI has. The group kernel runs guest, in its
 # virtual machine, and ntfs runs on Windows.
-groups_by_name_only=(copperhead guest install libreoffice ntfs pairs papio later-papio wine)
+groups_by_name_only=(copperhead guest helm3 install kernel libreoffice ntfs pairs papio later-papio wine)
 
 usage() {
   cat <<'USAGE'
@@ -94,7 +94,7 @@ ignored_tests() {
 # slow_tests [GROUP [FILTER]] [OPTION OF THE HARNESS]...
 slow_tests() {
   local known=" ${slow_groups[*]} ${groups_by_name_only[*]} " wanted=${slow_groups[*]} filter='' chosen=()
-  local pattern='^slow group ([a-z-]+): ' ignored name reason
+  local pattern='^slow group ([a-z0-9-]+): ' ignored name reason
   if [[ ${1:--} == -* ]]; then
     echo "Left out: ${groups_by_name_only[*]}. Name one to run it." >&2
   elif [[ $known == *" $1 "* ]]; then
@@ -174,7 +174,7 @@ lint() {
   ruff format --no-cache --check --exclude '*.md' .
   cargo fmt --all --check
   cargo fmt --manifest-path fuzz/Cargo.toml --check
-  rustfmt --edition 2024 --check plugins/templates/rust/*/*.rs
+  rustfmt --edition 2024 --check plugins/templates/rust/*/*.rs examples/tracker/rust/src/lib.rs
   cargo clippy --locked --workspace --all-targets -- -D warnings
   lint_for aarch64-apple-darwin aarch64-macos ar
   lint_for x86_64-pc-windows-msvc x86_64-windows-gnu lib
