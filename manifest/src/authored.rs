@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use crate::{Manifest, ManifestError, Prompt, Resource, Route, Setting, Tool};
+use crate::{Manifest, ManifestError, Prompt, Resource, Route, SLASHED_SEGMENT, Setting, Tool};
 
 /// What an SDK finds in a plugin's code.
 #[derive(Debug, Default, Deserialize)]
@@ -49,6 +49,7 @@ impl Route {
         }
         let segments = self.path.split('/').map(|segment| match segment {
             _ if is_placeholder(segment) => Ok("*"),
+            _ if is_placeholder(&segment.replacen("+}", "}", 1)) => Ok(SLASHED_SEGMENT),
             _ if segment.contains(['{', '}', '<', '>']) || segment.starts_with(':') => {
                 Err(format!("`{segment}` would match only those very characters; write {{name}} for a whole segment"))
             }
@@ -96,6 +97,16 @@ mod tests {
         let route = &manifest.endpoints["api"].routes["one"];
         assert!(route.matches("GET", "/v1/web/issues/7"));
         assert!(!route.matches("GET", "/v1/web/issues/7/secret") && !route.matches("GET", "/v1/web/issues/"));
+    }
+
+    #[test]
+    fn only_a_segment_with_a_plus_takes_an_encoded_slash() {
+        let matches =
+            |route, path| completed(route, "a://b").unwrap().endpoints["api"].routes["one"].matches("GET", path);
+        assert!(matches("/projects/{id+}/issues/{n}", "/projects/team%2Fweb/issues/7"));
+        assert!(matches("/projects/{id+}", "/projects/7") && !matches("/projects/{id+}", "/projects/team/web"));
+        assert!(!matches("/projects/{id+}/issues/{n}", "/projects/7/issues/a%2Fb"));
+        assert!(!matches("/projects/**", "/projects/7/a%2Fb") && !matches("/projects/{id}", "/projects/*+"));
     }
 
     #[test]

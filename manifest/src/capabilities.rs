@@ -4,8 +4,13 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::is_default;
 use crate::programs::is_plain_path;
+use crate::{JsonObject, is_default};
+
+/// In a route's path, one segment that may hold encoded slashes.
+pub const SLASHED_SEGMENT: &str = "*+";
+/// How a decoded path spells a slash that lies inside a segment.
+pub const ENCODED_SLASH: &str = "%2F";
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -71,6 +76,11 @@ pub struct EndpointSlot {
     /// The header that takes the bearer token, bare, in place of `Authorization`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub key_header: Option<String>,
+    /// Likewise, the query parameter that takes it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub key_query: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub oauth: OAuthHints,
     /// The plugin is not served until this has an origin and, if `bearer_env` is set, a credential.
     #[serde(default, skip_serializing_if = "is_default")]
     pub required: bool,
@@ -80,11 +90,31 @@ pub struct EndpointSlot {
     pub routes: BTreeMap<String, Route>,
 }
 
+/// What `bulkhead login` proposes to the admin. A URL may be relative to the granted origin.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct OAuthHints {
+    #[serde(skip_serializing_if = "is_default")]
+    pub issuer: Option<String>,
+    /// These three are for a service without discovery.
+    #[serde(skip_serializing_if = "is_default")]
+    pub authorization_url: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub token_url: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub device_url: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub client_id: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub scopes: Vec<String>,
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Route {
     pub method: Method,
-    /// `*` stands for one segment, and a final `**` for all the rest. The query is not matched.
+    /// `*` stands for one segment, `*+` for one that may hold encoded slashes, and a final `**` for all the rest. The
+    /// query is not matched.
     pub path: String,
     /// It changes nothing, so read-only tools may use it. `GET` and `HEAD` always count as such.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -95,6 +125,9 @@ pub struct Route {
     /// If any are given, only these tools may use it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub tools: Vec<String>,
+    /// It can be used only while these settings have these values.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub when: JsonObject,
     /// Its paths give nothing away, so the audit log may hold them. It never holds the query.
     #[serde(default, skip_serializing_if = "is_default")]
     pub log_path: bool,
@@ -125,18 +158,27 @@ impl Method {
 }
 
 impl Route {
+    /// `path` is decoded, but for [`ENCODED_SLASH`]. It may also be another route's.
     pub fn matches(&self, method: &str, path: &str) -> bool {
+        let is_plain = |segment: &str| segment != SLASHED_SEGMENT && !segment.contains(ENCODED_SLASH);
         let mut segments = path.split('/');
         let mut patterns = self.path.split('/');
         self.method.as_str() == method
             && loop {
                 match (patterns.next(), segments.next()) {
-                    (None, None) | (Some("**"), Some(_)) => break true,
-                    (Some("*"), Some(segment)) if !segment.is_empty() => {}
-                    (Some(pattern), Some(segment)) if pattern == segment => {}
+                    (None, None) => break true,
+                    (Some("**"), Some(segment)) => break is_plain(segment) && segments.all(is_plain),
+                    (Some("*"), Some(segment)) if !segment.is_empty() && is_plain(segment) => {}
+                    (Some(SLASHED_SEGMENT), Some(segment)) if !segment.is_empty() => {}
+                    (Some(pattern), Some(segment)) if pattern == segment && is_plain(segment) => {}
                     _ => break false,
                 }
             }
+    }
+
+    /// Of two routes that match a request, a server takes the one for which this is higher.
+    pub fn named_segments(&self) -> usize {
+        self.path.split('/').filter(|segment| !segment.starts_with('*')).count()
     }
 
     pub fn changes_nothing(&self) -> bool {

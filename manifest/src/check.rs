@@ -4,11 +4,10 @@ use std::collections::BTreeSet;
 
 use serde::Deserialize;
 
-use crate::{FORMAT_VERSION, JsonObject, Manifest, Route, SchemaText, Tool, schema};
+use crate::{FORMAT_VERSION, JsonObject, Manifest, Route, SLASHED_SEGMENT, SchemaText, Tool, schema};
 
 /// Clients put their server's name in front, and some cut the whole at 64 characters.
 const MAX_NAME_LENGTH: usize = 48;
-const MAX_MANIFEST_BYTES: usize = 4 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ManifestError {
@@ -21,14 +20,16 @@ pub enum ManifestError {
 }
 
 impl Manifest {
+    pub const MAX_BYTES: usize = 4 << 20;
+
     pub fn from_json(json: &[u8]) -> Result<Self, ManifestError> {
         #[derive(Deserialize)]
         struct Versioned {
             format: u32,
         }
 
-        if json.len() > MAX_MANIFEST_BYTES {
-            return Err(ManifestError::Invalid(format!("it is larger than {} MiB", MAX_MANIFEST_BYTES >> 20)));
+        if json.len() > Self::MAX_BYTES {
+            return Err(ManifestError::Invalid(format!("it is larger than {} MiB", Self::MAX_BYTES >> 20)));
         }
         // A newer format has keys that are unknown here, and its number explains that better.
         let manifest: Self =
@@ -71,6 +72,9 @@ impl Manifest {
         check_names("slot", self.endpoints.keys())?;
         for (slot, endpoint) in &self.endpoints {
             check_names("route", endpoint.routes.keys())?;
+            if endpoint.key_header.is_some() && endpoint.key_query.is_some() {
+                return Err(format!("slot `{slot}`: give `key_header` or `key_query`, not both"));
+            }
             for (name, route) in &endpoint.routes {
                 self.check_route(route).map_err(|fault| format!("route `{slot}.{name}`: {fault}"))?;
             }
@@ -96,11 +100,13 @@ impl Manifest {
 
     fn check_route(&self, route: &Route) -> Result<(), String> {
         let mut segments = route.path.strip_suffix("/**").unwrap_or(&route.path).split('/');
-        if !route.path.starts_with('/') || segments.any(|segment| segment != "*" && segment.contains(['*', '?'])) {
+        let is_unclear = |segment: &str| !matches!(segment, "*" | SLASHED_SEGMENT) && segment.contains(['*', '?']);
+        if !route.path.starts_with('/') || segments.any(is_unclear) {
             return Err(
                 "its path starts with /, has no query, and uses * only for a whole segment or a final **".into()
             );
         }
+        route.when.keys().try_for_each(|setting| self.check_setting_exists(setting))?;
         match route.tools.iter().find(|name| !self.tools.iter().any(|tool| tool.name == **name)) {
             Some(name) => Err(format!("it names the tool `{name}`, which is not declared")),
             None => Ok(()),

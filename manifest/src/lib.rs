@@ -21,7 +21,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 pub use authored::Derived;
-pub use capabilities::{Access, DirSlot, EndpointSlot, Method, Route};
+pub use capabilities::{Access, DirSlot, ENCODED_SLASH, EndpointSlot, Method, OAuthHints, Route, SLASHED_SEGMENT};
 pub use check::{ManifestError, is_name};
 pub use databases::DatabaseSlot;
 pub use gates::Gate;
@@ -77,6 +77,9 @@ pub struct Manifest {
     pub resources: Vec<Resource>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub prompts: Vec<Prompt>,
+    /// Texts that the plugin's code reads by name, so that one component can serve many manifests.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub data: BTreeMap<String, String>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -347,6 +347,7 @@ fn typed(kind: &str) -> JsonObject {
     JsonObject::from_iter([("type".into(), kind.into())])
 }
 
-fn is_property_key(key: &str) -> bool {
+/// Whether every client accepts this as the name of an argument.
+pub fn is_property_key(key: &str) -> bool {
     (1..=64).contains(&key.len()) && key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte))
 }

@@ -31,6 +31,9 @@ fn main() -> Result<()> {
             "BuiltIn {{ name: {name:?}, package: include_bytes!(\"{name}.wasm\"), published_schemas: &{schemas:?} }},"
         )?;
     }
+    let general =
+        if bulkhead_build::is_lint_run() { Vec::new() } else { bulkhead_build::component("bulkhead-general")? };
+    fs::write(out_dir.join("general.wasm"), general)?;
     fs::write(out_dir.join("packages.rs"), format!("&[{packages}]"))?;
     println!("cargo::rustc-env=BULKHEAD_BUILD_KEY={}", key.public());
     Ok(())

@@ -26,6 +26,12 @@ export const origin = (): Promise<Origin> => invoke("call.getOrigin");
 /** Tells one client's calls from another's. */
 export const clientId = (): Promise<string> => invoke("call.clientId");
 
+/** Who is calling, where the server lets people in by OAuth. */
+export const personId = (): Promise<string | undefined> => invoke("call.personId");
+
+/** A text from the manifest's `data`. */
+export const data = (name: string): Promise<string | undefined> => invoke("call.data", name);
+
 export const progress = (done: number, total?: number, message?: string): Promise<void> =>
   invoke("call.progress", done, total, message);
 

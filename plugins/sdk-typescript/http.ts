@@ -3,6 +3,7 @@
 import type * as z from "zod";
 
 import { BulkheadError } from "./errors.js";
+import type { Dir } from "./files.js";
 import { big, bytes, inSnakeCase, invoke, text, toJson, type Data } from "./host.js";
 import { describe } from "./plugin.js";
 
@@ -23,6 +24,12 @@ export interface RawResponse {
   status: number;
   headers: [string, string][];
   body: Uint8Array;
+}
+
+export interface Saved {
+  path: string;
+  size: number;
+  sha256: string;
 }
 
 export class Reply {
@@ -74,18 +81,27 @@ export class Endpoint {
 
   /** Any status is a reply. `unreachable` means that nothing was sent. */
   async request(method: string, path: string, options: Options = {}): Promise<Reply> {
-    const { query = {}, json, body = json === undefined ? undefined : toJson(json) } = options;
-    const headers = Object.entries(options.headers ?? {});
-    if (json !== undefined && !headers.some(([name]) => name.toLowerCase() === "content-type")) {
-      headers.push(["content-type", "application/json"]);
-    }
-    const pairs = Object.entries(query).flatMap(([name, values]) =>
-      [values].flat().flatMap((one) => (one === undefined ? [] : [name, one].map(encodeURIComponent).join("="))),
+    return new Reply(await invoke("http.send", this.slot, toRequest(method, path, options)), `${method} ${path}`);
+  }
+
+  /** Bulkhead streams the body from the parts. Each is data, or a folder and the path of a file in it. */
+  async upload(method: string, path: string, parts: (Data | [Dir, string])[], options: Options = {}): Promise<Reply> {
+    const body = parts.map((part) =>
+      Array.isArray(part)
+        ? { tag: "file", val: { slot: part[0].slot, path: part[1] } }
+        : { tag: "bytes", val: bytes(part) },
     );
-    const target = pairs.length ? `${path}${path.includes("?") ? "&" : "?"}${pairs.join("&")}` : path;
-    const timeoutMilliseconds = big(options.timeoutMilliseconds);
-    const request = { method, target, headers, body: body === undefined ? body : bytes(body), timeoutMilliseconds };
-    return new Reply(await invoke("http.send", this.slot, request), `${method} ${path}`);
+    const request = toRequest(method, path, options);
+    return new Reply(await invoke("http.upload", this.slot, request, body), `${method} ${path}`);
+  }
+
+  /** Bulkhead streams the reply into a new file. Throws for any status but 2xx. */
+  async download(path: string, folder: Dir, name: string, options: Options = {}): Promise<Saved> {
+    type Raw = [RawResponse, Omit<Saved, "size"> & { size: bigint }];
+    const [request, to] = [toRequest("GET", path, options), { slot: folder.slot, path: name }];
+    const [response, saved] = await invoke<Raw>("http.download", this.slot, request, to);
+    new Reply(response, `GET ${path}`).throwForStatus();
+    return { ...saved, size: Number(saved.size) };
   }
 
   get(path: string, options?: Options): Promise<Reply> {
@@ -112,4 +128,18 @@ export class Endpoint {
   async credentials(): Promise<string[]> {
     return (await invoke<string[]>("http.credentials", this.slot)).map(inSnakeCase);
   }
+}
+
+function toRequest(method: string, path: string, options: Options): object {
+  const { query = {}, json, body = json === undefined ? undefined : toJson(json) } = options;
+  const headers = Object.entries(options.headers ?? {});
+  if (json !== undefined && !headers.some(([name]) => name.toLowerCase() === "content-type")) {
+    headers.push(["content-type", "application/json"]);
+  }
+  const pairs = Object.entries(query).flatMap(([name, values]) =>
+    [values].flat().flatMap((one) => (one === undefined ? [] : [name, one].map(encodeURIComponent).join("="))),
+  );
+  const target = pairs.length ? `${path}${path.includes("?") ? "&" : "?"}${pairs.join("&")}` : path;
+  const timeoutMilliseconds = big(options.timeoutMilliseconds);
+  return { method, target, headers, body: body === undefined ? body : bytes(body), timeoutMilliseconds };
 }

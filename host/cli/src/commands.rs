@@ -11,6 +11,8 @@ mod grant;
 mod jobs;
 mod key;
 mod key_file;
+mod login;
+mod logout;
 mod output;
 mod plugin;
 mod recorder;
@@ -27,6 +29,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use bulkhead_engine::login::{all_renewals_ended, keychain};
 use bulkhead_engine::registry::{Purpose, Registry, Selection};
 use bulkhead_engine::{logins, pipeline};
 use bulkhead_policy::admin::Admin;
@@ -43,6 +46,8 @@ use crate::logger::Logger;
 
 /// How long cancelled calls get to wind up when the program ends.
 const SHUTDOWN_GRACE: Duration = Duration::from_millis(300);
+/// And a renewal that is under way, as its new refresh token would be lost.
+const RENEWAL_GRACE: Duration = Duration::from_secs(10);
 
 const AFTER_HELP: &str = "\
 To begin:
@@ -52,6 +57,7 @@ For more:
   bulkhead plugin list                 see the plugins
   bulkhead plugin inspect PLUGIN       see what one asks for
   bulkhead grant PLUGIN KEY=VALUE      grant it
+  bulkhead login PLUGIN                log it in to its service
   bulkhead connect CLIENT --write      tell your client
   bulkhead doctor                      check it all
 
@@ -82,6 +88,8 @@ enum Command {
     Call(call::Call),
     Grant(grant::Grant),
     Revoke(grant::Revoke),
+    Login(login::Login),
+    Logout(logout::Logout),
     Approve(approve::Approve),
     #[command(subcommand)]
     Approver(approver::Approver),
@@ -103,6 +111,10 @@ enum Command {
     },
     #[command(name = logins::RUN, hide = true)]
     RunLogins,
+    #[command(name = login::PROBE, hide = true)]
+    ProbeKeychain {
+        login: String,
+    },
     #[command(name = logins::ASK, hide = true)]
     AskLogin {
         number: usize,
@@ -123,6 +135,8 @@ pub fn main() -> ExitCode {
         Command::Call(command) => command.run(home),
         Command::Grant(command) => command.run(home),
         Command::Revoke(command) => command.run(home),
+        Command::Login(command) => command.run(home),
+        Command::Logout(command) => command.run(home),
         Command::Approve(command) => command.run(home),
         Command::Approver(command) => command.run(home),
         Command::Audit(command) => command.run(home),
@@ -136,6 +150,7 @@ pub fn main() -> ExitCode {
         Command::Completions { shell } => completions(shell),
         Command::RunLogins => block_on(async |ended| ended.run_until_cancelled(logins::run()).await.transpose())
             .map(|_| ExitCode::SUCCESS),
+        Command::ProbeKeychain { login } => Ok(exit_code(keychain::key(&login).is_ok())),
         Command::AskLogin { number } => logins::ask(number).map(|()| ExitCode::SUCCESS),
     });
     outcome.unwrap_or_else(|error| {
@@ -208,6 +223,7 @@ fn block_on<T>(work: impl AsyncFnOnce(CancellationToken) -> Result<T>) -> Result
         let outcome = work(shutdown.clone()).await;
         shutdown.cancel();
         _ = tokio::time::timeout(SHUTDOWN_GRACE, pipeline::all_calls_ended()).await;
+        _ = tokio::time::timeout(RENEWAL_GRACE, all_renewals_ended()).await;
         outcome
     });
     // A read of stdin cannot be cancelled, and must not keep the process alive.

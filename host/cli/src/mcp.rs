@@ -11,7 +11,7 @@ use std::pin::pin;
 use std::time::Duration;
 
 use axum::http::request::Parts;
-use bulkhead_engine::call::Request;
+use bulkhead_engine::call::{Person, Request};
 use bulkhead_engine::pipeline::Pipeline;
 use bulkhead_engine::refusal::{Code, Refusal};
 use bulkhead_engine::wit::ErrorKind;
@@ -157,6 +157,7 @@ impl Server {
         let session = context.extensions.get::<Parts>().and_then(|request| request.headers.get(HEADER_SESSION_ID));
         let digest = Sha256::new()
             .chain_update(self.connection)
+            .chain_update(person(context).map_or("", |person| &person.id))
             .chain_update(session.map_or(&[][..], |session| session.as_bytes()))
             .chain_update(context.client_info().map(|client| client.name).unwrap_or_default());
         hex::encode(&digest.finalize()[..12])
@@ -183,7 +184,8 @@ async fn with_progress<F: Future>(context: &Context, client_id: String, work: im
         client_version: client.as_ref().map(|client| bounded(&client.version)),
     };
     let delivery = context.extensions.get().cloned().unwrap_or_default();
-    let request = Request { origin, client_id, cancellation: context.ct.clone(), progress: None, delivery };
+    let (person, cancellation) = (person(context).cloned(), context.ct.clone());
+    let request = Request { origin, client_id, person, cancellation, progress: None, delivery };
     let Some(token) = context.meta.get_progress_token() else { return work(request).await };
 
     let (sender, mut updates) = mpsc::channel(MAX_QUEUED_PROGRESS);
@@ -193,6 +195,10 @@ async fn with_progress<F: Future>(context: &Context, client_id: String, work: im
         }
     };
     tokio::join!(work(Request { progress: Some(sender), ..request }), relay).0
+}
+
+fn person(context: &Context) -> Option<&Person> {
+    context.extensions.get::<Parts>()?.extensions.get()
 }
 
 fn protocol_error(refusal: Refusal) -> ErrorData {

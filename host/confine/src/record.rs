@@ -26,6 +26,7 @@ const STATUS: &str = "status.json";
 const STDOUT: &str = "stdout";
 const STDERR: &str = "stderr";
 const STOP: &str = "stop";
+const STARTER: &str = "starter";
 const REPORTED: &str = "reported";
 const COLLECTED: &str = "collected";
 const DELIVERY: &str = "delivery";
@@ -287,6 +288,14 @@ impl Record {
 
     pub fn is_collected(&self) -> bool {
         self.0.join(COLLECTED).exists()
+    }
+
+    pub fn note_starter(&self, person: &str) -> io::Result<()> {
+        write_atomically(&self.0.join(STARTER), person.as_bytes())
+    }
+
+    pub fn was_started_by(&self, person: &str) -> bool {
+        fs::read(self.0.join(STARTER)).is_ok_and(|starter| starter == person.as_bytes())
     }
 
     pub fn is_asked_to_stop(&self) -> bool {

@@ -4,6 +4,7 @@ mod budget;
 pub(crate) mod ledger;
 mod request;
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -26,7 +27,7 @@ use crate::wit::{Error, ErrorKind};
 use budget::Budget;
 use ledger::Ledger;
 pub(crate) use request::Subject;
-pub use request::{Delivery, Progress, Request};
+pub use request::{Delivery, Person, Progress, Request};
 
 const MAX_PROGRESS_MESSAGE_BYTES: usize = 1024;
 /// How often a call that waits for memory looks whether it is still wanted.
@@ -45,7 +46,7 @@ pub(crate) struct Call {
     pub ledger: Arc<Ledger>,
     /// The jobs whose output the plugin has read.
     pub collected: Vec<Record>,
-    /// What the host has to say of the call's programs, should the call fail.
+    /// What the host has to say of the call's programs and logins, should the call fail.
     pub remarks: Vec<String>,
     /// Images for its result.
     pub attached: Vec<Media>,
@@ -53,7 +54,7 @@ pub(crate) struct Call {
     pub memory: Arc<Claim>,
     handed_over_bytes: AtomicU64,
     sessions: Arc<Sessions>,
-    own_sessions: Vec<(String, Arc<Session>)>,
+    own_sessions: BTreeMap<String, Arc<Session>>,
     /// The protected paths as spelled, and where they lay when this call first asked.
     protected: Mutex<Option<(Arc<Protected>, Protected)>>,
     progress_done: f64,
@@ -92,7 +93,7 @@ impl Call {
             memory,
             handed_over_bytes: AtomicU64::new(0),
             sessions,
-            own_sessions: Vec::new(),
+            own_sessions: BTreeMap::new(),
             protected: Mutex::default(),
             progress_done: f64::NEG_INFINITY,
         }
@@ -159,16 +160,20 @@ impl Call {
         }
     }
 
-    /// An endpoint's credentials, which stay the same for the whole call.
+    /// An endpoint's credentials. A call keeps them until they are spent, and never swaps those that were approved for
+    /// someone else's.
     pub async fn session(&mut self, slot: &str) -> Result<Arc<Session>, Error> {
         let binding = self.granted()?.grants.endpoints.binding(slot, &self.plugin.advisor)?;
-        if let Some((_, session)) = self.own_sessions.iter().find(|(known, _)| known == slot) {
-            return Ok(session.clone());
+        let own = self.own_sessions.get(slot).cloned();
+        if let Some(own) = own.clone().filter(|own| !own.is_spent()) {
+            return Ok(own);
         }
-        let session = self.sessions.current(slot, binding).await?;
+        let current = self.sessions.current(slot, binding).await?;
         // A person may have taken their time to unlock a credential.
         self.granted()?;
-        self.own_sessions.push((slot.into(), session.clone()));
+        let session =
+            own.filter(|own| own.fingerprint != current.fingerprint && self.ledger.has_proof()).unwrap_or(current);
+        self.own_sessions.insert(slot.into(), session.clone());
         Ok(session)
     }
 

@@ -70,7 +70,7 @@ impl Capabilities {
     }
 
     pub fn http(&mut self) -> http::Http<'_> {
-        http::Http(&mut self.entered().call)
+        http::Http(self.files())
     }
 
     fn sql(&mut self) -> sql::Sql<'_> {

@@ -1,6 +1,7 @@
 //! Reads a credential from where the config says it is. Whoever waits for one can give up at any moment.
 
 mod redactor;
+mod secrets;
 
 use std::io;
 use std::path::Path;
@@ -16,6 +17,7 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::{Child, Command};
 
 pub use redactor::{Redactor, Sieve};
+pub use secrets::Secrets;
 
 const MAX_SECRET_BYTES: u64 = 1 << 20;
 /// Long enough for a person to unlock a password manager.

@@ -7,10 +7,11 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use bulkhead_policy::catalog::Catalog;
 use bulkhead_policy::home::Home;
-use bulkhead_sys::paths;
+use bulkhead_sys::{files, paths};
 
 use crate::approvals::Approvals;
 use crate::capabilities::{programs, store};
+use crate::login::Vault;
 use crate::runtime::cache;
 use crate::undo;
 
@@ -21,6 +22,13 @@ const PATIENCE: Duration = Duration::from_secs(60);
 pub fn leftovers(home: &Home, plugin: &str) -> Vec<PathBuf> {
     let jobs = Some(home.jobs().join(plugin)).filter(|folder| folder.exists());
     paths::entries_named(&home.stores(), &format!("{plugin}.")).into_iter().chain(jobs).collect()
+}
+
+/// No other plugin could use them, so they go with every removal.
+pub fn erase_logins(home: &Home, plugin: &str) -> Result<()> {
+    let slots = paths::entries(&home.logins(plugin));
+    slots.iter().flat_map(|slot| Vault::all_in(slot)).try_for_each(|vault| vault.erase().map(drop))?;
+    Ok([home.logins(plugin), home.rates(plugin)].iter().try_for_each(|folder| files::remove(folder))?)
 }
 
 pub fn erase(catalog: &Catalog, plugin: &str) -> Result<()> {

@@ -17,6 +17,8 @@ mod bindings {
             "bulkhead:plugin/files.lock": async,
             "bulkhead:plugin/http.send": async | trappable,
             "bulkhead:plugin/http.send-to": async | trappable,
+            "bulkhead:plugin/http.upload": async | trappable,
+            "bulkhead:plugin/http.download": async | trappable,
             "bulkhead:plugin/programs.run": async | trappable,
             "bulkhead:plugin/jobs.start": async | trappable,
             "bulkhead:plugin/jobs.start-with-report": async | trappable,

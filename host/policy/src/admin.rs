@@ -3,6 +3,7 @@
 
 mod grant;
 mod install;
+mod login;
 mod remove;
 mod revoke;
 

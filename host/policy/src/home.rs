@@ -103,6 +103,21 @@ impl Home {
         self.root.join("jobs")
     }
 
+    /// What `bulkhead login` has stored for a plugin.
+    pub fn logins(&self, plugin: &str) -> PathBuf {
+        self.root.join("logins").join(plugin)
+    }
+
+    /// When a plugin's latest requests were sent, for each endpoint that has a rate.
+    pub fn rates(&self, plugin: &str) -> PathBuf {
+        self.root.join("rates").join(plugin)
+    }
+
+    /// A file without a name. It is not in the system's temporary folder, which may be memory.
+    pub fn scratch_file(&self) -> std::io::Result<std::fs::File> {
+        bulkhead_sys::files::nameless_in(&self.root)
+    }
+
     pub fn approvals(&self) -> PathBuf {
         self.root.join("approvals")
     }
@@ -141,7 +156,7 @@ impl Home {
     }
 
     /// Those parts of the home that a link may have put elsewhere, as paths from its root.
-    pub(crate) fn movable_parts() -> [PathBuf; 8] {
+    pub(crate) fn movable_parts() -> [PathBuf; 9] {
         let home = Self::at(PathBuf::new());
         [
             home.config_file(),
@@ -150,6 +165,7 @@ impl Home {
             home.stores(),
             home.jobs(),
             home.seen(),
+            home.logins(""),
             home.publisher_key(),
             home.approver_key(),
         ]

@@ -11,6 +11,7 @@ use bulkhead_sys::paths::real_path;
 use crate::advisor::Advisor;
 use crate::catalog::Installed;
 use crate::config::Config;
+use crate::denial::Denial;
 use crate::environment::Environment;
 use crate::grants::{Grants, PluginConfig};
 use crate::home::Home;
@@ -58,6 +59,7 @@ impl Plugin {
         let context = Context {
             manifest,
             is_from_build: package.is_from_build,
+            publisher: package.verified.publisher(),
             home,
             environment,
             listed_variables: own.env.as_deref(),
@@ -111,12 +113,28 @@ impl Plugin {
         self.grants.tools.withholds(&tool.name, &self.advisor).or_else(unmet)
     }
 
+    /// Fails if the admin has closed a route, or has not given the settings that it needs.
+    pub fn check_route(&self, slot: &str, name: &str) -> Result<(), Denial> {
+        let binding = self.grants.endpoints.binding(slot, &self.advisor)?;
+        binding.restraints.check(slot, name, &self.advisor)?;
+        self.grants.settings.check(&binding.declared.routes[name].when, &format!("`{name}`"), &self.advisor)
+    }
+
+    /// It is closed although its endpoint is granted.
+    pub(crate) fn has_closed_route(&self, slot: &str, name: &str) -> bool {
+        let binding = self.grants.endpoints.bound().get(slot);
+        binding.is_some_and(|binding| binding.declared.routes.contains_key(name))
+            && self.check_route(slot, name).is_err()
+    }
+
     /// The gates that need approval, of those that an offered tool can reach.
     pub fn closed_gates(&self) -> Vec<String> {
         let manifest = self.manifest();
         let is_offered = |name: &String| manifest.tools.iter().any(|tool| tool.name == *name && self.offers(tool));
         let gates =
             manifest.gates().into_iter().filter(|gate| gate.tools.is_empty() || gate.tools.iter().any(is_offered));
+        let gates = gates
+            .filter(|gate| !gate.name.split_once('.').is_some_and(|(slot, name)| self.has_closed_route(slot, name)));
         gates.filter(|gate| self.grants.approval.closes(&gate.name, gate.consequence)).map(|gate| gate.name).collect()
     }
 

@@ -52,10 +52,9 @@ impl Power {
                 Some(folders(plugin, slot, Access::Write))
             }
             (Kind::Endpoints, Self::Change)
-                if manifest.endpoints[slot]
-                    .routes
-                    .values()
-                    .any(|route| !matches!(route.method.as_str(), "GET" | "HEAD")) =>
+                if manifest.endpoints[slot].routes.iter().any(|(name, route)| {
+                    !matches!(route.method.as_str(), "GET" | "HEAD") && !plugin.has_closed_route(slot, name)
+                }) =>
             {
                 each(&|origin| format!("data at {origin}"))
             }

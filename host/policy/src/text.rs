@@ -14,3 +14,14 @@ pub fn unknown<S: AsRef<str>>(kind: &str, name: &str, known: impl IntoIterator<I
         None => format!("unknown {kind} `{name}`; there are none here"),
     }
 }
+
+/// In a pattern, `*` stands for any characters.
+pub fn fits(pattern: &str, name: &str) -> bool {
+    wildmatch::WildMatch::new(pattern).matches(name)
+}
+
+/// Requires each pattern to fit one of `known`, as a typo would otherwise go unseen.
+pub fn check_patterns<S: AsRef<str>>(kind: &str, patterns: &[String], known: &[S]) -> Result<(), String> {
+    let stray = patterns.iter().find(|pattern| !known.iter().any(|name| fits(pattern, name.as_ref())));
+    stray.map_or(Ok(()), |pattern| Err(unknown(kind, pattern, known)))
+}

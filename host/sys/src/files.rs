@@ -53,7 +53,12 @@ pub fn remove(path: &Path) -> io::Result<()> {
 
 /// Fails unless this folder has room for so many bytes.
 pub fn check_room(folder: &Path, bytes: usize) -> io::Result<()> {
-    tempfile::tempfile_in(folder)?.write_all(&vec![0; bytes])
+    nameless_in(folder)?.write_all(&vec![0; bytes])
+}
+
+/// A file that is gone once it is closed.
+pub fn nameless_in(folder: &Path) -> io::Result<fs::File> {
+    tempfile::tempfile_in(folder)
 }
 
 /// Differs whenever a file has been replaced or changed.

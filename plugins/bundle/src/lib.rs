@@ -12,6 +12,9 @@ pub static BUILT_INS: &[BuiltIn] = include!(concat!(env!("OUT_DIR"), "/packages.
 /// The public half of the key that signed [`BUILT_INS`].
 pub const BUILD_KEY: &str = env!("BULKHEAD_BUILD_KEY");
 
+/// The component of each plugin that is made from an OpenAPI document. Its author signs it.
+pub static GENERAL: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/general.wasm"));
+
 pub const DEFAULT_CONFIG: &str = include_str!("../default-config.toml");
 
 /// What `bulkhead setup` gets a newcomer going with.

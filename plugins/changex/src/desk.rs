@@ -60,7 +60,9 @@ pub fn open<T>(
             other.journal_path == document.journal_path
                 && other.session.journal.seals()[0] == document.session.journal.seals()[0]
         };
-        let holds = |open: &&Open| open.handle.path == path && is_same(&open.document) && document.loss.is_none();
+        let holds = |open: &&Open| {
+            open.handle.path == path && open.handle.is_callers() && is_same(&open.document) && document.loss.is_none()
+        };
         desk.iter().filter(holds).find(|open| open.in_progress).map(|open| open.handle.id.clone())
     });
     if let Some(handle) = holder {
@@ -141,7 +143,8 @@ pub fn close(id: &str) -> Result<Handle, Fault> {
 }
 
 fn take(id: &str) -> Result<(Handle, Option<Open>), Fault> {
-    let cached = DESK.with_borrow_mut(|desk| Some(desk.remove(desk.iter().position(|open| open.handle.id == id)?)));
+    let is_wanted = |open: &Open| open.handle.id == id && open.handle.is_callers();
+    let cached = DESK.with_borrow_mut(|desk| Some(desk.remove(desk.iter().position(is_wanted)?)));
     let handle = match &cached {
         Some(open) => open.handle.clone(),
         None => Handle::look_up(id)?.ok_or_else(|| {

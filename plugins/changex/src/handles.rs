@@ -1,6 +1,6 @@
 //! What each handle stands for. Handles are stored, so they outlive this instance and this server.
 
-use bulkhead_sdk::{Error, store, system};
+use bulkhead_sdk::{Error, call, store, system};
 use serde::{Deserialize, Serialize};
 
 use crate::document::Document;
@@ -22,6 +22,8 @@ pub struct Handle {
     pub has_stale_ids: bool,
     #[serde(default)]
     pub has_no_journal: bool,
+    /// The only one who may use it, on a server that lets several people in.
+    pub person: Option<String>,
 }
 
 /// What the caller of `open_tracked` said about itself.
@@ -50,11 +52,16 @@ impl Handle {
             baseline: Some(document.baseline_sha256().into()),
             has_stale_ids: false,
             has_no_journal: document.journal_path.is_none(),
+            person: call::person_id(),
         };
         store::update::<Vec<Self>, Error>(KEY, |known| {
             Ok(Some([handle.clone()].into_iter().chain(known.into_iter().flatten()).take(KEPT).collect()))
         })?;
         Ok(handle)
+    }
+
+    pub fn is_callers(&self) -> bool {
+        self.person == call::person_id()
     }
 
     pub fn keep(&self) -> Result<(), Error> {
@@ -78,6 +85,6 @@ impl Handle {
     }
 
     pub fn look_up(id: &str) -> Result<Option<Self>, Error> {
-        Ok(store::get::<Vec<Self>>(KEY)?.into_iter().flatten().find(|handle| handle.id == id))
+        Ok(store::get::<Vec<Self>>(KEY)?.into_iter().flatten().find(|handle| handle.id == id && handle.is_callers()))
     }
 }

@@ -41,6 +41,18 @@ def client_id() -> str:
     return str(invoke("call.client_id"))
 
 
+def person_id() -> str | None:
+    """Who is calling, where the server lets people in by OAuth."""
+    person: str | None = invoke("call.person_id")
+    return person
+
+
+def data(name: str) -> str | None:
+    """A text from the manifest's `data`."""
+    text: str | None = invoke("call.data", name)
+    return text
+
+
 def progress(done: float, total: float | None = None, message: str | None = None) -> None:
     invoke("call.progress", float(done), None if total is None else float(total), message)
 

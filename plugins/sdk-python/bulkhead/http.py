@@ -7,8 +7,9 @@ from typing import Any, Self, TypedDict, Unpack
 from urllib.parse import urlencode, urlsplit
 
 from ._codecs import dumps
-from ._host import Record, invoke, milliseconds
+from ._host import Record, invoke, milliseconds, variant
 from .errors import Failed, NotFound
+from .files import Dir
 
 _MAX_QUOTED = 500
 
@@ -55,6 +56,13 @@ class Response:
 
 
 @dataclass(frozen=True)
+class Saved:
+    path: str
+    size: int
+    sha256: str
+
+
+@dataclass(frozen=True)
 class Endpoint:
     """A slot in the manifest's `endpoints`. A path is percent-encoded, so `quote` what a caller gave for one."""
 
@@ -62,21 +70,24 @@ class Endpoint:
 
     def request(self, method: str, path: str, **options: Unpack[Options]) -> Response:
         """Any status is a response. Unreachable means that nothing was sent."""
-        headers, content = dict(options.get("headers", {})), options.get("content")
-        if "json" in options:
-            content = dumps(options["json"])
-            if not any(name.lower() == "content-type" for name in headers):
-                headers["content-type"] = "application/json"
-        query = _query(options["params"]) if "params" in options else ""
-        request = Record(
-            method=method,
-            target=f"{path}{'&' if '?' in path else '?'}{query}" if query else path,
-            headers=list(headers.items()),
-            body=content.encode() if isinstance(content, str) else content,
-            timeout_milliseconds=milliseconds(options.get("timeout")),
-        )
-        reply = invoke("http.send", self.slot, request)
-        return Response(reply["status"], _joined(reply["headers"]), reply["body"], f"{method} {path}")
+        return _response(invoke("http.send", self.slot, _request(method, path, options)), method, path)
+
+    def upload(self, method: str, path: str, *parts: bytes | tuple[Dir, str], **options: Unpack[Options]) -> Response:
+        """Bulkhead streams the body from the parts. Each is bytes, or a folder and the path of a file in it."""
+        body = [
+            variant("http.Part", "bytes", part)
+            if isinstance(part, bytes)
+            else variant("http.Part", "file", Record(slot=part[0].slot, path=part[1]))
+            for part in parts
+        ]
+        return _response(invoke("http.upload", self.slot, _request(method, path, options), body), method, path)
+
+    def download(self, path: str, folder: Dir, name: str, **options: Unpack[Options]) -> Saved:
+        """Bulkhead streams the reply into a new file. Raises for any status but 2xx."""
+        to = Record(slot=folder.slot, path=name)
+        reply, saved = invoke("http.download", self.slot, _request("GET", path, options), to)
+        _response(reply, "GET", path).raise_for_status()
+        return Saved(**saved)
 
     def get(self, path: str, **options: Unpack[Options]) -> Response:
         return self.request("GET", path, **options)
@@ -109,6 +120,26 @@ def send_to(
     )
     reply = invoke("http.send_to", f"{parts.scheme}://{parts.netloc}", request)
     return reply["status"], [(name, value) for name, value in reply["headers"]], reply["body"]
+
+
+def _request(method: str, path: str, options: Options) -> Record:
+    headers, content = dict(options.get("headers", {})), options.get("content")
+    if "json" in options:
+        content = dumps(options["json"])
+        if not any(name.lower() == "content-type" for name in headers):
+            headers["content-type"] = "application/json"
+    query = _query(options["params"]) if "params" in options else ""
+    return Record(
+        method=method,
+        target=f"{path}{'&' if '?' in path else '?'}{query}" if query else path,
+        headers=list(headers.items()),
+        body=content.encode() if isinstance(content, str) else content,
+        timeout_milliseconds=milliseconds(options.get("timeout")),
+    )
+
+
+def _response(reply: Mapping[str, Any], method: str, path: str) -> Response:
+    return Response(reply["status"], _joined(reply["headers"]), reply["body"], f"{method} {path}")
 
 
 def _query(parameters: Mapping[str, object]) -> str:

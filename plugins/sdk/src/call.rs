@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use crate::Error;
 use crate::host::call as host;
 pub use crate::host::call::{
-    Level, Origin, attach_image, client_id, get_origin as origin, log, progress, require_approval,
+    Level, Origin, attach_image, client_id, data, get_origin as origin, log, person_id, progress, require_approval,
 };
 
 /// The settings that [`Plugin::settings`](crate::Plugin::settings) declared.

@@ -23,6 +23,8 @@ imports! {
     call {
         fn get_origin() -> Origin;
         fn client_id() -> String;
+        fn person_id() -> Option<String>;
+        fn data(name: &str) -> Option<String>;
         fn settings() -> String;
         fn progress(done: f64, total: Option<f64>, message: Option<&str>);
         fn attach_image(mime_type: &str, data: &[u8]) -> Result<(), Error>;
@@ -67,6 +69,8 @@ imports! {
     http {
         fn credentials(slot: &str) -> Result<Vec<CredentialKind>, Error>;
         fn send(slot: &str, request: &Request) -> Result<Response, Error>;
+        fn upload(slot: &str, request: &Request, body: &[Part]) -> Result<Response, Error>;
+        fn download(slot: &str, request: &Request, to: &File) -> Result<(Response, Option<Saved>), Error>;
         fn send_to(origin: &str, request: &Request) -> Result<Response, Error>;
     }
     sql {

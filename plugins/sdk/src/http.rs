@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::host::http as host;
-pub use crate::host::http::{CredentialKind, Request, Response, send_to};
+pub use crate::host::http::{CredentialKind, File, Part, Request, Response, Saved, send_to};
 use crate::{Error, ErrorKind, text};
 
 const MAX_QUOTED_CHARACTERS: usize = 500;
@@ -22,9 +22,26 @@ impl Endpoint {
         host::send(self.0, request)
     }
 
+    /// The host streams the body from `parts`, so a file may be larger than the plugin's memory.
+    pub fn upload(self, request: &Request, parts: &[Part]) -> Result<Response, Error> {
+        host::upload(self.0, request, parts)
+    }
+
+    /// The host streams a 2xx reply into a new file. Any other reply comes whole, and nothing is saved.
+    pub fn download(self, request: &Request, to: &File) -> Result<(Response, Option<Saved>), Error> {
+        host::download(self.0, request, to)
+    }
+
     /// Which credentials the host will add.
     pub fn credentials(self) -> Result<Vec<CredentialKind>, Error> {
         host::credentials(self.0)
+    }
+}
+
+impl File {
+    /// `slot` is one of the manifest's `dirs`.
+    pub fn new(slot: &str, path: &str) -> Self {
+        Self { slot: slot.into(), path: path.into() }
     }
 }
 
@@ -76,6 +93,11 @@ impl Response {
         }
         let unfit = |fault| Error::failed(format!("the service's reply is not JSON of the expected form: {fault}"));
         serde_json::from_slice(&self.body).map_err(unfit)
+    }
+
+    /// Whether the host has replaced a credential in it, so that it is not what the service sent.
+    pub fn is_redacted(&self) -> bool {
+        self.header("bulkhead-redacted").is_some()
     }
 
     pub fn header(&self, name: &str) -> Option<&str> {

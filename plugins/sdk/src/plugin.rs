@@ -12,6 +12,7 @@ pub struct Plugin {
     tools: Vec<Tool>,
     resources: Vec<Resource>,
     prompts: Vec<Prompt>,
+    other_tools: fn(&str, &str) -> Result<Reply, Error>,
     check: fn() -> Vec<Finding>,
     #[cfg(not(target_arch = "wasm32"))]
     declared: crate::describe::Declared,
@@ -25,6 +26,7 @@ impl Plugin {
             tools: Vec::new(),
             resources: Vec::new(),
             prompts: Vec::new(),
+            other_tools: |name, _| Err(unknown("tool", name)),
             check: Vec::new,
             #[cfg(not(target_arch = "wasm32"))]
             declared: crate::describe::Declared::new(toml),
@@ -54,6 +56,12 @@ impl Plugin {
 
     pub fn tools(mut self, tools: impl IntoIterator<Item = Tool>) -> Self {
         self.tools.extend(tools);
+        self
+    }
+
+    /// Answers the tools that only the manifest declares. It is given a tool's name, and its arguments as JSON.
+    pub fn other_tools(mut self, answer: fn(&str, &str) -> Result<Reply, Error>) -> Self {
+        self.other_tools = answer;
         self
     }
 
@@ -175,9 +183,9 @@ fn unknown(kind: &str, name: &str) -> Error {
 
 impl<D: Definition> Guest for D {
     fn call_tool(name: String, arguments: String) -> Result<Reply, Error> {
-        with_plugin::<D, _>(|plugin| {
-            let tool = plugin.tools.iter().find(|tool| tool.name == name).ok_or_else(|| unknown("tool", &name))?;
-            (tool.handler)(&arguments)
+        with_plugin::<D, _>(|plugin| match plugin.tools.iter().find(|tool| tool.name == name) {
+            Some(tool) => (tool.handler)(&arguments),
+            None => (plugin.other_tools)(&name, &arguments),
         })
     }
 

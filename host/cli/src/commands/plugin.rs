@@ -6,10 +6,12 @@ mod install;
 mod list;
 mod manifest_file;
 mod new;
+mod openapi;
 mod pack;
 mod remove;
 mod source;
 mod summary;
+mod toml_file;
 mod verify;
 
 use std::process::ExitCode;

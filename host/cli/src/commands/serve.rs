@@ -77,6 +77,7 @@ async fn listen(server: Server, options: Options) -> Result<()> {
         Protocol::Sse => "HTTP+SSE",
     };
     let access = match options.gate.has_token() {
+        true if options.gate.oauth.is_some() => "OAuth access token required",
         true => "token required",
         false => "no token, so only this user's programs can connect; set BULKHEAD_HTTP_TOKEN to require one",
     };

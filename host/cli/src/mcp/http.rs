@@ -4,6 +4,7 @@ mod address;
 mod body;
 mod connections;
 mod gate;
+pub mod oauth;
 mod rejection;
 mod sse;
 mod streamable;
@@ -13,6 +14,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use axum::Json;
 use axum::extract::Request;
 use axum::http::{Method, StatusCode};
 use axum::response::{IntoResponse, Response};
@@ -98,14 +100,21 @@ impl Endpoint {
     async fn answer(&self, request: Request, peer: Peer) -> Result<Response, Rejection> {
         peer.check()?;
         self.gate.check_host_and_origin(request.headers())?;
-        // Before the token, so that a client that looks for OAuth metadata learns that there is none.
-        if request.uri().path().trim_end_matches('/') != self.path.trim_end_matches('/') {
+        // Before the token, so that a client that looks for OAuth metadata finds it, or learns that there is none.
+        let path = request.uri().path().trim_end_matches('/');
+        let described = self.gate.oauth.as_ref().filter(|oauth| oauth.describes_itself_at(path));
+        if described.is_none() && path != self.path.trim_end_matches('/') {
             let advice = "there is nothing at this path; use the URL that the server printed when it started";
             return Err(Rejection::new(StatusCode::NOT_FOUND, advice));
         }
         // The layer answers a browser's preflight, which never has credentials.
         let is_preflight = request.method() == Method::OPTIONS;
-        let deliver = service_fn(|request| async { Ok::<_, Infallible>(self.deliver(request).await.into_response()) });
+        let deliver = service_fn(|request| async {
+            Ok::<_, Infallible>(match described {
+                Some(oauth) => Json(oauth.description()).into_response(),
+                None => self.deliver(request).await.into_response(),
+            })
+        });
         let Ok(mut response) = self.cross_origin.layer(deliver).oneshot(request).await;
         if is_preflight {
             *response.status_mut() = StatusCode::NO_CONTENT;
@@ -114,8 +123,10 @@ impl Endpoint {
     }
 
     async fn deliver(&self, request: Request) -> Result<Response, Rejection> {
-        self.gate.check_token(request.headers())?;
-        let (head, body) = request.into_parts();
+        let (mut head, body) = request.into_parts();
+        if let Some(person) = self.gate.check_token(&head.headers).await? {
+            head.extensions.insert(person);
+        }
         match (body::read(body).await?, &self.transport) {
             (Err(refused), _) if refused.is_oversized && !refused.has_id() => Ok(refused.into_response()),
             (frame, Transport::Streamable(transport)) => transport.answer(head, frame).await,

@@ -36,6 +36,9 @@ pub struct Challenge {
     pub state: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub secret: Option<Secret>,
+    /// Who asks, on a server that lets people in by OAuth. Nobody else can use the approval.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub person: Option<String>,
 }
 
 /// What a call is about to do, in the plugin's words.
@@ -87,6 +90,7 @@ impl Challenge {
     pub(super) fn is_of_same_call(&self, other: &Self) -> bool {
         let secret = |challenge: &Self| challenge.secret.as_ref().map(|secret| secret.values.clone());
         (&self.plugin, &self.tool, &self.arguments) == (&other.plugin, &other.tool, &other.arguments)
+            && self.person == other.person
             && secret(self) == secret(other)
     }
 

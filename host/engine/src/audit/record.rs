@@ -30,6 +30,8 @@ pub enum Event {
     Check,
     /// A capability was refused to a plugin during a call
     Refusal,
+    /// A credential was taken out of a reply
+    Redaction,
     /// An approval was signed, declined, redeemed, returned or waived
     Approval,
     /// A call is about to change something
@@ -44,6 +46,8 @@ pub enum Event {
     Config,
     Grant,
     Revoke,
+    Login,
+    Logout,
     Install,
     Remove,
     Trust,
@@ -70,6 +74,9 @@ pub struct Entry {
     pub microseconds: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub client: Option<String>,
+    /// The caller, on a server that lets people in by OAuth.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub person: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub request_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -106,9 +113,29 @@ pub struct Record<E = Entry> {
 }
 
 impl Event {
-    pub const NAMES: [&str; 19] = [
-        "call", "resource", "prompt", "check", "refusal", "approval", "change", "job", "run", "start", "config",
-        "grant", "revoke", "install", "remove", "trust", "approver", "undo", "break",
+    pub const NAMES: [&str; 22] = [
+        "call",
+        "resource",
+        "prompt",
+        "check",
+        "refusal",
+        "redaction",
+        "approval",
+        "change",
+        "job",
+        "run",
+        "start",
+        "config",
+        "grant",
+        "revoke",
+        "login",
+        "logout",
+        "install",
+        "remove",
+        "trust",
+        "approver",
+        "undo",
+        "break",
     ];
 }
 
@@ -130,6 +157,7 @@ impl Entry {
             capability: None,
             microseconds: None,
             client: None,
+            person: None,
             request_id: None,
             reference: None,
             approver: None,

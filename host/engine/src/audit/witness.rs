@@ -36,6 +36,8 @@ struct Seen {
     /// Each kind of refusal has one record, and each waived gate, so that neither can flood the log.
     refused: Vec<(&'static str, ErrorKind)>,
     waived: Vec<String>,
+    /// Likewise each route whose replies were redacted.
+    redacted: Vec<Option<Target>>,
 }
 
 /// Something that is being sent, run or written. Its outcome is unknown until it is given to [`Witness::end`].
@@ -82,6 +84,15 @@ impl Witness {
             seen.refused.push((capability, error.kind));
             let entry = self.entry(Event::Refusal, Code::from(error.kind).names().0);
             self.record(Entry { capability: Some(capability.into()), targets, ..entry });
+        }
+    }
+
+    pub fn redaction(&self, request: &Target) {
+        let redacted = &mut self.seen.lock().unwrap().redacted;
+        if !redacted.contains(&request.declared()) {
+            redacted.push(request.declared());
+            let targets = vec![Touch::new(request.clone(), false)];
+            self.record(Entry { targets, ..self.entry(Event::Redaction, "redacted") });
         }
     }
 

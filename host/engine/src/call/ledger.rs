@@ -27,6 +27,10 @@ impl Ledger {
         self.proofs.lock().unwrap().push((proof, self.witness.effects()));
     }
 
+    pub fn has_proof(&self) -> bool {
+        !self.proofs.lock().unwrap().is_empty()
+    }
+
     /// A request that never left can be tried again.
     pub fn has_unused_proof(&self, reference: &str) -> bool {
         let proofs = self.proofs.lock().unwrap();

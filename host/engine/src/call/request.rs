@@ -14,9 +14,19 @@ pub struct Request {
     pub origin: Origin,
     /// Empty on the command line.
     pub client_id: String,
+    pub person: Option<Person>,
     pub cancellation: CancellationToken,
     pub progress: Option<mpsc::Sender<Progress>>,
     pub delivery: Delivery,
+}
+
+/// Whom an identity provider has vouched for.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Person {
+    /// A digest, for plugins.
+    pub id: String,
+    /// For the audit log and for approvers.
+    pub name: String,
 }
 
 /// The caller keeps a copy of this until the answer is out. So long, the call's memory counts as used.
@@ -43,7 +53,7 @@ impl Default for Request {
     fn default() -> Self {
         let origin = Origin { request_id: None, client_name: None, client_version: None };
         let (cancellation, delivery) = Default::default();
-        Self { origin, client_id: String::new(), cancellation, progress: None, delivery }
+        Self { origin, client_id: String::new(), person: None, cancellation, progress: None, delivery }
     }
 }
 
@@ -59,6 +69,7 @@ impl Subject {
             plugin: plugin.map(Into::into),
             name: self.name.clone(),
             client: request.origin.client_name.clone(),
+            person: request.person.as_ref().map(|person| person.name.clone()),
             request_id: request.origin.request_id.clone(),
             ..Entry::new(self.event, outcome)
         }

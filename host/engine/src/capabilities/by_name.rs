@@ -31,6 +31,8 @@ functions! {
     call on context {
         get_origin();
         client_id();
+        person_id();
+        data(name);
         settings();
         progress(done, total, message);
         attach_image(mime_type, data);
@@ -74,6 +76,8 @@ functions! {
     http on http {
         credentials(slot);
         send(slot, request) [.await?];
+        upload(slot, request, body) [.await?];
+        download(slot, request, to) [.await?];
         send_to(origin, request) [.await?];
     }
     sql on sql {

@@ -40,6 +40,14 @@ impl Host for Context<'_> {
         self.call.request.client_id.clone()
     }
 
+    fn person_id(&mut self) -> Option<String> {
+        self.call.request.person.as_ref().map(|person| person.id.clone())
+    }
+
+    fn data(&mut self, name: String) -> Option<String> {
+        self.call.plugin.manifest().data.get(&name).cloned()
+    }
+
     fn settings(&mut self) -> String {
         serde_json::to_string(&self.call.plugin.grants.settings.values).unwrap_or_default()
     }

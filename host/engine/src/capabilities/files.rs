@@ -2,6 +2,7 @@
 
 mod changes;
 mod locks;
+mod transfers;
 mod versions;
 
 use std::io::{self, Read};
@@ -18,6 +19,7 @@ use crate::target::Target;
 use crate::undo::Shelved;
 use crate::wit::files::{Condition, Entry, EntryKind, Host, Source, Version};
 use crate::wit::{Error, ErrorKind};
+use changes::Privacy;
 pub use locks::Locks;
 
 const MAX_LISTED_ENTRIES: usize = 100_000;
@@ -181,9 +183,7 @@ impl Host for Files<'_> {
     }
 }
 
-use changes::Privacy;
-
-fn explain(path: &str, error: io::Error) -> Error {
+pub fn explain(path: &str, error: io::Error) -> Error {
     match error.kind() {
         _ if is_in_use(&error) => Error::new(
             ErrorKind::Failed,

@@ -1,32 +1,34 @@
 //! Requests to the one origin that the admin bound to a slot, on the routes that the manifest declares.
 
-use std::sync::Arc;
-use std::time::Duration;
+mod journey;
 
-use bulkhead_manifest::Route;
-use bulkhead_policy::kinds::endpoints::Binding;
+use std::io::Write;
 
-use crate::call::Call;
-use crate::endpoint::{Checked, ReplyLimit, Session, refused_target};
-use crate::gate::{self, Action, Discretion};
-use crate::refusal::Refusal;
-use crate::wit::http::{CredentialKind, Host, Request, Response};
+use sha2::{Digest, Sha256};
+
+use super::files::Files;
+use crate::endpoint::{Body, Piece, Reply, ReplyLimit, refused_target};
+use crate::wit::http::{CredentialKind, File, Host, Part, Request, Response, Saved};
 use crate::wit::{Error, ErrorKind};
+pub(super) use journey::allowed_routes;
+use journey::{Cargo, Stop, travel};
 
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
-const MAX_REDIRECTS: usize = 5;
+const MAX_PARTS: usize = 256;
 /// An HTTP library sets these for the connection that it thinks it has.
 const LIBRARY_HEADERS: [&str; 5] = ["accept-encoding", "connection", "content-length", "host", "transfer-encoding"];
 
-pub struct Http<'a>(pub &'a mut Call);
+/// A transfer reaches its file as the plugin itself would.
+pub struct Http<'a>(pub Files<'a>);
 
 impl Host for Http<'_> {
     fn credentials(&mut self, slot: String) -> Result<Vec<CredentialKind>, Error> {
-        let plugin = self.0.granted()?;
+        let plugin = self.0.call.granted()?;
         let credentials = &plugin.grants.endpoints.binding(&slot, &plugin.advisor)?.credentials;
+        let has_header =
+            !credentials.headers.is_empty() || !credentials.query.is_empty() || credentials.basic.is_some();
         let kinds = [
-            (CredentialKind::Bearer, credentials.bearer.is_some()),
-            (CredentialKind::Header, !credentials.headers.is_empty()),
+            (CredentialKind::Bearer, credentials.bearer.is_some() || credentials.login.is_some()),
+            (CredentialKind::Header, has_header),
             (CredentialKind::Cookie, !credentials.cookies.is_empty()),
             (CredentialKind::ClientCertificate, credentials.client_certificate.is_some()),
         ];
@@ -34,7 +36,28 @@ impl Host for Http<'_> {
     }
 
     async fn send(&mut self, slot: String, request: Request) -> wasmtime::Result<Result<Response, Error>> {
-        Ok(send(self.0, &slot, request).await?)
+        Stop::split(self.exchange(slot, request, Cargo::Plain).await)
+    }
+
+    async fn upload(
+        &mut self,
+        slot: String,
+        request: Request,
+        body: Vec<Part>,
+    ) -> wasmtime::Result<Result<Response, Error>> {
+        match self.body(&request, body) {
+            Ok(body) => Stop::split(self.exchange(slot, request, Cargo::Upload(body)).await),
+            Err(error) => Ok(Err(error)),
+        }
+    }
+
+    async fn download(
+        &mut self,
+        slot: String,
+        request: Request,
+        to: File,
+    ) -> wasmtime::Result<Result<(Response, Option<Saved>), Error>> {
+        Stop::split(self.save_reply(slot, request, to).await)
     }
 
     async fn send_to(&mut self, origin: String, mut request: Request) -> wasmtime::Result<Result<Response, Error>> {
@@ -42,16 +65,66 @@ impl Host for Http<'_> {
         headers.retain(|(name, _)| !LIBRARY_HEADERS.iter().any(|own| own.eq_ignore_ascii_case(name)));
         let addressed = self
             .0
+            .call
             .may_use_network()
-            .and_then(|()| self.0.granted())
+            .and_then(|()| self.0.call.granted())
             .and_then(|plugin| Ok(plugin.grants.endpoints.addressed(method, &origin, target, &plugin.advisor)?));
         match addressed {
             Ok((slot, target)) => Ok(self.send(slot, Request { target, ..request }).await?.map(reframed)),
             Err(error) => {
-                self.0.witness().refusal("http", &error, || vec![refused_target("", None, method, target)]);
+                self.0.call.witness().refusal("http", &error, || vec![refused_target("", None, method, target)]);
                 Ok(Err(error))
             }
         }
+    }
+}
+
+impl Http<'_> {
+    async fn exchange(&mut self, slot: String, request: Request, cargo: Cargo) -> Result<Response, Stop> {
+        let reply = travel(self.0.call, slot, request, cargo).await?;
+        Ok(self.whole(reply).await?)
+    }
+
+    async fn whole(&mut self, reply: Reply) -> Result<Response, Error> {
+        let call = &*self.0.call;
+        reply.whole(ReplyLimit::of(&call.plugin), call.witness(), |bytes| call.reserve_memory(bytes)).await
+    }
+
+    fn body(&self, request: &Request, parts: Vec<Part>) -> Result<Body, Error> {
+        if request.body.is_some() || parts.len() > MAX_PARTS {
+            let message = format!("an upload has at most {MAX_PARTS} parts, and its request has no body of its own");
+            return Err(Error::new(ErrorKind::InvalidArgument, message));
+        }
+        let pieces = parts.into_iter().map(|part| match part {
+            Part::Bytes(bytes) => Ok(Piece::Bytes(bytes.into())),
+            Part::File(File { slot, path }) => self.0.open_to_send(&slot, &path),
+        });
+        pieces.collect::<Result<_, _>>().map(Body)
+    }
+
+    /// The body is gathered in the home, so that nothing appears in the user's folder before it is whole and clean.
+    async fn save_reply(
+        &mut self,
+        slot: String,
+        request: Request,
+        to: File,
+    ) -> Result<(Response, Option<Saved>), Stop> {
+        let (path, limit) = self.0.admit_download(&to.slot, &to.path)?;
+        let unsaved = |error| super::files::explain(&to.path, error);
+        let mut gathered = self.0.call.registry.home.scratch_file().map_err(unsaved)?;
+        let mut reply = travel(self.0.call, slot, request, Cargo::Download(limit)).await?;
+        if !reply.is_success() {
+            return Ok((self.whole(reply).await?, None));
+        }
+        let (mut hash, mut size) = (Sha256::new(), 0);
+        while let Some(part) = reply.unaltered_part(self.0.call.witness()).await? {
+            gathered.write_all(&part).map_err(unsaved)?;
+            hash.update(&part);
+            size += part.len() as u64;
+        }
+        let saved = Saved { path, size, sha256: hex::encode(hash.finalize()) };
+        self.0.put_download(&to.slot, &to.path, &gathered, &saved)?;
+        Ok((reply.into_response(Vec::new(), self.0.call.witness()), Some(saved)))
     }
 }
 
@@ -63,83 +136,4 @@ fn reframed(mut response: Response) -> Response {
         *length = response.body.len().to_string();
     }
     response
-}
-
-async fn admit(call: &mut Call, slot: &str, request: Request) -> Result<(Checked, Arc<Session>), Error> {
-    call.may_use_network()?;
-    let session = call.session(slot).await?;
-    Ok((Checked::new(&session.binding, request)?, session))
-}
-
-/// A refusal ends the call. An error is the plugin's to handle.
-async fn send(call: &mut Call, slot: &str, request: Request) -> Result<Result<Response, Error>, Refusal> {
-    let timeout = request.timeout_milliseconds.map_or(DEFAULT_TIMEOUT, Duration::from_millis);
-    let (method, target) = (request.method.clone(), request.target.clone());
-    let refuse = |call: &Call, error: Error| {
-        let declared = call.plugin.manifest().endpoints.get(slot);
-        call.witness().refusal("http", &error, || vec![refused_target(slot, declared, &method, &target)]);
-        Ok(Err(error))
-    };
-    let (mut request, session) = match admit(call, slot, request).await {
-        Ok(admitted) => admitted,
-        Err(error) => return refuse(call, error),
-    };
-    let mut routes = match allowed_routes(call, &session.binding, &request) {
-        Ok(routes) => routes,
-        Err(error) => return refuse(call, error),
-    };
-    let limit = ReplyLimit::of(&call.plugin);
-    let mut redirects = 0;
-    loop {
-        let touch = request.touch(slot, &routes);
-        for (name, route) in &routes {
-            if gate::stops_at(call, &format!("{slot}.{name}"), route.approval.as_deref()) {
-                let action = Action { targets: vec![touch.target.clone()], describe: &|with| describe(&request, with) };
-                gate::pass_action(call, route.approval.as_deref(), action).await?;
-            }
-        }
-        let reserve = |bytes| call.reserve_memory(bytes);
-        let response = match session.exchange(&request, (call.witness(), touch), timeout, &limit, reserve).await {
-            Ok(response) => response,
-            Err(error) => return Ok(Err(error)),
-        };
-        // A redirect that may not be followed is still the backend's answer, and a write may lie behind it.
-        let next = Some(&response)
-            .filter(|_| !session.binding.declared.keep_redirects && redirects < MAX_REDIRECTS)
-            .and_then(|response| request.redirected(&session.binding, response))
-            .and_then(|next| Some((allowed_routes(call, &session.binding, &next).ok()?, next)));
-        let Some(next) = next else { return Ok(Ok(response)) };
-        (routes, request) = next;
-        redirects += 1;
-    }
-}
-
-/// The routes that let this call make the request.
-pub(super) fn allowed_routes<'a>(
-    call: &Call,
-    binding: &'a Binding,
-    request: &Checked,
-) -> Result<Vec<(&'a String, &'a Route)>, Error> {
-    call.granted()?;
-    let mut routes = request.routes(&binding.declared)?;
-    let tool = call.tool().map(|tool| &tool.name);
-    routes.retain(|(_, route)| route.tools.is_empty() || tool.is_some_and(|tool| route.tools.contains(tool)));
-    if routes.is_empty() {
-        return Err(Error::new(ErrorKind::Forbidden, format!("the plugin's manifest keeps {request} for other tools")));
-    }
-    if !routes.iter().any(|(_, route)| route.changes_nothing()) {
-        call.may_write()?;
-    }
-    Ok(routes)
-}
-
-fn describe(request: &Checked, discretion: &Discretion) -> String {
-    let (origin, url) = (request.url.origin().ascii_serialization(), request.url.as_str());
-    let target = discretion.text(url.strip_prefix(&origin).unwrap_or(url));
-    let mut lines = vec![format!("{} {origin}{target}", request.method)];
-    let headers =
-        request.headers.iter().map(|(name, value)| format!("{name}: {}", String::from_utf8_lossy(value.as_bytes())));
-    lines.extend(headers.map(|header| discretion.text(&header)));
-    lines.extend(request.body.as_ref().map(|body| discretion.payload("a body", body)));
-    lines.join("\n")
 }

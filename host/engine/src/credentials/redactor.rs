@@ -21,19 +21,21 @@ pub struct Sieve {
     held: Vec<u8>,
     /// The last byte that was passed on.
     before: Option<u8>,
+    /// How many secrets it has replaced.
+    pub redactions: usize,
 }
 
 impl Sieve {
     pub fn pass(&mut self, redactor: &Redactor, chunk: &[u8]) -> Vec<u8> {
         self.held.extend_from_slice(chunk);
-        let (clean, taken) = redactor.settled(self.before, &self.held, false);
+        let (clean, taken) = redactor.settled(self.before, &self.held, false, &mut self.redactions);
         self.before = self.held.drain(..taken).next_back().or(self.before);
         clean
     }
 
     /// The stream has ended, and was whole.
-    pub fn finish(self, redactor: &Redactor) -> Vec<u8> {
-        redactor.settled(self.before, &self.held, true).0
+    pub fn finish(&mut self, redactor: &Redactor) -> Vec<u8> {
+        redactor.settled(self.before, &std::mem::take(&mut self.held), true, &mut self.redactions).0
     }
 }
 
@@ -49,11 +51,17 @@ impl Redactor {
     }
 
     pub fn bytes(&self, bytes: &[u8]) -> Vec<u8> {
-        self.settled(None, bytes, true).0
+        self.settled(None, bytes, true, &mut 0).0
+    }
+
+    pub fn count(&self, bytes: impl AsRef<[u8]>) -> usize {
+        let mut redactions = 0;
+        self.settled(None, bytes.as_ref(), true, &mut redactions);
+        redactions
     }
 
     /// As much of `bytes` as no later byte can change, redacted, and how many bytes that took.
-    fn settled(&self, before: Option<u8>, bytes: &[u8], is_all: bool) -> (Vec<u8>, usize) {
+    fn settled(&self, before: Option<u8>, bytes: &[u8], is_all: bool, redactions: &mut usize) -> (Vec<u8>, usize) {
         let is_in_word = |byte: Option<u8>| byte.is_some_and(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
         let open_from = |start| if is_all { bytes.len() } else { self.open_end(bytes, start) };
         let (mut clean, mut taken, mut open) = (Vec::with_capacity(bytes.len()), 0, open_from(0));
@@ -66,6 +74,7 @@ impl Redactor {
                 found.len() < DISTINCTIVE_BYTES && (is_in_word(before) || is_in_word(bytes.get(found.end()).copied()));
             clean.extend_from_slice(&bytes[taken..found.start()]);
             clean.extend_from_slice(if is_chance { &bytes[found.range()] } else { MARK });
+            *redactions += usize::from(!is_chance);
             taken = found.end();
             if taken > open {
                 open = open_from(taken);
@@ -134,6 +143,7 @@ mod tests {
             let chunks = [&text[..first]].into_iter().chain(text[first..].chunks(length));
             let passed: Vec<u8> = chunks.flat_map(|chunk| sieve.pass(&redactor, chunk)).collect();
             assert_eq!([passed, sieve.finish(&redactor)].concat(), redactor.bytes(text), "{first} {length}");
+            assert_eq!(sieve.redactions, redactor.count(text));
         }
     }
 

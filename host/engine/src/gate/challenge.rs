@@ -20,7 +20,7 @@ use crate::wit::Error;
 
 const MAX_CONSEQUENCE_BYTES: usize = 4096;
 
-/// The values of the credentials that no command mints. A command itself is among the grants.
+/// The values of the credentials that no command mints, and the logins. A command itself is among the grants.
 pub async fn fixed_credentials(call: &mut Call) -> Result<Vec<[u8; 32]>, Error> {
     let (plugin, mut values) = (call.plugin.clone(), Vec::new());
     // The call keeps these sessions, so it uses the credentials that were approved.
@@ -86,6 +86,7 @@ pub fn new(
         preview,
         state: state.transpose()?,
         secret,
+        person: call.request.person.as_ref().map(|person| person.name.clone()),
     })
 }
 

@@ -1,4 +1,4 @@
-//! Adds what a program or a `wasi:http` request was refused to the error of its call, since a plugin need not pass that on.
+//! Adds what a program or a request was refused to the error of its call, since a plugin need not pass that on.
 
 use bulkhead_manifest::JsonObject;
 use serde_json::Value;

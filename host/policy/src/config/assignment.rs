@@ -62,7 +62,7 @@ pub fn loggable(assignment: &str) -> String {
     let is_shown = match parts[..] {
         ["settings", _] => matches!(value, "true" | "false"),
         ["endpoints", _] | ["endpoints", _, "origin"] => is_plain && !value.contains(['@', '?', '#']),
-        ["endpoints", _, part, ..] => part == "ca_file",
+        ["endpoints", _, part, ..] => matches!(part, "ca_file" | "login" | "rate" | "read_only" | "routes"),
         ["programs", _] => is_plain,
         ["programs", _, part, ..] => part != "env",
         ["endpoints" | "programs" | "settings", ..] => false,

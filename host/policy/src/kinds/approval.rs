@@ -11,9 +11,9 @@ use super::{Change, Context, Grant, Reading, Typed};
 use crate::key::Kind;
 use crate::shorthand::List;
 use crate::source::KeyFault;
-use crate::text::unknown;
+use crate::text::{check_patterns, fits};
 
-/// Each item names a gate, or several with a final `*`.
+/// Each item names a gate, or several with `*`.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Rules {
@@ -48,10 +48,9 @@ impl Grant for Approval {
     fn bind(rules: &Rules, context: &Context) -> Result<Self, KeyFault> {
         let gates: Vec<String> = context.manifest.gates().into_iter().map(|gate| gate.name).collect();
         let named = |key: &str, patterns: &[String]| {
-            if let Some(pattern) = patterns.iter().find(|pattern| !gates.iter().any(|gate| matches(pattern, gate))) {
-                return Err(KeyFault::new(["approval", key], unknown("tool, route or shape", pattern, &gates)));
-            }
-            let named = gates.iter().filter(|gate| patterns.iter().any(|pattern| matches(pattern, gate)));
+            check_patterns("tool, route or shape", patterns, &gates)
+                .map_err(|fault| KeyFault::new(["approval", key], fault))?;
+            let named = gates.iter().filter(|gate| patterns.iter().any(|pattern| fits(pattern, gate)));
             Ok(named.cloned().collect::<BTreeSet<_>>())
         };
         let (mut required, waived) = (named("require", &rules.require)?, named("waive", &rules.waive)?);
@@ -79,8 +78,4 @@ impl Grant for Approval {
     fn stays_revoked(key: &[&str]) -> bool {
         key == ["waive"]
     }
-}
-
-fn matches(pattern: &str, gate: &str) -> bool {
-    pattern.strip_suffix('*').map_or(pattern == gate, |prefix| gate.starts_with(prefix))
 }

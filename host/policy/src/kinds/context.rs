@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use bulkhead_manifest::Manifest;
+use bulkhead_signing::PublicKey;
 
 use crate::environment::Environment;
 use crate::home::Home;
@@ -17,6 +18,7 @@ pub struct Context<'a> {
     pub manifest: &'a Manifest,
     /// Signed with the key of the built-ins, whose defaults the admin need not grant.
     pub is_from_build: bool,
+    pub publisher: PublicKey,
     pub home: &'a Home,
     pub environment: &'a Environment,
     /// The config's `env`.

@@ -2,13 +2,16 @@
 
 mod addressing;
 mod binding;
+mod credentials;
+mod restraints;
 mod routes;
 
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use bulkhead_manifest::Manifest;
+use bulkhead_manifest::{EndpointSlot, Manifest};
 use serde::Serialize;
+use url::Url;
 
 use super::{Change, Context, Grant, Reading, Request, Typed, meet_entries};
 use crate::advisor::Advisor;
@@ -20,7 +23,9 @@ use crate::protected::Protected;
 use crate::secrets::SecretSource;
 use crate::shorthand::Short;
 use crate::source::KeyFault;
-pub use binding::{Binding, Credentials, Endpoint};
+pub use binding::{Binding, Endpoint, is_safe_url};
+pub use credentials::{Credentials, Login};
+pub use restraints::{Rate, Restraints};
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Endpoints {
@@ -37,6 +42,8 @@ struct Wanted {
     /// Each only if setting it would help.
     origin_variable: Option<String>,
     bearer_variable: Option<String>,
+    /// Unless the origin is revoked. A server's flag or variable may give one where the admin's command sees none.
+    restraints: Option<Restraints>,
 }
 
 impl Endpoints {
@@ -75,6 +82,15 @@ fn missing(advisor: &Advisor, slot: &str, variable: &Option<String>, part: &str,
     }))
 }
 
+/// People copy an API's base URL, and its routes may have that path already.
+fn doubled_path(slot: &EndpointSlot, origin: &str) -> Option<String> {
+    let url = Url::parse(origin).ok()?;
+    let path = Some(url.path().trim_end_matches('/')).filter(|path| slot.base_path && !path.is_empty())?;
+    let is_doubled = slot.routes.values().any(|route| route.path.starts_with(&format!("{path}/")));
+    let bare = url.origin().ascii_serialization();
+    is_doubled.then(|| format!("The plugin's routes begin with {path} already, so you probably mean {bare}"))
+}
+
 impl Grant for Endpoints {
     const KIND: Kind = Kind::Endpoints;
     type Config = BTreeMap<String, Short<Endpoint>>;
@@ -83,8 +99,10 @@ impl Grant for Endpoints {
         context.check_slots(Self::KIND, config, &context.manifest.endpoints)?;
         let (mut bound, mut declared) = (BTreeMap::new(), BTreeMap::new());
         for (name, slot) in &context.manifest.endpoints {
+            let endpoint = config.get(name).map(|endpoint| endpoint.0.clone()).unwrap_or_default();
+            let can_be_bound = !context.is_revoked(&binding::key_of(name, "origin"));
+            let restraints = endpoint.restraints(name, slot, context).ok().filter(|_| can_be_bound);
             if !context.is_held(Self::KIND, name) {
-                let endpoint = config.get(name).map(|endpoint| endpoint.0.clone()).unwrap_or_default();
                 bound.extend(endpoint.bind(name, slot, context)?.map(|binding| (name.clone(), binding)));
             }
             let helpful = |variable: &Option<String>, part: &str| {
@@ -96,6 +114,7 @@ impl Grant for Endpoints {
                 needs_credential: slot.bearer_env.is_some(),
                 origin_variable: helpful(&slot.origin_env, "origin"),
                 bearer_variable: helpful(&slot.bearer_env, "bearer"),
+                restraints,
             };
             declared.insert(name.clone(), wanted);
         }
@@ -108,10 +127,15 @@ impl Grant for Endpoints {
 
     /// A proxy is a way to the origin, and reaches no other.
     fn exceeds(&self, other: &Self) -> bool {
-        self.bound.iter().any(|(slot, own)| {
-            let had = other.bound.get(slot).map(|had| Binding { proxy: own.proxy.clone(), ..had.clone() });
-            had.and_then(|had| own.meet(&had)).as_ref() != Some(own)
-        })
+        let is_looser = self.declared.iter().any(|(slot, own)| {
+            let had = other.declared.get(slot).and_then(|had| had.restraints.as_ref());
+            own.restraints.as_ref().zip(had).is_some_and(|(own, had)| own.is_looser_than(had))
+        });
+        is_looser
+            || self.bound.iter().any(|(slot, own)| {
+                let had = other.bound.get(slot).map(|had| Binding { proxy: own.proxy.clone(), ..had.clone() });
+                had.and_then(|had| own.meet(&had)).as_ref() != Some(own)
+            })
     }
 
     fn requests(manifest: &Manifest) -> Vec<Request> {
@@ -126,11 +150,17 @@ impl Grant for Endpoints {
         routes::compare(&old.endpoints[slot], &new.endpoints[slot])
     }
 
-    fn read(_: &Manifest, key: &[&str], typed: &Typed) -> Result<Reading> {
+    fn read(manifest: &Manifest, key: &[&str], typed: &Typed) -> Result<Reading> {
         let compound_or_text = || typed.compound().unwrap_or_else(|| typed.text());
         Ok(match key {
             [] => Reading::whole(typed.literal()),
-            [slot] | [slot, "origin"] => Reading::whole(compound_or_text()).renewing(slot),
+            [slot] | [slot, "origin"] => {
+                let remarks = manifest.endpoints.get(*slot).and_then(|slot| doubled_path(slot, typed.0));
+                Reading { remarks: remarks.into_iter().collect(), ..Reading::whole(compound_or_text()).renewing(slot) }
+            }
+            [_, "login" | "read_only"] => Reading::whole(typed.literal()),
+            [_, "routes"] => Reading::item(compound_or_text()),
+            [_, "plain_headers", _] => Reading::whole(typed.text()),
             [_, "ca_file"] => Reading::whole(typed.path()?),
             [_, _, .., "file"] => Reading::source(typed.path()?),
             [_, _, .., "env" | "command"] => Reading::source(compound_or_text()),
@@ -153,7 +183,7 @@ impl Grant for Endpoints {
     }
 
     fn stays_revoked(key: &[&str]) -> bool {
-        !matches!(key, [_, "proxy" | "proxy_login" | "ca_file", ..])
+        !matches!(key, [_, "proxy" | "proxy_login" | "ca_file" | "read_only" | "routes" | "rate", ..])
     }
 
     fn relies_on(config: &Self::Config, home: &Home) -> Protected {

@@ -138,7 +138,7 @@ impl Grant for Settings {
     }
 }
 
-/// Each tool and shape that depends on a setting, with the value that it wants.
+/// Each tool, route and shape that depends on a setting, with the value that it wants.
 fn wanted_values<'a>(manifest: &'a Manifest, name: &'a str) -> impl Iterator<Item = (String, &'a Value)> {
     let tools = manifest
         .tools
@@ -150,7 +150,11 @@ fn wanted_values<'a>(manifest: &'a Manifest, name: &'a str) -> impl Iterator<Ite
             .iter()
             .filter_map(move |(own, shape)| shape.when.get(name).map(|wanted| (format!("{slot}.{own}"), wanted)))
     });
-    tools.chain(shapes)
+    let routes = manifest.endpoints.iter().flat_map(move |(slot, endpoint)| {
+        let routes = endpoint.routes.iter();
+        routes.filter_map(move |(own, route)| route.when.get(name).map(|wanted| (format!("{slot}.{own}"), wanted)))
+    });
+    tools.chain(routes).chain(shapes)
 }
 
 fn entries(value: &Value) -> &[Value] {

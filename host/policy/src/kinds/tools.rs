@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use bulkhead_manifest::{Manifest, Tool};
+use bulkhead_sys::terminal::shell_word;
 use serde::{Deserialize, Serialize};
 
 use super::{Change, Context, Grant, Reading, Typed};
@@ -11,8 +12,9 @@ use crate::advisor::Advisor;
 use crate::key::Kind;
 use crate::shorthand::List;
 use crate::source::KeyFault;
-use crate::text::unknown;
+use crate::text::{check_patterns, fits};
 
+/// Each item names a tool, or several with `*`.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Rules {
@@ -24,9 +26,10 @@ pub struct Rules {
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Tools(BTreeMap<String, Obstacle>);
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 enum Obstacle {
-    Denied,
+    /// By this item.
+    Denied(String),
     NotAllowed,
     Held,
 }
@@ -39,8 +42,9 @@ impl Tools {
     /// Why a tool is not offered, if it is not.
     pub fn withholds(&self, tool: &str, advisor: &Advisor) -> Option<String> {
         let (reason, command) = match self.0.get(tool)? {
-            Obstacle::Denied => {
-                ("it is in tools.deny", advisor.home.command(&format!("revoke {} tools.deny={tool}", advisor.plugin)))
+            Obstacle::Denied(item) => {
+                let arguments = format!("revoke {} tools.deny={}", advisor.plugin, shell_word(item));
+                ("it is in tools.deny", advisor.home.command(&arguments))
             }
             Obstacle::NotAllowed => ("it is not in tools.allow", advisor.grant_command("tools.allow", tool)),
             Obstacle::Held => return Some(advisor.to_allow(&Self::KIND.key(tool), "")),
@@ -56,15 +60,16 @@ impl Grant for Tools {
 
     fn bind(Rules { allow, deny }: &Rules, context: &Context) -> Result<Self, KeyFault> {
         let tools = Self::slots(context.manifest);
-        for (key, names) in [("allow", allow.as_ref()), ("deny", Some(deny))] {
-            if let Some(name) = names.into_iter().flat_map(|names| names.iter()).find(|name| !tools.contains(name)) {
-                return Err(KeyFault::new(["tools", key], unknown("tool", name, tools)));
-            }
+        for (key, patterns) in [("allow", allow.as_deref().unwrap_or_default()), ("deny", deny)] {
+            check_patterns("tool", patterns, &tools).map_err(|fault| KeyFault::new(["tools", key], fault))?;
         }
-        let obstacle = |tool: &String| match () {
-            () if deny.contains(tool) => Some(Obstacle::Denied),
-            () if allow.as_ref().is_some_and(|allowed| !allowed.contains(tool)) => Some(Obstacle::NotAllowed),
-            () => context.is_held(Self::KIND, tool).then_some(Obstacle::Held),
+        let obstacle = |tool: &String| {
+            let listing = |patterns: &[String]| patterns.iter().find(|pattern| fits(pattern, tool)).cloned();
+            match listing(deny) {
+                Some(item) => Some(Obstacle::Denied(item)),
+                None if allow.as_ref().is_some_and(|allowed| listing(allowed).is_none()) => Some(Obstacle::NotAllowed),
+                None => context.is_held(Self::KIND, tool).then_some(Obstacle::Held),
+            }
         };
         Ok(Self(tools.into_iter().filter_map(|tool| obstacle(&tool).map(|obstacle| (tool, obstacle))).collect()))
     }

@@ -13,14 +13,17 @@ use crate::places::{Intent, LastLink, Places};
 use crate::plugin::Plugin;
 use crate::protected::Protected;
 
-const SEEDS: u64 = 12;
+const SEEDS: u64 = 20;
 const STEPS: usize = 40;
 
 /// The plugins that each server selects, and its flags. All have the variables set.
 const SERVERS: [(&[&str], &[&str]); 3] =
     [(&[], &[]), (&["own", "acme"], &[]), (&[], &["own.dirs.work=ROOT/a", "own.endpoints.api=https://flag.example"])];
 
-const GRANTS: [&str; 13] = [
+const GRANTS: [&str; 16] = [
+    "endpoints.api.read_only=true",
+    "endpoints.api.routes=re*",
+    "endpoints.api.rate=2/minute",
     "dirs.work=ROOT/a",
     "dirs.work=ROOT/b",
     r#"dirs.work={ path = "ROOT/a/inner", read_only = true }"#,
@@ -36,7 +39,11 @@ const GRANTS: [&str; 13] = [
     "approval.require=api.read",
 ];
 
-const REVOKES: [&str; 16] = [
+const REVOKES: [&str; 20] = [
+    "endpoints.api.read_only",
+    "endpoints.api.routes",
+    "endpoints.api.routes=re*",
+    "endpoints.api.rate",
     "dirs",
     "dirs.work",
     "dirs.work=ROOT/a",
@@ -254,7 +261,11 @@ fn requests(plugin: &Plugin) -> Vec<String> {
     let origin = &binding.origin;
     let mut deeds = Vec::from_iter(binding.credentials.sources().map(|source| format!("shows {source} to {origin}")));
     for (method, path) in [("GET", "/open/thing"), ("GET", "/closed"), ("POST", "/launch")] {
-        for (name, route) in binding.declared.routes.iter().filter(|(_, route)| route.matches(method, path)) {
+        let open = binding.declared.routes.iter().filter(|(name, _)| plugin.check_route("api", name).is_ok());
+        for (name, route) in open.filter(|(_, route)| route.matches(method, path)) {
+            deeds.extend(
+                binding.restraints.rate.is_none().then(|| format!("sends {method} {path} to {origin} at any rate")),
+            );
             deeds.push(format!("sends {method} {path} to {origin}"));
             let is_gated = plugin.grants.approval.closes(&format!("api.{name}"), route.approval.as_deref());
             deeds.extend((!is_gated).then(|| format!("sends {method} {path} to {origin} unasked")));

@@ -158,6 +158,7 @@ fn summary(challenge: &Challenge, screen: Screen) -> Vec<String> {
         lines.push("State:        if it or the preview changes, this approval is void".into());
     }
     lines.push(format!("Tool:         {} of {} {}", challenge.tool, challenge.plugin, challenge.version));
+    lines.extend(challenge.person.iter().map(|person| format!("Asked by:     {person}")));
     lines.extend(challenge.uses.iter().map(|used| format!("Uses:         {used}")));
     lines.extend(challenge.targets.iter().map(|target| format!("Target:       {target}")));
     lines.push(LEGEND.into());

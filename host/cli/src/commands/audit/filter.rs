@@ -17,6 +17,9 @@ pub struct Filter {
     /// Only this tool, prompt or resource
     #[arg(long, value_name = "NAME")]
     tool: Option<String>,
+    /// Only the calls of this person, by their address or subject
+    #[arg(long, value_name = "NAME")]
+    person: Option<String>,
     /// Only this kind of record
     #[arg(long, value_parser = event())]
     event: Option<Event>,
@@ -59,11 +62,17 @@ impl Filter {
     fn wants_but_for_file(&self, entry: &Entry) -> bool {
         let names = [(&self.plugin, &entry.plugin), (&self.tool, &entry.name), (&self.reference, &entry.reference)];
         names.iter().all(|(wanted, name)| wanted.is_none() || wanted == name)
+            && self.person.as_ref().is_none_or(|wanted| entry.person.iter().any(|name| is_of(name, wanted)))
             && self.event.is_none_or(|event| event == entry.event)
             && self.outcome.as_ref().is_none_or(|outcome| *outcome == entry.outcome)
             && self.since.is_none_or(|since| entry.time >= since)
             && self.until.is_none_or(|until| entry.time < until)
     }
+}
+
+/// A name is `SUBJECT` or `ADDRESS (SUBJECT)`.
+fn is_of(name: &str, wanted: &str) -> bool {
+    name == wanted || name.starts_with(&format!("{wanted} (")) || name.ends_with(&format!(" ({wanted})"))
 }
 
 fn event() -> impl TypedValueParser<Value = Event> {

@@ -140,6 +140,7 @@ fn row(Record { sequence, entry, .. }: &Record) -> [String; 7] {
         entry.capability,
         duration,
         entry.client,
+        entry.person.map(|person| format!("for {person}")),
         entry.reference,
         entry.approver,
         call,

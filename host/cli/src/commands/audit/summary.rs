@@ -87,7 +87,7 @@ impl Summary {
         let mut targets = entry.targets.into_iter();
         let what = match event {
             // The call's own record names what was refused.
-            Event::Refusal | Event::Change => return,
+            Event::Refusal | Event::Redaction | Event::Change => return,
             Event::Call | Event::Resource | Event::Prompt | Event::Check => {
                 *self.calls.entry(plugin.clone().unwrap_or("unknown".into())).or_default() += 1;
                 if targets.len() == 0 && !matches!(outcome.as_str(), "ok" | "error") {

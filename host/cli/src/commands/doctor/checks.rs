@@ -197,7 +197,7 @@ async fn knock(plugin: &Plugin, Request { key, example, .. }: &Request) -> Resul
         return Ok(());
     }
     let binding = plugin.grants.endpoints.binding(&key.slot, &plugin.advisor)?;
-    let session = Session::open(binding).await.map_err(|error| anyhow!(error.message))?;
+    let session = Session::open(binding, None).await.map_err(|error| anyhow!(error.message))?;
     let regrant = plugin.advisor.grant_command(key, example);
     session.knock().await.map_err(|error| anyhow!("{}. Start that service, or run: {regrant}", error.message))
 }

@@ -17,6 +17,8 @@ use bulkhead_signing::SecretKey;
 use bulkhead_sys::locks;
 use walkdir::{DirEntry, WalkDir};
 
+use super::manifest_file;
+
 pub struct Project<'a> {
     pub folder: &'a Path,
     pub manifest: &'a Manifest,
@@ -37,7 +39,9 @@ pub struct Built {
 
 impl Project<'_> {
     pub fn build(&self) -> Result<Built> {
-        let build = if self.has("Cargo.toml") {
+        let build = if manifest_file::is_made_from_document(self.folder) {
+            return Ok(Built { component: bulkhead_bundle::GENERAL.into(), ..Built::default() });
+        } else if self.has("Cargo.toml") {
             return rust::build(self);
         } else if self.has("package.json") {
             javascript::build

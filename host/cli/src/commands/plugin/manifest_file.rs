@@ -1,21 +1,29 @@
 //! The manifest as its author has written it.
 
-use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use bulkhead_manifest::Manifest;
-use bulkhead_policy::source::Source;
 
-pub const NAME: &str = "plugin.toml";
+use super::openapi;
+use super::toml_file::{read_text, read_toml};
+
+pub fn in_folder(folder: &Path) -> PathBuf {
+    Some(folder.join(bulkhead_openapi::FILE_NAME))
+        .filter(|_| is_made_from_document(folder))
+        .unwrap_or(folder.join("plugin.toml"))
+}
+
+pub fn is_made_from_document(folder: &Path) -> bool {
+    folder.join(bulkhead_openapi::FILE_NAME).exists() && !folder.join("plugin.toml").exists()
+}
 
 pub fn read(file: &Path) -> Result<Manifest> {
-    let name = file.display().to_string();
-    let text = fs::read_to_string(file).with_context(|| format!("cannot read the manifest {name}"))?;
-    // TOML keeps a CRLF inside a string of several lines, which would make it another manifest.
-    let text = &text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-    match file.extension().is_some_and(|ending| ending == "json") {
-        true => serde_json::from_str(text).context(name),
-        false => toml::from_str(text).map_err(|error| anyhow!(Source::new(name, text.into()).explain_syntax(&error))),
+    if file.ends_with(bulkhead_openapi::FILE_NAME) {
+        openapi::manifest(file)
+    } else if file.extension().is_some_and(|ending| ending == "json") {
+        serde_json::from_str(&read_text(file)?).with_context(|| file.display().to_string())
+    } else {
+        Ok(read_toml(file)?.1)
     }
 }

@@ -1,5 +1,5 @@
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
@@ -9,22 +9,25 @@ use bulkhead_sys::paths;
 use bulkhead_sys::terminal::shell_word;
 use clap::{Args, ValueEnum};
 
+use super::openapi::FromDocument;
 use crate::bundled;
 use crate::commands::output;
 
 /// Leaves room for the longest of the template's tool names.
 const MAX_NAME_LENGTH: usize = 32;
 
-/// Make a small working plugin, with a test
+/// Make a small working plugin with a test, or a plugin without code from an OpenAPI document
 #[derive(Args)]
 pub struct New {
     /// Lower-case letters, digits and _
     name: String,
-    #[arg(long, default_value = "rust")]
+    #[arg(long, default_value = "rust", conflicts_with = "openapi")]
     lang: Lang,
     /// Make it here, not in ./NAME
     #[arg(long, value_name = "FOLDER")]
     path: Option<PathBuf>,
+    #[command(flatten)]
+    openapi: FromDocument,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -51,19 +54,17 @@ impl New {
         let spelled = self.path.unwrap_or_else(|| name.into());
         let folder = paths::absolute(&spelled)?;
         let is_free = !folder.exists() || fs::read_dir(&folder).is_ok_and(|mut entries| entries.next().is_none());
-        ensure!(is_free, "{} exists and is not an empty folder; choose another with --path", folder.display());
+        let is_remade = self.openapi.is_given() && folder.join(bulkhead_openapi::FILE_NAME).exists();
+        ensure!(
+            is_free || is_remade,
+            "{} exists and is not an empty folder; choose another with --path",
+            folder.display()
+        );
 
-        let language = match self.lang {
-            Lang::Rust => Language::Rust,
-            Lang::Python => Language::Python,
-            Lang::Ts => Language::TypeScript,
-            Lang::Js => Language::JavaScript,
+        let last_steps = match self.openapi.is_given() {
+            true => self.openapi.write(name, &folder)?,
+            false => write_template(name, self.lang, &folder)?,
         };
-        for (path, text) in bulkhead_kit::project(name, language) {
-            let file = folder.join(path);
-            let written = fs::create_dir_all(file.with_file_name("")).and_then(|()| fs::write(&file, text));
-            written.with_context(|| format!("cannot write {}", file.display()))?;
-        }
 
         output::line(format!("Made {}. To try it:", folder.display()))?;
         let word = |path: PathBuf| shell_word(&path.to_string_lossy());
@@ -71,9 +72,29 @@ impl New {
             (!home.publisher_key().exists()).then(|| "key generate".into()),
             Some(format!("plugin pack {}", word(spelled.clone()))),
             Some(format!("plugin install {}", word(spelled.join(format!("{name}.wasm"))))),
-            Some(format!("call {name}_greet '{{\"name\": \"Ann\"}}'")),
         ];
-        steps.into_iter().flatten().try_for_each(|step| output::line(format!("  {}", home.command(&step))))?;
+        steps
+            .into_iter()
+            .flatten()
+            .chain(last_steps)
+            .try_for_each(|step| output::line(format!("  {}", home.command(&step))))?;
         Ok(ExitCode::SUCCESS)
     }
+}
+
+/// Gives the command that tries it.
+fn write_template(name: &str, language: Lang, folder: &Path) -> Result<Vec<String>> {
+    let language = match language {
+        Lang::Rust => Language::Rust,
+        Lang::Python => Language::Python,
+        Lang::Ts => Language::TypeScript,
+        Lang::Js => Language::JavaScript,
+    };
+    for (path, text) in bulkhead_kit::project(name, language) {
+        let file = folder.join(path);
+        let written = fs::create_dir_all(file.with_file_name("")).and_then(|()| fs::write(&file, text));
+        written.with_context(|| format!("cannot write {}", file.display()))?;
+    }
+
+    Ok(vec![format!("call {name}_greet '{{\"name\": \"Ann\"}}'")])
 }

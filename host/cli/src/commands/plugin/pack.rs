@@ -47,7 +47,7 @@ impl Pack {
     }
 
     pub fn manifest_file(&self) -> Result<PathBuf> {
-        Ok(self.manifest.clone().map_or_else(|| paths::absolute(&self.folder.join(manifest_file::NAME)), Ok)?)
+        Ok(self.manifest.clone().map_or_else(|| paths::absolute(&manifest_file::in_folder(&self.folder)), Ok)?)
     }
 
     pub fn unlock_key(&self, home: &Home) -> Result<SecretKey> {

@@ -32,6 +32,7 @@ impl Remove {
         let edited = admin(&catalog).remove(name)?;
         recorder
             .report(Entry::new(Event::Remove, "ok").of_plugin(name).with_details(self.purge.then(|| "--purge".into())));
+        purge::erase_logins(&home, name)?;
         if is_installed {
             output::line(format!("Removed {name} and its grants"))?;
         }

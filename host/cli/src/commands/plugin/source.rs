@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use bulkhead_engine::endpoint::client_builder;
+use bulkhead_engine::http_client;
 use bulkhead_policy::catalog::Catalog;
 use bulkhead_policy::config::Config;
 use bulkhead_policy::package::{self, Package};
@@ -49,7 +49,8 @@ impl Source {
             self.place.to_lowercase().starts_with("https://"),
             "only HTTPS is fetched; download it yourself, and name the file"
         );
-        let client = client_builder(self.ca_file.as_deref()).await?.https_only(true).read_timeout(PATIENCE).build()?;
+        let client =
+            http_client::builder(self.ca_file.as_deref()).await?.https_only(true).read_timeout(PATIENCE).build()?;
         let sent = client.get(&self.place).send().await.and_then(|response| response.error_for_status());
         let mut response = sent.map_err(reqwest::Error::without_url)?;
         package::check_size(response.content_length().unwrap_or(0))?;

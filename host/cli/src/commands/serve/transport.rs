@@ -8,8 +8,10 @@ use bulkhead_policy::home::Home;
 use bulkhead_policy::secrets::SecretSource;
 use bulkhead_sys::paths;
 use clap::Args;
+use url::Url;
 
 use super::aliases;
+use crate::mcp::http::oauth::{ResourceServer, Settings};
 use crate::mcp::http::{Gate, HostName, Options, Origin, Protocol, Token, parse_path};
 
 const DEFAULT_PORT: u16 = 9000;
@@ -55,6 +57,31 @@ struct Listening {
     /// Let web pages from this origin use the server
     #[arg(long = "allow-origin", value_name = "ORIGIN")]
     origins: Vec<Origin>,
+    #[command(flatten)]
+    people: People,
+}
+
+#[derive(Args, Default, PartialEq)]
+#[command(next_help_heading = "Letting people in by OAuth")]
+struct People {
+    /// Take access tokens from this identity provider
+    #[arg(long, value_name = "URL", requires_all = ["public_url", "allowed"])]
+    oauth_issuer: Option<Url>,
+    /// The URL by which clients reach this server, such as https://mcp.example/mcp
+    #[arg(long, value_name = "URL", requires = "oauth_issuer")]
+    public_url: Option<Url>,
+    /// Let this person in: a subject, a verified address, *@DOMAIN, or * for all of the provider's
+    #[arg(long = "allow-person", value_name = "WHO", requires = "oauth_issuer")]
+    allowed: Vec<String>,
+    /// Require this scope
+    #[arg(long, value_name = "SCOPE", requires = "oauth_issuer")]
+    oauth_scope: Vec<String>,
+    /// Require this audience, for a provider that does not name the public URL as that
+    #[arg(long, value_name = "NAME", requires = "oauth_issuer")]
+    oauth_audience: Option<String>,
+    /// Trust these certificates for the provider, and not the system's
+    #[arg(long, value_name = "FILE", requires = "oauth_issuer")]
+    oauth_ca_file: Option<PathBuf>,
 }
 
 impl Transport {
@@ -71,15 +98,25 @@ impl Transport {
             ensure!(self.listening == Listening::default(), "stdio does not listen anywhere; add --http");
             return Ok(None);
         };
-        let Listening { host, port, path, public, token_file, hosts, origins } = self.listening;
+        let Listening { host, port, path, public, token_file, hosts, origins, people } = self.listening;
+        ensure!(protocol != Protocol::Sse || people == People::default(), "OAuth needs --http, and not --sse");
         let host = flag_or(host, aliases::host)?.unwrap_or(HostName::LOOPBACK);
         let token = flag_or(own_token(token_file, home).await?, aliases::token)?;
         Ok(Some(Options {
             protocol,
             port: flag_or(port, aliases::port)?.unwrap_or(DEFAULT_PORT),
             path: flag_or(path, aliases::path)?.unwrap_or_else(|| DEFAULT_PATH.into()),
-            gate: Gate::new(host, public || aliases::public()?, token, hosts, origins)?,
+            gate: Gate::new(host, public || aliases::public()?, token, people.resolve().await?, hosts, origins)?,
         }))
+    }
+}
+
+impl People {
+    async fn resolve(self) -> Result<Option<ResourceServer>> {
+        let Some((issuer, resource)) = self.oauth_issuer.zip(self.public_url) else { return Ok(None) };
+        let (audience, scopes, ca_file) = (self.oauth_audience, self.oauth_scope, self.oauth_ca_file.as_deref());
+        let settings = Settings { issuer, resource, audience, scopes, allowed: self.allowed, ca_file };
+        ResourceServer::discover(settings).await.map(Some).context("cannot let people in by OAuth")
     }
 }
 

@@ -1,7 +1,8 @@
-//! Who may reach the server: the bind rule, the Host and Origin checks, and the bearer token or else the user.
+//! Who may reach the server: the bind rule, the Host and Origin checks, and a bearer token or else the user.
 
 use anyhow::{Context, Result, ensure};
 use axum::http::{HeaderMap, HeaderName, Method, StatusCode, header};
+use bulkhead_engine::call::Person;
 use bulkhead_policy::text::shortened;
 use bulkhead_sys::peer;
 use bulkhead_sys::terminal::shell_word;
@@ -12,6 +13,7 @@ use tokio::net::TcpStream;
 use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
 
 use super::address::{HostName, Origin};
+use super::oauth::ResourceServer;
 use super::rejection::Rejection;
 
 const MAX_QUOTED_BYTES: usize = 256;
@@ -19,6 +21,7 @@ const MAX_QUOTED_BYTES: usize = 256;
 pub struct Gate {
     bound_host: HostName,
     token: Option<Token>,
+    pub oauth: Option<ResourceServer>,
     hosts: Vec<HostName>,
     origins: Vec<Origin>,
 }
@@ -42,12 +45,14 @@ impl Gate {
         bound_host: HostName,
         public: bool,
         token: Option<Token>,
-        hosts: Vec<HostName>,
+        oauth: Option<ResourceServer>,
+        mut hosts: Vec<HostName>,
         origins: Vec<Origin>,
     ) -> Result<Self> {
         const TOKEN: &str = "a bearer token (set BULKHEAD_HTTP_TOKEN, or use --token-file)";
+        let is_open = token.is_none() && oauth.is_none();
         let lacking: Vec<_> =
-            [(!public).then_some("--public"), token.is_none().then_some(TOKEN)].into_iter().flatten().collect();
+            [(!public).then_some("--public"), is_open.then_some(TOKEN)].into_iter().flatten().collect();
         ensure!(
             bound_host.is_loopback() || lacking.is_empty(),
             "refusing to listen on {bound_host}, which is not loopback: other machines could call every tool. \
@@ -55,14 +60,15 @@ impl Gate {
             lacking.join(" and ")
         );
         ensure!(
-            token.is_some() || hosts.is_empty(),
+            !is_open || hosts.is_empty(),
             "--allow-host lets other machines in through a proxy or tunnel, so it needs {TOKEN}"
         );
-        if token.is_none() {
+        if is_open {
             peer::check_support()
                 .with_context(|| format!("this system cannot tell which user connects, so the server needs {TOKEN}"))?;
         }
-        Ok(Self { bound_host, token, hosts, origins })
+        hosts.extend(oauth.as_ref().and_then(|oauth| oauth.resource.host_str()?.parse().ok()));
+        Ok(Self { bound_host, token, oauth, hosts, origins })
     }
 
     pub fn bound_host(&self) -> &HostName {
@@ -70,7 +76,7 @@ impl Gate {
     }
 
     pub fn has_token(&self) -> bool {
-        self.token.is_some()
+        self.token.is_some() || self.oauth.is_some()
     }
 
     pub(super) async fn identify(&self, stream: &TcpStream) -> Peer {
@@ -114,17 +120,20 @@ impl Gate {
             || (!host.is_name() && !self.bound_host.is_loopback())
     }
 
-    pub(super) fn check_token(&self, headers: &HeaderMap) -> Result<(), Rejection> {
-        let Some(Token(expected)) = &self.token else { return Ok(()) };
-        let sent = single(headers, header::AUTHORIZATION)
-            .and_then(|credentials| credentials.split_once(' '))
-            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-        let cause = match sent {
-            Some((_, token)) if bool::from(digest(token.trim()).ct_eq(expected.expose_secret())) => return Ok(()),
-            Some(_) => "the bearer token is wrong",
-            None => "this server needs its token, in the header `Authorization: Bearer TOKEN`",
+    /// Gives the person, unless the caller has the admin's own token or none is needed.
+    pub(super) async fn check_token(&self, headers: &HeaderMap) -> Result<Option<Person>, Rejection> {
+        let sent = single(headers, header::AUTHORIZATION).and_then(|credentials| credentials.split_once(' '));
+        let sent = sent.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim());
+        let cause = match (&self.token, &self.oauth, sent) {
+            (None, None, _) => return Ok(None),
+            (Some(Token(own)), _, Some(sent)) if bool::from(digest(sent).ct_eq(own.expose_secret())) => {
+                return Ok(None);
+            }
+            (_, Some(oauth), _) => return oauth.admit(sent).await.map(Some),
+            (_, _, Some(_)) => "the bearer token is wrong",
+            (_, _, None) => "this server needs its token, in the header `Authorization: Bearer TOKEN`",
         };
-        Err(Rejection::new(StatusCode::UNAUTHORIZED, cause))
+        Err(Rejection::new(StatusCode::UNAUTHORIZED, cause).challenging("Bearer".into()))
     }
 
     /// What a browser must see before it lets a page use the server. Only the origins that the admin named get these.

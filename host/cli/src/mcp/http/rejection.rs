@@ -8,18 +8,27 @@ use rmcp::model::JsonRpcError;
 
 use crate::mcp::frame::Refused;
 
-pub struct Rejection(StatusCode, String);
+pub struct Rejection {
+    status: StatusCode,
+    message: String,
+    challenge: Option<String>,
+}
 
 impl Rejection {
     pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
-        Self(status, message.into())
+        Self { status, message: message.into(), challenge: None }
+    }
+
+    /// With this as its `WWW-Authenticate`.
+    pub fn challenging(self, challenge: String) -> Self {
+        Self { challenge: Some(challenge), ..self }
     }
 }
 
 impl IntoResponse for Rejection {
     fn into_response(self) -> Response {
-        let Self(status, message) = self;
-        let challenge = (status == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
+        let Self { status, message, challenge } = self;
+        let challenge = challenge.map(|challenge| [(header::WWW_AUTHENTICATE, challenge)]);
         let error = JsonRpcError::new(None, ErrorData::invalid_request(message, None));
         // Whoever is turned away does not get to keep one of the connections.
         (status, challenge, [(header::CONNECTION, "close")], Json(error)).into_response()

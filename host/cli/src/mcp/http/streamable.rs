@@ -1,4 +1,5 @@
-//! Streamable HTTP is rmcp's. This bounds the sessions, which only clients that send `initialize` have.
+//! Streamable HTTP is rmcp's. This bounds the sessions, which only clients that send `initialize` have, and
+//! keeps each to the person who opened it.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -9,6 +10,7 @@ use axum::extract::Request;
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
+use bulkhead_engine::call::Person;
 use futures_util::StreamExt;
 use rmcp::transport::common::http_header::HEADER_SESSION_ID;
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
@@ -36,6 +38,8 @@ pub struct Streamable {
 
 struct Use {
     last: Instant,
+    /// A person's id.
+    owner: Option<String>,
     /// Each holds a clone.
     open_responses: Arc<()>,
 }
@@ -77,10 +81,15 @@ impl Streamable {
 
     async fn forward(&self, request: Request) -> Response {
         let (named, is_listening) = (session_id(request.headers()), request.method() == Method::GET);
+        let caller = request.extensions().get::<Person>().map(|person| person.id.clone());
+        let owner = |id| self.uses.lock().unwrap().get(id).and_then(|used| used.owner.clone());
+        if named.as_ref().is_some_and(|id| owner(id) != caller) {
+            return Rejection::new(StatusCode::NOT_FOUND, "you have no such session; open a new one").into_response();
+        }
         let response = self.service.handle(request).await.map(Body::new);
         let session = named.or_else(|| session_id(response.headers()));
         let Some(id) = session.filter(|_| response.status().is_success()) else { return response };
-        let in_use = self.mark_used(id);
+        let in_use = self.mark_used(id, caller);
         for id in self.surplus().await {
             _ = self.sessions.close_session(&id).await;
         }
@@ -96,10 +105,10 @@ impl Streamable {
         response.map(|body| Body::from_stream(body.into_data_stream().take_until(end)))
     }
 
-    fn mark_used(&self, id: SessionId) -> Arc<()> {
+    fn mark_used(&self, id: SessionId, owner: Option<String>) -> Arc<()> {
         let mut uses = self.uses.lock().unwrap();
         let used = uses.entry(id).or_insert_with(Use::now);
-        used.last = Instant::now();
+        (used.last, used.owner) = (Instant::now(), owner);
         used.open_responses.clone()
     }
 
@@ -123,7 +132,7 @@ impl Streamable {
 
 impl Use {
     fn now() -> Self {
-        Self { last: Instant::now(), open_responses: Arc::default() }
+        Self { last: Instant::now(), owner: None, open_responses: Arc::default() }
     }
 }
 

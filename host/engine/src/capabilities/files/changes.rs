@@ -18,12 +18,12 @@ const MAX_CHANGES: usize = 10_000;
 /// When someone else saves between the copy and the change, both begin again.
 const ATTEMPTS: usize = 20;
 
-struct Wanted<'a> {
-    slot: &'a str,
-    path: &'a str,
-    action: Action,
-    bytes: usize,
-    condition: &'a Condition,
+pub struct Wanted<'a> {
+    pub slot: &'a str,
+    pub path: &'a str,
+    pub action: Action,
+    pub bytes: usize,
+    pub condition: &'a Condition,
 }
 
 /// Who may open a file that is written.
@@ -94,7 +94,7 @@ impl Files<'_> {
         self.change(wanted, |keeper, target, found| keeper.remove(target, existing(found)?))
     }
 
-    fn change(
+    pub(super) fn change(
         &mut self,
         wanted: Wanted,
         change: impl Fn(&mut Keeper, &Target, Option<&Found>) -> Result<(), Refused>,
@@ -116,7 +116,7 @@ impl Files<'_> {
         outcome.inspect_err(|error| self.refuse(error, slot, path, action))
     }
 
-    fn admit(&mut self, &Wanted { slot, path, action, bytes, .. }: &Wanted) -> Result<Target, Error> {
+    pub(super) fn admit(&mut self, &Wanted { slot, path, action, bytes, .. }: &Wanted) -> Result<Target, Error> {
         let (intent, last) = match action {
             Action::Removed => (Intent::FileOrFolder, LastLink::Keep),
             _ => (Intent::File, LastLink::Follow),

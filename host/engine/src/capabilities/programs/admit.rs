@@ -184,6 +184,14 @@ fn checked_step(call: &Call, asked: &Asked, is_job: bool) -> Result<(Step, Order
     let Resolved { step, logins, mut needs } =
         call.with_places(|places| Resolver::new(places, grant, shape, &confinement, asked).step(&arguments))?;
     needs.extend(passages.iter().map(|passage| Need::Endpoint(passage.slot.clone(), passage.binding.clone().into())));
+    let open = passages.iter().flat_map(|passage| {
+        passage
+            .open
+            .iter()
+            .filter(|name| !passage.closed.contains(name))
+            .map(|name| &passage.binding.declared.routes[name])
+    });
+    needs.extend(open.filter(|route| !route.when.is_empty()).map(|route| Need::Settings(route.when.clone())));
     needs.extend([Need::Program(command.slot.clone(), grant.clone().into()), Need::Settings(shape.when.clone())]);
     let (slot, ports) = (command.slot.clone(), confinement.ports.first().cloned());
     Ok((step, Order { slot, variables: grant.env.clone(), passages, logins, ports }, needs))
@@ -245,6 +253,11 @@ fn passages(call: &Call, shape: &Shape, confinement: &Confinement) -> Vec<Passag
             slot: slot.clone(),
             binding: binding.clone(),
             open: open.map(|(name, _)| name.clone()).collect(),
+            closed: routes
+                .clone()
+                .filter(|(name, _)| call.plugin.check_route(slot, name).is_err())
+                .map(|(name, _)| name.clone())
+                .collect(),
             gated: whose_gate(gate::is_closed),
             waived: whose_gate(gate::is_waived),
         }

@@ -30,6 +30,7 @@ use super::logins::{self, Offer, Runner};
 use super::report::Report;
 use crate::audit::{Audit, Entry, Event, Target, Touch, Witness};
 use crate::credentials::{self, Redactor};
+use crate::login;
 use crate::wit::{Error, ErrorKind};
 use access::Access;
 pub use access::Grounds;
@@ -195,6 +196,8 @@ impl escort::Escort for Escort {
     }
 
     async fn report(&self, status: &Status) -> Option<String> {
+        // A program may have left without waiting for its last request.
+        login::all_renewals_ended().await;
         let (report, access) = (self.report.as_ref()?, &self.access);
         let session = async || {
             access.check_only(Need::Endpoint(report.slot.clone(), report.binding.clone().into()))?;

@@ -69,7 +69,14 @@ impl Host for Programs<'_> {
     }
 
     fn stop(&mut self, id: String) -> Result<(), Error> {
-        let record = self.call.may_write().and_then(|()| self.find(&id));
+        let record = self.call.may_write().and_then(|()| self.find(&id)).and_then(|record| {
+            match self.call.request.person.as_ref().is_none_or(|person| record.was_started_by(&person.id)) {
+                true => Ok(record),
+                false => {
+                    Err(Error::forbidden(format!("someone else started {id}, so only they or the admin can stop it")))
+                }
+            }
+        });
         self.change(Target::job(&id, Action::Stopped), record, |record| record.ask_to_stop(""))
     }
 
@@ -106,6 +113,7 @@ impl Programs<'_> {
         let record = admitted.plan.record.clone();
         let (_, deed) = launch(self.call, Supervisor::get(), admitted).await?;
         self.call.witness().end(deed, Ending::Done(None));
+        self.call.request.person.iter().try_for_each(|person| record.note_starter(&person.id)).map_err(unreadable)?;
         self.job(&record)
     }
 

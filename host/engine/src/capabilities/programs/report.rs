@@ -69,7 +69,7 @@ impl Report {
         }
         let binding = call.granted()?.grants.endpoints.binding(slot, &call.plugin.advisor)?;
         let request = post(binding, target, Vec::new())?;
-        let routes = allowed_routes(call, binding, &request)?;
+        let routes = allowed_routes(call, slot, binding, &request)?;
         if routes.iter().any(|(name, route)| gate::stops_at(call, &format!("{slot}.{name}"), route.approval.as_deref()))
         {
             return Err(Error::new(

@@ -17,9 +17,12 @@ pub fn compare(old: &EndpointSlot, new: &EndpointSlot) -> Change {
     let mut change = Change::between(&of(old), &of(new), Named::covers);
     let ungated = of(old).into_iter().filter(|Named(_, route)| loses_gate(route, new));
     change.more.extend(ungated.map(|route| format!("this may now pass without approval: {route}")));
-    if old.key_header != new.key_header {
+    if new.key_query.is_none() && (old.key_header != new.key_header || old.key_query.is_some()) {
         let header = new.key_header.as_deref().unwrap_or("Authorization");
         change.more.push(format!("send the token in the header {header}"));
+    }
+    if let Some(parameter) = new.key_query.as_ref().filter(|_| old.key_query != new.key_query) {
+        change.more.push(format!("send the token in the query parameter {parameter}"));
     }
     change
 }
@@ -40,6 +43,7 @@ impl Named<'_> {
             && (is_open_ended(&own.path) || !is_open_ended(&other.path))
             && (own.changes_nothing() || !other.changes_nothing())
             && gate_covers(&own.approval, &other.approval)
+            && own.when.iter().all(|(setting, wanted)| other.when.get(setting) == Some(wanted))
             && tools_cover(&own.tools, &other.tools)
     }
 }
@@ -47,6 +51,7 @@ impl Named<'_> {
 impl fmt::Display for Named<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let Self(name, route) = self;
-        write!(formatter, "{} {}{} ({name})", route.method.as_str(), route.path, gated(&route.approval))
+        let when: String = route.when.iter().map(|(name, wanted)| format!(", if settings.{name} = {wanted}")).collect();
+        write!(formatter, "{} {}{}{when} ({name})", route.method.as_str(), route.path, gated(&route.approval))
     }
 }

@@ -105,8 +105,8 @@ impl Access {
                 Err(Error::new(ErrorKind::NotGranted, format!("{} has been deleted", gone.display())))
             }
             (Some(session), None) if has_command || session.is_current() => Ok(session),
-            _ => {
-                let session = Arc::new(Session::open(binding).await?);
+            (known, _) => {
+                let session = Arc::new(Session::open(binding, known.as_deref()).await?);
                 let earlier = self.sessions.lock().unwrap().insert(slot.into(), session.clone());
                 if earlier.is_none_or(|earlier| earlier.fingerprint != session.fingerprint) {
                     self.hide(session.redactor.clone());

@@ -21,7 +21,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::access::Access;
 use crate::audit::Witness;
-use crate::endpoint::{Checked, Reply, ReplyLimit, is_reserved_header, refused_target};
+use crate::endpoint::{Checked, Reply, ReplyLimit, is_reserved_header, open_routes, refused_target};
 use crate::wit::{self, Error, ErrorKind};
 
 const MAX_REQUEST_BYTES: usize = 64 << 20;
@@ -41,6 +41,8 @@ pub struct Passage {
     pub open: Vec<String>,
     /// and none of these, which need an approval that a child cannot ask for.
     pub gated: Vec<String>,
+    /// The admin has closed these.
+    pub closed: Vec<String>,
     /// Those that would be gated but for the admin.
     pub waived: Vec<String>,
 }
@@ -129,7 +131,11 @@ impl Forwarder {
             timeout_milliseconds: None,
         };
         let request = Checked::new(binding, request)?;
-        let mut routes = request.routes(&binding.declared)?;
+        let check = |name: &str| match self.passage.closed.iter().any(|closed| closed == name) {
+            true => Err(Error::new(ErrorKind::NotGranted, format!("the admin has closed the route `{name}`"))),
+            false => Ok(()),
+        };
+        let mut routes = open_routes(request.routes(&binding.declared)?, check)?;
         if routes.iter().any(|(name, _)| self.passage.gated.contains(name)) {
             return Err(Error::new(ErrorKind::Forbidden, format!("{request} needs an approval of the whole call")));
         }
@@ -145,9 +151,15 @@ impl Forwarder {
         let witnessed = (&*self.witness, request.touch(slot, &routes));
         let session = self.access.session(slot, binding).await?;
         self.access.check()?;
-        let reply = session.send(&request, witnessed, REPLY_TIMEOUT, reply_limit).await?;
+        let mut reply = session.send(&request, witnessed.clone(), REPLY_TIMEOUT, reply_limit).await?;
+        if reply.invites_repeat()
+            && let Ok(renewed) = self.access.session(slot, binding).await
+            && renewed.has_other_credentials_than(&session)
+        {
+            reply = renewed.send(&request, witnessed, REPLY_TIMEOUT, reply_limit).await?;
+        }
         let (status, headers) = (reply.status(), reply.headers());
-        let mut response = Response::new(streamed(reply, self.access.clone(), turn));
+        let mut response = Response::new(streamed(reply, (self.access.clone(), self.witness.clone(), turn)));
         *response.status_mut() = StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_GATEWAY);
         for (name, value) in headers.into_iter().filter(|(name, _)| !UNFORWARDED_HEADERS.contains(&name.as_str())) {
             if let (Ok(name), Ok(value)) = (HeaderName::try_from(name), HeaderValue::try_from(value)) {
@@ -159,9 +171,13 @@ impl Forwarder {
 }
 
 /// A fault breaks the connection, so that the child cannot take half a reply for a whole one.
-fn streamed(reply: Reply, access: Arc<Access>, turn: Option<OwnedSemaphorePermit>) -> Body {
-    Body::from_stream(futures_util::stream::try_unfold((reply, access, turn), async |(mut reply, access, turn)| {
+fn streamed(reply: Reply, held: (Arc<Access>, Arc<Witness>, Option<OwnedSemaphorePermit>)) -> Body {
+    Body::from_stream(futures_util::stream::try_unfold((reply, held), async |(mut reply, held)| {
+        let (access, witness, _turn) = &held;
         let part = reply.part().await.and_then(|part| access.check().map(|()| part));
-        io::Result::Ok(part.map_err(|error| io::Error::other(error.message))?.map(|part| (part, (reply, access, turn))))
+        if !matches!(part, Ok(Some(_))) {
+            reply.record_redactions(witness);
+        }
+        io::Result::Ok(part.map_err(|error| io::Error::other(error.message))?.map(|part| (part, (reply, held))))
     }))
 }
