@@ -5,11 +5,13 @@ mod audit;
 mod conditions;
 mod config;
 mod credentials;
+mod endpoints;
 mod files;
 mod http;
 #[cfg(target_os = "linux")]
 mod isolation;
 mod limits;
+mod logins;
 #[cfg(target_os = "linux")]
 mod memory;
 mod packages;
@@ -22,6 +24,7 @@ mod saving;
 mod seatbelt;
 mod sql;
 mod store;
+mod transfers;
 #[cfg(target_os = "linux")]
 mod transport;
 mod undo;
@@ -94,6 +97,17 @@ fn step(op: &str, path: &str, text: &str) -> Value {
 }
 
 const TOKEN: &str = "s3cret/T0ken+with=odd&chars";
+
+/// The probe's request.
+fn send(client: &Client, method: &str, target: &str) -> Outcome {
+    client.call("request", json!({"method": method, "target": target}))
+}
+
+/// Of the approval that a call has been refused for.
+#[track_caller]
+fn reference_of(refused: Outcome) -> String {
+    refused.error()["error"]["reference"].as_str().unwrap().into()
+}
 
 fn agreeable_server() -> Server {
     Server::start(|_| Response::new(200).body("done"))

@@ -18,6 +18,7 @@ mod kernel;
 mod layers;
 #[cfg(target_os = "linux")]
 mod muppy;
+mod openapi;
 #[cfg(target_os = "linux")]
 mod packages;
 #[cfg(target_os = "linux")]

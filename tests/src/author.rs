@@ -17,6 +17,26 @@ pub fn in_project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name(path)
 }
 
+impl Sandbox {
+    /// Makes a plugin from an OpenAPI document, and gives what `plugin new` said.
+    #[track_caller]
+    pub fn draft_plugin(&self, name: &str, document: &str, flags: &str) -> String {
+        self.run(["plugin", "new", name, "--openapi", document].into_iter().chain(flags.split_whitespace())).ok()
+    }
+
+    /// Packs and installs the plugin in the folder `name`.
+    #[track_caller]
+    pub fn pack_and_install(&self, name: &str) {
+        if !self.home().join("keys/publisher.pem").exists() {
+            // Without the default config's plugin.
+            self.configure("");
+            self.run(["key", "generate", "--no-passphrase"]).ok();
+        }
+        self.run(["plugin", "pack", name]).ok();
+        self.run(["plugin", "install", &format!("{name}/{name}.wasm")]).ok();
+    }
+}
+
 impl Author {
     /// With a key, and a plugin fresh from the template.
     pub fn new(name: &str, language: &str) -> Self {

@@ -68,7 +68,7 @@ impl Cluster {
             _lifeline,
         };
 
-        let (certificate, key) = cluster.authority.issue(&[(DnType::CommonName, "api")]);
+        let (certificate, key) = cluster.authority.issue_at(host, &[(DnType::CommonName, "api")]);
         let admin = cluster.kubeconfig(cluster.admin()).to_string();
         let mut reviewer = cluster.kubeconfig(json!({}));
         reviewer["clusters"][0]["cluster"] = json!({"server": cluster.token_reviewer.origin()});

@@ -2,15 +2,19 @@
 //! benchmarks all use this.
 
 mod author;
+pub mod browser;
 mod client;
 pub mod cluster;
 pub mod docx;
 pub mod five;
+pub mod gitea;
 mod history;
+pub mod identity;
 mod outside;
 pub mod papio;
 pub mod parampilot;
 mod sandbox;
+pub mod service;
 pub mod soak;
 mod terminal;
 mod test_plugin;

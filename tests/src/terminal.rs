@@ -32,6 +32,21 @@ impl Run {
         });
         Self { code, stdout: String::from_utf8_lossy(&shown).replace("\r\n", "\n"), stderr: String::new() }
     }
+
+    /// Like [`Self::on_terminal`], for a command that then shows a line with `cue`. `visit` is given the rest of it.
+    pub fn visiting(command: Command, dialogue: &[(&str, &str)], cue: &str, visit: impl FnOnce(&str)) -> Self {
+        let (mut dialogue, mut answered_at, mut visit) = (dialogue.iter().peekable(), 0, Some(visit));
+        let (code, shown) = converse(command, |shown| {
+            let unanswered = String::from_utf8_lossy(&shown[answered_at..]);
+            if let Some((line, _)) = unanswered.split_once(cue).and_then(|(_, rest)| rest.split_once('\n')) {
+                visit.take()?(line.trim());
+            }
+            let (_, answer) = dialogue.next_if(|(prompt, _)| unanswered.contains(prompt))?;
+            answered_at = shown.len();
+            Some(answer.to_string())
+        });
+        Self { code, stdout: String::from_utf8_lossy(&shown).replace("\r\n", "\n"), stderr: String::new() }
+    }
 }
 
 impl Sandbox {

@@ -92,6 +92,7 @@ def state() -> list[object]:
 @plugin.tool(open_world=True)
 async def web() -> list[object]:
     """Uses the endpoint."""
+    saved = api.download("/open/file", work, "got.json")
     reply = api.post("/items", params={"q": "a b&c", "on": True, "off": None}, json={"é": 1}, headers={"x-a": "b"})
     async with httpx.AsyncClient(base_url="https://api") as other:
         replies = await asyncio.gather(
@@ -101,6 +102,8 @@ async def web() -> list[object]:
         [reply.status, reply.headers["x-seen"], reply.json(), api.credentials()],
         [replies[0].json()["target"], replies[1].json()["body"]],
         [code_of(lambda: api.get("/closed")), code_of(lambda: client.get("https://other.invalid/open/one"))],
+        [saved.size, api.upload("POST", "/items", b"see ", (work, "got.json")).json()["body"]],
+        [call.data("motto"), call.data("other"), call.person_id()],
     ]
 
 

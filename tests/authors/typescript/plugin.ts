@@ -57,6 +57,7 @@ plugin.tool("state", { description: "Uses the store, the call and SQL." }, async
 });
 
 plugin.tool("web", { description: "Uses the endpoint.", openWorld: true }, async () => {
+  const saved = await api.download("/open/file", work, "got.json");
   const query = { q: "a b&c", on: true, off: undefined };
   const reply = await api.post("/items", { query, json: { é: 1 }, headers: { "x-a": "b" } });
   const requests = [fetch("https://api/open/one"), fetch("https://api/items", { method: "POST", body: "body" })];
@@ -65,6 +66,8 @@ plugin.tool("web", { description: "Uses the endpoint.", openWorld: true }, async
     [reply.status, reply.headers.get("x-seen"), reply.json(), await api.credentials()],
     [one.target, two.body],
     [await codeOf(api.get("/closed")), await codeOf(fetch("https://other.invalid/open/one"))],
+    [saved.size, (await api.upload("POST", "/items", ["see ", [work, "got.json"]])).json<{ body: string }>().body],
+    [await call.data("motto"), await call.data("other"), await call.personId()],
   ];
 });
 

@@ -36,7 +36,16 @@ fn answers() -> [(&'static str, Value); 5] {
             "state",
             json!([[{"n": 1}, null, 5, ["a", "c"], [1], null], [5, null, true, true, true], [null, 1_u64 << 40, 0.5, "é", true, true]]),
         ),
-        ("web", json!([[201, "b", sent, []], ["/open/one", "body"], ["forbidden", "forbidden"]])),
+        (
+            "web",
+            json!([
+                [201, "b", sent, []],
+                ["/open/one", "body"],
+                ["forbidden", "forbidden"],
+                [33, r#"see {"target":"/open/file","body":""}"#],
+                ["Gladly", null, null]
+            ]),
+        ),
         (
             "programs",
             json!([[true, "Hi Ann\n", false, 3, "timed_out"], ["two", 1, 0, "said\n", "one\n", null, "stopped", 1]]),

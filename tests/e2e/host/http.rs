@@ -100,9 +100,9 @@ fn headers_that_steer_or_authenticate_are_the_hosts(way: Way) {
     assert_eq!(server.connections(), 0);
 
     // Every library sets this one, so there it is dropped.
-    let compressed = with("Accept-Encoding", "gzip");
+    let compressed = with("Accept-Encoding", "zstd");
     assert_eq!(compressed.is_error, way == Way::Own);
-    assert!(server.requests().iter().all(|sent| sent.header("accept-encoding") == Some("identity")));
+    assert!(server.requests().iter().all(|sent| !sent.header("accept-encoding").unwrap().contains("zstd")));
 }
 
 fn a_tools_annotations_bound_its_requests(way: Way) {
@@ -161,7 +161,7 @@ fn replies_are_bounded_and_failures_say_whether_anything_was_sent(way: Way) {
     let held = Mutex::new(held);
     let server = Server::start(move |request| match request.path() {
         "/open/large" => Response::new(200).body(vec![b'x'; 70_000]),
-        "/open/packed" => Response::new(200).header("Content-Encoding", "gzip"),
+        "/open/packed" => Response::new(200).header("Content-Encoding", "zstd").body("?"),
         "/open/slow" => held.lock().unwrap().recv().map_or(Response::hang_up(), |()| Response::new(200)),
         _ => Response::hang_up(),
     });

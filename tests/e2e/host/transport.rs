@@ -7,6 +7,7 @@ mod frames;
 mod gate;
 mod limits;
 mod options;
+mod people;
 pub mod pipes;
 mod sessions;
 #[cfg(target_os = "linux")]

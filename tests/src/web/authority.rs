@@ -1,3 +1,4 @@
+use std::net::Ipv4Addr;
 use std::sync::Arc;
 
 use rcgen::{BasicConstraints, Certificate, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
@@ -31,7 +32,11 @@ impl Authority {
 
     /// A certificate that is valid for loopback, as a server or a client, and its key.
     pub fn issue(&self, subject: &[(DnType, &str)]) -> (Certificate, KeyPair) {
-        let mut parameters = CertificateParams::new(["127.0.0.1".into(), "localhost".into()]).unwrap();
+        self.issue_at(Ipv4Addr::LOCALHOST, subject)
+    }
+
+    pub fn issue_at(&self, address: Ipv4Addr, subject: &[(DnType, &str)]) -> (Certificate, KeyPair) {
+        let mut parameters = CertificateParams::new([address.to_string(), "localhost".into()]).unwrap();
         for (part, name) in subject {
             parameters.distinguished_name.push(part.clone(), *name);
         }
@@ -43,6 +48,17 @@ impl Authority {
     pub fn client_pem(&self) -> String {
         let (certificate, key) = self.issue(&[(DnType::CommonName, "client")]);
         certificate.pem() + &key.serialize_pem()
+    }
+
+    /// A server that shows its own certificate, as one made by `openssl req -x509` does. Gives that as PEM too.
+    pub fn self_signed_server(name: &str, has_expired: bool) -> (ServerConfig, String) {
+        let (mut parameters, key) = (CertificateParams::new([name.into()]).unwrap(), KeyPair::generate().unwrap());
+        parameters.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        if has_expired {
+            parameters.not_after = rcgen::date_time_ymd(2001, 1, 1);
+        }
+        let certificate = parameters.self_signed(&key).unwrap();
+        (config(WebPkiClientVerifier::no_client_auth(), &certificate, &key), certificate.pem())
     }
 
     pub fn server(&self) -> ServerConfig {
@@ -58,14 +74,17 @@ impl Authority {
 
     fn server_with(&self, clients: Arc<dyn ClientCertVerifier>) -> ServerConfig {
         let (certificate, key) = self.issue(&[(DnType::CommonName, "server")]);
-        let key = PrivatePkcs8KeyDer::from(key.serialize_der()).into();
-        ServerConfig::builder_with_provider(provider())
-            .with_safe_default_protocol_versions()
-            .unwrap()
-            .with_client_cert_verifier(clients)
-            .with_single_cert(vec![certificate.into()], key)
-            .unwrap()
+        config(clients, &certificate, &key)
     }
+}
+
+fn config(clients: Arc<dyn ClientCertVerifier>, certificate: &Certificate, key: &KeyPair) -> ServerConfig {
+    ServerConfig::builder_with_provider(provider())
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_client_cert_verifier(clients)
+        .with_single_cert(vec![certificate.der().clone()], PrivatePkcs8KeyDer::from(key.serialize_der()).into())
+        .unwrap()
 }
 
 #[expect(deprecated, reason = "loopback needs no post-quantum key exchange")]

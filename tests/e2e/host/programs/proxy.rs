@@ -45,6 +45,21 @@ fn the_proxy_adds_the_key_and_the_child_never_holds_it() {
 }
 
 #[test]
+fn the_proxy_has_the_login_and_the_admins_restraints() {
+    let (stage, backend) = stage(WORKING);
+    stage.sandbox.run(["revoke", "probe", "endpoints.api.bearer"]).ok();
+    stage.sandbox.run(["login", "probe", "--token", "--secret-file", "token", "--no-keychain"]).ok();
+    stage.sandbox.run(["grant", "probe", "endpoints.api.read_only=true", "endpoints.api.rate=1/hour"]).ok();
+    let [read, write] =
+        ["GET|${URL}/open/1", "POST|${URL}/items/1"].map(|request| format!("http|{request}|X-Key: ${{KEY}}"));
+    let printed = stage.act(&[&write, &read, &read]);
+    for (printed, words) in printed.iter().zip(["the admin has closed", "saw Bearer [REDACTED]", "1/hour"]) {
+        assert_says(printed, words);
+    }
+    assert_eq!((backend.requests().len(), stage.sandbox.records(&["--event", "redaction"]).len()), (1, 1));
+}
+
+#[test]
 fn the_proxys_port_is_open_on_no_other_host() {
     let (stage, _backend) = stage(WORKING);
     let step = acting(&["write|url|${URL}", "announce|child", "await|go", "tcp-as-in|other"]);

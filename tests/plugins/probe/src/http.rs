@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use bulkhead_sdk::http::{Endpoint, Request};
+use bulkhead_sdk::http::{Endpoint, File, Part, Request};
 use bulkhead_sdk::{Error, Tool, call};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -32,6 +32,10 @@ struct Send {
     headers: Vec<(String, String)>,
     body: Option<String>,
     timeout_milliseconds: Option<u64>,
+    /// A file in `work` to send, after the body.
+    upload: Option<String>,
+    /// A file in `work` to save the reply as.
+    download: Option<String>,
     /// Asks for approval first, with this consequence.
     ask: Option<String>,
     /// Sends this body instead, with the number of earlier such calls added, so that it differs each time.
@@ -52,9 +56,17 @@ fn send(send: Send) -> Result<Value, Error> {
     if let Some(milliseconds) = send.timeout_milliseconds {
         request = request.timeout(Duration::from_millis(milliseconds));
     }
-    let response = match &send.origin {
-        Some(origin) => wasi_http::send(origin, &request, send.repeats.unwrap_or(1))?,
-        None => API.send(&request)?,
+    let response = match (&send.origin, send.upload, send.download) {
+        (Some(origin), ..) => wasi_http::send(origin, &request, send.repeats.unwrap_or(1))?,
+        (_, Some(path), _) => {
+            let start = Part::Bytes(request.body.take().unwrap_or_default());
+            API.upload(&request, &[start, Part::File(File::new("work", &path))])?
+        }
+        (_, _, Some(path)) => match API.download(&request, &File::new("work", &path))? {
+            (_, Some(saved)) => return Ok(json!({"path": saved.path, "size": saved.size, "sha256": saved.sha256})),
+            (response, None) => response,
+        },
+        _ => API.send(&request)?,
     };
     let body = String::from_utf8_lossy(&response.body);
     call::log(call::Level::Info, &format!("{:?} {body}", response.headers));

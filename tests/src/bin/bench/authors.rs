@@ -1,23 +1,16 @@
 //! The tracker of `examples`, as its author and its user meet it, beside the same server in FastMCP.
 
 use std::process::Command;
-use std::thread;
-use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use bulkhead_tests::web::Server;
-use bulkhead_tests::wire::Wire;
 use bulkhead_tests::{Author, Run, benchmark_peer, in_project, tracker};
 use serde_json::json;
 
-use crate::measure::{median, private_memory, timed};
+use crate::measure::{median, timed};
+use crate::peers::{self, Contender};
 
 const REPEATS: usize = 3;
-const STARTS: usize = 15;
-const WARM_UPS: usize = 50;
-const CALLS: usize = 500;
-/// So that what one server does after its reply does not slow the next.
-const PAUSE: Duration = Duration::from_millis(5);
 
 struct Language {
     name: &'static str,
@@ -66,7 +59,8 @@ pub fn run() -> Result<()> {
             authors.push(author);
         }
     }
-    compare(contenders, &backend)
+    let contenders = contenders.into_iter().map(|(name, command)| Contender { name, command, tool: "list_issues" });
+    peers::compare(contenders.collect(), &json!({"search": "slow"}), &backend)
 }
 
 fn write(language: &Language, uses_library: bool, name: &str, backend: &Server) -> Author {
@@ -92,40 +86,4 @@ fn write(language: &Language, uses_library: bool, name: &str, backend: &Server) 
     let origin = format!("endpoints.api={}", backend.origin());
     author.sandbox.run(["grant", "tracker", &origin, "endpoints.api.bearer.file=token"]).ok();
     author
-}
-
-/// The contenders take turns, so that a change in load meets them all.
-fn compare(mut contenders: Vec<(String, Command)>, backend: &Server) -> Result<()> {
-    let list = |server: &mut Wire| server.call("list_issues", &json!({"search": "slow"}));
-    let mut samples = vec![[const { Vec::new() }; 4]; contenders.len()];
-    let mut servers = Vec::new();
-    for _ in 0..STARTS {
-        servers.clear();
-        for ((_, command), [starts, firsts, ..]) in contenders.iter_mut().zip(&mut samples) {
-            let (mut server, _, start) = Wire::start(command)?;
-            starts.push(start);
-            firsts.push(start + list(&mut server)?);
-            servers.push(server);
-        }
-    }
-    backend.take_requests();
-    for round in 0..WARM_UPS + CALLS {
-        for (server, [_, _, calls, _]) in servers.iter_mut().zip(&mut samples) {
-            thread::sleep(PAUSE);
-            calls.extend(Some(list(server)?).filter(|_| round >= WARM_UPS));
-        }
-    }
-    ensure!(backend.take_requests().len() == (WARM_UPS + CALLS) * servers.len(), "not every call reached the tracker");
-    for (server, [.., memory]) in servers.iter().zip(&mut samples) {
-        memory.push(private_memory(server.pid())?);
-    }
-
-    let medians: Vec<_> = samples.into_iter().map(|samples| samples.map(median)).collect();
-    println!("\n| Server | Start to `tools/list`, ms | Start to first result, ms | A call, ms | Private memory, MiB |");
-    println!("|---|---|---|---|---|");
-    for ((name, _), figures) in contenders.iter().zip(&medians) {
-        let cells = figures.iter().zip(medians[0]).map(|(own, first)| format!("{own:.1} ({:.1}×)", first / own));
-        println!("| {name} | {} |", cells.collect::<Vec<_>>().join(" | "));
-    }
-    Ok(())
 }

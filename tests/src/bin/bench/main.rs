@@ -10,9 +10,12 @@ mod floods;
 mod host;
 mod measure;
 mod muppy;
+mod openapi;
 mod parampilot;
+mod peers;
 mod programs;
 mod soak;
+mod transfers;
 
 use anyhow::{Result, ensure};
 
@@ -26,6 +29,7 @@ const BENCHMARKS: &[Benchmark] = &[
     ("host-changes", changes::run),
     ("host-five", five::use_all),
     ("host-floods", floods::run),
+    ("host-transfers", transfers::run),
     ("changex-edit", changex::edit),
     ("changex-open-save", changex::open_and_save),
     ("changex-large", changex::open_and_save_large),
@@ -39,6 +43,7 @@ const BENCHMARKS: &[Benchmark] = &[
     ("muppy-helm", muppy::helm),
     ("parampilot-list", parampilot::list),
     ("authors", authors::run),
+    ("openapi", openapi::run),
     ("soak", soak::run),
 ];
 
