@@ -60,6 +60,10 @@ impl Manifest {
         if self.limits.undo_mb.is_some() {
             return Err("only the admin sets `limits.undo_mb`; leave it out".into());
         }
+        let is_key = |digits: &str| digits.len() == 64 && digits.bytes().all(|digit| digit.is_ascii_hexdigit());
+        if self.next_key.as_ref().is_some_and(|key| !key.strip_prefix("ed25519:").is_some_and(is_key)) {
+            return Err("`next_key` must be a public key: `ed25519:` and 64 hex digits".into());
+        }
         self.check_databases()?;
         self.check_programs()?;
         semver::Version::parse(&self.version)

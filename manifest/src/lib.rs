@@ -40,6 +40,9 @@ pub struct Manifest {
     pub name: String,
     pub version: String,
     pub description: String,
+    /// The key that the publisher will sign a later version with.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub next_key: Option<String>,
     /// Advice for the model, sent as part of the server's instructions.
     #[serde(default, skip_serializing_if = "is_default")]
     pub instructions: Option<String>,

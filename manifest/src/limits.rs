@@ -40,6 +40,16 @@ macro_rules! limits {
                 Self { undo_mb, ..least }
             }
 
+            /// These limits, with none above one that `largest` sets.
+            pub fn at_most(self, largest: Self) -> Self {
+                Self { $($name: largest.$name.filter(|_| self.$name() > largest.$name()).or(self.$name),)* }
+            }
+
+            /// Those that are set, by key.
+            pub fn chosen(&self) -> Vec<(&'static str, u64)> {
+                [$(self.$name.map(|_| (stringify!($name), self.$name())),)*].into_iter().flatten().collect()
+            }
+
             /// Only those limits that are tighter than the default.
             pub fn within_defaults(self) -> Self {
                 Self { $($name: self.$name.filter(|limit| limit.get() < $default),)* }

@@ -1,5 +1,7 @@
 //! A proof: one approver's signature over the digest of one challenge, good for a short time.
 
+use std::ops::Range;
+
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde::{Deserialize, Serialize};
@@ -10,7 +12,7 @@ pub const FORMAT_VERSION: u32 = 1;
 pub const MAX_LIFETIME_SECONDS: i64 = 300;
 
 /// Keeps a proof from passing as any other signature by the same key.
-const CONTEXT: &[u8] = b"bulkhead approval\0";
+pub(crate) const CONTEXT: &[u8] = b"bulkhead approval\0";
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -57,9 +59,8 @@ pub fn sign(challenge: Digest, key: &SecretKey, now: i64, lifetime: i64) -> Stri
 
 pub fn verify(proof: &[u8], challenge: Digest, approvers: &[PublicKey], now: i64) -> Result<Claims, ProofError> {
     let parse = || {
-        let (json, signature) = str::from_utf8(proof).ok()?.trim().split_once('.')?;
-        let json = URL_SAFE_NO_PAD.decode(json).ok()?;
-        let signature: [u8; 64] = URL_SAFE_NO_PAD.decode(signature).ok()?.try_into().ok()?;
+        let (json, signature) = split(proof)?;
+        let signature: [u8; 64] = signature.try_into().ok()?;
         let claims: Claims = serde_json::from_slice(&json).ok()?;
         (claims.format == FORMAT_VERSION).then_some((claims, json, signature))
     };
@@ -68,13 +69,25 @@ pub fn verify(proof: &[u8], challenge: Digest, approvers: &[PublicKey], now: i64
         Err(ProofError::Untrusted)
     } else if !claims.approver.verifies(&[CONTEXT, &json].concat(), &signature) {
         Err(ProofError::Altered)
-    } else if claims.challenge != challenge.to_string() {
+    } else {
+        check_scope(&claims.challenge, claims.issued_at..claims.expires_at, challenge, now).map(|()| claims)
+    }
+}
+
+/// The claims, and what signs them.
+pub(crate) fn split(proof: &[u8]) -> Option<(Vec<u8>, Vec<u8>)> {
+    let (claims, signature) = str::from_utf8(proof).ok()?.trim().split_once('.')?;
+    URL_SAFE_NO_PAD.decode(claims).ok().zip(URL_SAFE_NO_PAD.decode(signature).ok())
+}
+
+pub(crate) fn check_scope(claimed: &str, life: Range<i64>, challenge: Digest, now: i64) -> Result<(), ProofError> {
+    if claimed != challenge.to_string() {
         Err(ProofError::OtherCall)
-    } else if now < claims.issued_at || claims.expires_at.saturating_sub(claims.issued_at) > MAX_LIFETIME_SECONDS {
+    } else if now < life.start || life.end.saturating_sub(life.start) > MAX_LIFETIME_SECONDS {
         Err(ProofError::BadLifetime)
-    } else if now >= claims.expires_at {
+    } else if now >= life.end {
         Err(ProofError::Expired)
     } else {
-        Ok(claims)
+        Ok(())
     }
 }

@@ -5,6 +5,10 @@ mod contents;
 mod digest;
 mod keys;
 pub mod package;
+#[cfg(feature = "passkeys")]
+pub mod passkey;
+#[cfg(feature = "passkeys")]
+pub mod passkey_proof;
 #[cfg(test)]
 mod tests;
 

@@ -33,7 +33,7 @@ pub fn make_default_folders(registry: &Registry) -> Result<Vec<(String, PathBuf)
     let mut folders = Vec::new();
     for plugin in default.plugins.keys().filter_map(|name| snapshot.served.plugin(name)) {
         let installed = Installed { package: plugin.package.clone(), holds: Default::default() };
-        let by_default = Plugin::bind(&installed, &default, &Environment::default(), &registry.home);
+        let by_default = Plugin::bind(&installed, &default, &Environment::default(), &registry.home, None);
         let is_default = by_default.is_ok_and(|by_default| by_default.grants.dirs == plugin.grants.dirs);
         for root in plugin.grants.dirs.all().filter(|_| is_default) {
             private::make_folder(&root.path).with_context(|| format!("cannot make {}", root.path.display()))?;

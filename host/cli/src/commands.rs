@@ -15,13 +15,14 @@ mod login;
 mod logout;
 mod output;
 mod plugin;
-mod recorder;
+mod policy;
 mod screen;
 mod serve;
 mod setup;
 mod terminal;
 mod tools;
 mod trust;
+mod ui;
 mod undo;
 
 use std::path::PathBuf;
@@ -34,6 +35,7 @@ use bulkhead_engine::registry::{Purpose, Registry, Selection};
 use bulkhead_engine::{logins, pipeline};
 use bulkhead_policy::admin::Admin;
 use bulkhead_policy::catalog::Catalog;
+use bulkhead_policy::ceiling::Http;
 use bulkhead_policy::environment::Environment;
 use bulkhead_policy::home::Home;
 use bulkhead_policy::served::Cause;
@@ -62,6 +64,7 @@ For more:
   bulkhead doctor                      check it all
 
 Afterwards:
+  bulkhead ui                          approve calls and look back, in your browser
   bulkhead audit summary               see what was read and changed
   bulkhead undo                        get a file back
   bulkhead jobs                        see or stop what runs in the background
@@ -90,6 +93,7 @@ enum Command {
     Revoke(grant::Revoke),
     Login(login::Login),
     Logout(logout::Logout),
+    Ui(ui::Ui),
     Approve(approve::Approve),
     #[command(subcommand)]
     Approver(approver::Approver),
@@ -98,6 +102,8 @@ enum Command {
     Jobs(jobs::Jobs),
     #[command(subcommand)]
     Plugin(plugin::Plugin),
+    #[command(subcommand)]
+    Policy(policy::Policy),
     #[command(subcommand)]
     Trust(trust::Trust),
     #[command(subcommand)]
@@ -137,12 +143,14 @@ pub fn main() -> ExitCode {
         Command::Revoke(command) => command.run(home),
         Command::Login(command) => command.run(home),
         Command::Logout(command) => command.run(home),
+        Command::Ui(command) => command.run(home),
         Command::Approve(command) => command.run(home),
         Command::Approver(command) => command.run(home),
         Command::Audit(command) => command.run(home),
         Command::Undo(command) => command.run(home),
         Command::Jobs(command) => command.run(home),
         Command::Plugin(command) => command.run(home),
+        Command::Policy(command) => command.run(home),
         Command::Trust(command) => command.run(home),
         Command::Key(command) => command.run(home),
         Command::Doctor(command) => command.run(home),
@@ -194,8 +202,8 @@ struct Selected {
 impl Selected {
     /// Reports the plugins that cannot be served, and fails if that is all of them. One that waits for the admin is
     /// no reason to fail, as a grant brings it back while the server runs.
-    fn open(self, home: Home, purpose: Purpose) -> Result<Registry> {
-        let selection = Selection { plugins: self.plugins, grants: self.grants, purpose };
+    fn open(self, home: Home, purpose: Purpose, http: Http) -> Result<Registry> {
+        let selection = Selection { plugins: self.plugins, grants: self.grants, purpose, http };
         let registry = Registry::open(bundled::catalog(home), selection)?;
         let snapshot = registry.current();
         snapshot.report_faults();

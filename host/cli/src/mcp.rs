@@ -3,19 +3,21 @@
 mod changes;
 mod completion;
 pub mod convert;
+mod elicitation;
 mod frame;
 pub mod http;
 pub mod stdio;
 
 use std::pin::pin;
-use std::time::Duration;
+use std::sync::Arc;
 
 use axum::http::request::Parts;
-use bulkhead_engine::call::{Person, Request};
-use bulkhead_engine::pipeline::Pipeline;
+use bulkhead_engine::call::{Person, Request, Reviews};
+use bulkhead_engine::pipeline::{Pipeline, ToolResult};
 use bulkhead_engine::refusal::{Code, Refusal};
 use bulkhead_engine::wit::ErrorKind;
 use bulkhead_engine::wit::call::Origin;
+use bulkhead_manifest::JsonObject;
 use bulkhead_policy::text::shortened;
 use bulkhead_signing::random_bytes;
 use rmcp::model::{
@@ -33,8 +35,6 @@ use tokio_util::sync::CancellationToken;
 
 pub use changes::{too_many_tools, warn_of_too_many_tools};
 
-/// From a signal or the client's leaving until the last answer is out. Gemini CLI signals 2 seconds after it leaves.
-const CLOSING_PATIENCE: Duration = Duration::from_millis(1400);
 const MAX_QUEUED_PROGRESS: usize = 64;
 const MAX_ORIGIN_BYTES: usize = 256;
 
@@ -45,6 +45,7 @@ type Page = Option<PaginatedRequestParams>;
 pub struct Server {
     pub pipeline: Pipeline,
     pub shutdown: CancellationToken,
+    reviews: Option<Arc<dyn Reviews>>,
     connection: [u8; 16],
 }
 
@@ -96,11 +97,11 @@ impl ServerHandler for Server {
     }
 
     async fn call_tool(&self, call: CallToolRequestParams, context: Context) -> Result<CallToolResponse, ErrorData> {
-        let arguments = call.arguments.unwrap_or_default();
-        match self.run(&context, |request| self.pipeline.call_tool(&call.name, arguments, request)).await {
-            Ok(result) => Ok(convert::tool_result(result).into()),
-            Err(unknown) => Err(ErrorData::invalid_params(unknown.message, None)),
-        }
+        let answer = match elicitation::is_offered(&context) {
+            true => self.call_and_ask(call, &context).await,
+            false => self.call(&call.name, call.arguments.unwrap_or_default(), &context).await.map(response),
+        };
+        answer.map_err(|unknown| ErrorData::invalid_params(unknown.message, None))
     }
 
     async fn list_resources(&self, _: Page, _: Context) -> Result<ListResourcesResult, ErrorData> {
@@ -148,8 +149,17 @@ impl ServerHandler for Server {
 }
 
 impl Server {
-    pub fn new(pipeline: Pipeline, shutdown: CancellationToken) -> Self {
-        Self { pipeline, shutdown, connection: random_bytes() }
+    pub fn new(pipeline: Pipeline, shutdown: CancellationToken, reviews: Option<Arc<dyn Reviews>>) -> Self {
+        Self { pipeline, shutdown, reviews, connection: random_bytes() }
+    }
+
+    fn for_new_connection(&self) -> Self {
+        Self { connection: random_bytes(), ..self.clone() }
+    }
+
+    async fn call(&self, tool: &str, arguments: JsonObject, context: &Context) -> Result<ToolResult, Refusal> {
+        let reviews = self.reviews.clone();
+        self.run(context, |request| self.pipeline.call_tool(tool, arguments, Request { reviews, ..request })).await
     }
 
     /// A digest, because whoever knows a session's id can speak in it.
@@ -185,7 +195,7 @@ async fn with_progress<F: Future>(context: &Context, client_id: String, work: im
     };
     let delivery = context.extensions.get().cloned().unwrap_or_default();
     let (person, cancellation) = (person(context).cloned(), context.ct.clone());
-    let request = Request { origin, client_id, person, cancellation, progress: None, delivery };
+    let request = Request { origin, client_id, person, cancellation, progress: None, delivery, reviews: None };
     let Some(token) = context.meta.get_progress_token() else { return work(request).await };
 
     let (sender, mut updates) = mpsc::channel(MAX_QUEUED_PROGRESS);
@@ -195,6 +205,10 @@ async fn with_progress<F: Future>(context: &Context, client_id: String, work: im
         }
     };
     tokio::join!(work(Request { progress: Some(sender), ..request }), relay).0
+}
+
+fn response(result: ToolResult) -> CallToolResponse {
+    convert::tool_result(result).into()
 }
 
 fn person(context: &Context) -> Option<&Person> {

@@ -17,7 +17,7 @@ use bulkhead_sys::locks::lock_folder_within;
 use bulkhead_sys::{paths, private};
 use jiff::Timestamp;
 
-pub use approvers::Approvers;
+pub use approvers::{ApproverKey, Approvers, Signature};
 pub use challenge::{Challenge, Preview, Secret};
 
 const CHALLENGE_LIFETIME: Duration = Duration::from_secs(60 * 60);
@@ -34,8 +34,28 @@ pub struct Approvals {
 pub struct Pending {
     pub challenge: Challenge,
     pub requested: Timestamp,
+    pub standing: Standing,
+}
+
+/// What has become of a challenge.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Standing {
+    Waiting,
     /// A proof is waiting for the call to be repeated.
-    pub is_signed: bool,
+    Signed,
+    Declined,
+    /// It was used, or has expired.
+    Gone,
+}
+
+impl Standing {
+    /// It takes no lock, so it can be asked often.
+    pub fn of(home: &Home, reference: &str) -> Self {
+        let states = [("signed", Self::Signed), ("declined", Self::Declined), ("pending", Self::Waiting)];
+        let is_in =
+            |state: &str| Challenge::is_reference(reference) && home.approvals().join(state).join(reference).exists();
+        states.into_iter().find(|(state, _)| is_in(state)).map_or(Self::Gone, |(_, standing)| standing)
+    }
 }
 
 /// A proof that a call is using. It counts as spent unless it is given back.
@@ -60,13 +80,14 @@ impl Approvals {
     }
 
     pub(crate) fn lock_within(home: &Home, patience: Duration) -> Result<Self> {
-        for folder in ["", "pending", "signed", "taken", "used"] {
+        for folder in ["", "pending", "signed", "declined", "taken", "used"] {
             private::ensure_folder(&home.approvals().join(folder).components().collect::<PathBuf>())?;
         }
         let approvals =
             Self { _lock: lock_folder_within(&home.approvals(), patience.min(LOCK_PATIENCE))?, home: home.clone() };
         approvals.sweep("pending", CHALLENGE_LIFETIME, MAX_PENDING)?;
         approvals.sweep("signed", CHALLENGE_LIFETIME, usize::MAX)?;
+        approvals.sweep("declined", CHALLENGE_LIFETIME, usize::MAX)?;
         approvals.sweep("taken", CHALLENGE_LIFETIME, usize::MAX)?;
         approvals.sweep("used", NONCE_LIFETIME, usize::MAX)?;
         Ok(approvals)
@@ -91,6 +112,7 @@ impl Approvals {
             Err(_) => Verdict::Unsigned,
         };
         remove(&signed)?;
+        remove(&self.path("declined", &reference))?;
         match verdict {
             Verdict::Approved(_) => remove(&pending)?,
             _ => write_atomically(&pending, &challenge.to_json())?,
@@ -109,19 +131,15 @@ impl Approvals {
 
     /// Gives its approver and its nonce, or why it is no good.
     fn spend(&self, proof: &[u8], challenge: &Challenge) -> Result<Result<(String, String), String>> {
-        let approvers = Approvers::new(&self.home).all()?;
-        let keys: Vec<_> = approvers.values().copied().collect();
-        let claims = match approval::verify(proof, challenge.digest(), &keys, Timestamp::now().as_second()) {
-            Ok(claims) => claims,
-            Err(fault) => return Ok(Err(fault.to_string())),
+        let (approver, nonce) = match Approvers::new(&self.home).verify(proof, challenge.digest())? {
+            Ok(Signature { approver, nonce, .. }) => (approver, hex::encode(nonce)),
+            Err(fault) => return Ok(Err(fault)),
         };
-        let nonce = hex::encode(claims.nonce);
         if self.path("used", &nonce).symlink_metadata().is_ok() {
             return Ok(Err("it has been used already".into()));
         }
         write_atomically(&self.path("used", &nonce), b"")?;
-        let approver = approvers.into_iter().find_map(|(name, key)| (key == claims.approver).then_some(name));
-        Ok(Ok((approver.unwrap_or_default(), nonce)))
+        Ok(Ok((approver, nonce)))
     }
 
     /// Ends a call's hold on a proof. Says whether it is good again: not if the call was declined or signed anew.
@@ -146,6 +164,7 @@ impl Approvals {
             remove(&file)?;
         }
         self.remove_taken(|challenge| challenge.is_of_same_call(declined))?;
+        write_unsynced(&self.path("declined", &declined.reference()), b"")?;
         Ok(!signed.is_empty())
     }
 
@@ -187,12 +206,18 @@ impl Approvals {
         let challenge = challenge.filter(|challenge| challenge.reference() == reference).with_context(|| {
             format!("{} was changed after the server wrote it. Have the call made again", file.display())
         })?;
-        Ok(Pending { challenge, requested: requested.try_into()?, is_signed: self.path("signed", reference).exists() })
+        Ok(Pending { challenge, requested: requested.try_into()?, standing: Standing::of(&self.home, reference) })
     }
 
     pub fn sign(&self, challenge: &Challenge, key: &SecretKey, lifetime_seconds: i64) -> Result<()> {
         let proof = approval::sign(challenge.digest(), key, Timestamp::now().as_second(), lifetime_seconds);
-        Ok(write_atomically(&self.path("signed", &challenge.reference()), proof.as_bytes())?)
+        self.store(challenge, &proof)
+    }
+
+    /// Leaves a proof for the call, which checks it.
+    pub fn store(&self, challenge: &Challenge, proof: &str) -> Result<()> {
+        write_atomically(&self.path("signed", &challenge.reference()), proof.as_bytes())?;
+        Ok(remove(&self.path("declined", &challenge.reference()))?)
     }
 
     /// Drops a plugin's challenges, and the proofs that wait for them.

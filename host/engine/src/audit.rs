@@ -2,8 +2,10 @@
 
 mod backwards;
 mod chain;
+mod forwarder;
 mod reader;
 mod record;
+mod sieve;
 mod tally;
 mod target;
 mod waiting;
@@ -20,8 +22,10 @@ use bulkhead_policy::home::Home;
 use bulkhead_sys::{files, stderr};
 
 use chain::Chain;
+use forwarder::Forwarder;
 pub use reader::{Line, Snapshot};
 pub use record::{Entry, Event, Record};
+pub use sieve::Sieve;
 pub use target::{Action, Ending, Mishap, Omitted, Target, Touch};
 pub use witness::{Deed, Witness};
 
@@ -42,6 +46,7 @@ struct State {
     backlog: VecDeque<Entry>,
     /// Entries wait on disk, as another process kept the lock.
     has_waiting: bool,
+    forwarder: Forwarder,
 }
 
 impl Audit {
@@ -119,14 +124,17 @@ impl Audit {
             }
         }
         state.chain = Some(chain);
-        Ok(())
+        if config.system_log { state.forwarder.flush() } else { Ok(()) }
     }
 
     fn append_all(&self, chain: &mut Chain, state: &mut State, config: AuditConfig) -> Result<()> {
-        let append = |chain: &mut Chain, entry: &Entry| {
+        let mut append = |chain: &mut Chain, entry: &Entry| {
             chain.append(entry, config).map(|line| {
                 if config.stderr {
                     stderr::write(&line);
+                }
+                if config.system_log {
+                    state.forwarder.add(&line);
                 }
             })
         };

@@ -27,7 +27,7 @@ use crate::wit::{Error, ErrorKind};
 use budget::Budget;
 use ledger::Ledger;
 pub(crate) use request::Subject;
-pub use request::{Delivery, Person, Progress, Request};
+pub use request::{Delivery, Person, Progress, Request, Reviews};
 
 const MAX_PROGRESS_MESSAGE_BYTES: usize = 1024;
 /// How often a call that waits for memory looks whether it is still wanted.

@@ -4,8 +4,9 @@ mod challenge;
 mod discretion;
 
 use anyhow::Result;
+use bulkhead_policy::home::Home;
 
-use crate::approvals::{Approvals, Approvers, Verdict};
+use crate::approvals::{Approvals, ApproverKey, Approvers, Verdict};
 use crate::audit::Target;
 use crate::call::Call;
 use crate::refusal::{Code, Refusal};
@@ -60,11 +61,11 @@ async fn pass(call: &mut Call, consequence: Option<&str>, action: Option<Action<
     let decide = || -> Result<_> {
         let approvals = Approvals::lock_within(home, call.budget.remaining())?;
         let challenge = challenge::new(call, tool, consequence, action, &approvals.salt()?, &credentials)?;
-        let (reference, has_approvers) = (challenge.reference(), !Approvers::new(home).all()?.is_empty());
+        let (reference, approvers) = (challenge.reference(), Vec::from_iter(Approvers::new(home).all()?.into_values()));
         let verdict = (!call.ledger.has_unused_proof(&reference)).then(|| approvals.redeem(&challenge)).transpose()?;
-        Ok((verdict, reference, has_approvers))
+        Ok((verdict, reference, approvers))
     };
-    let (verdict, reference, has_approvers) = decide().map_err(|fault| {
+    let (verdict, reference, approvers) = decide().map_err(|fault| {
         Refusal::new(Code::PolicyDenied, format!("this call needs approval, and none can be checked: {fault:#}"))
     })?;
     let (code, fault) = match verdict {
@@ -80,13 +81,26 @@ async fn pass(call: &mut Call, consequence: Option<&str>, action: Option<Action<
         ),
         Some(Verdict::Invalid(fault)) => (Code::ApprovalInvalid, format!("this call's approval is not valid: {fault}")),
     };
-    let setup = match has_approvers {
-        true => String::new(),
-        false => format!("There is no approver yet, so the user must first run `{}`. ", home.command("approver init")),
+    let link = call.request.reviews.as_ref().and_then(|reviews| reviews.link(&reference));
+    let message = format!("{fault}. {}", advice(home, &reference, link.as_deref(), &approvers));
+    Err(Refusal { reference: Some(reference), link, ..Refusal::new(code, message) })
+}
+
+/// The way for which the user has a key comes first.
+fn advice(home: &Home, reference: &str, link: Option<&str>, approvers: &[ApproverKey]) -> String {
+    const REPEAT: &str = "then repeat the call unchanged";
+    let terminal = format!("run `{}` in their own terminal", home.command(&format!("approve {reference}")));
+    let has_passkey = approvers.iter().any(|key| key.passkey().is_some());
+    let setup = match approvers {
+        [] => format!("There is no approver yet, so the user must first run `{}`. ", home.command("approver init")),
+        _ => String::new(),
     };
-    let command = home.command(&format!("approve {reference}"));
-    let message = format!(
-        "{fault}. {setup}Ask the user to run `{command}` in their own terminal, then repeat the call unchanged"
-    );
-    Err(Refusal { reference: Some(reference), ..Refusal::new(code, message) })
+    match (link, has_passkey) {
+        (Some(link), true) => format!("Ask the user to open {link} and approve it there, or to {terminal}, {REPEAT}"),
+        (None, true) => format!("Ask the user to approve it in `{}`, or to {terminal}, {REPEAT}", home.command("ui")),
+        (Some(link), false) => {
+            format!("{setup}Ask the user to {terminal}, {REPEAT}. They can also open {link} to review it")
+        }
+        (None, false) => format!("{setup}Ask the user to {terminal}, {REPEAT}"),
+    }
 }

@@ -28,7 +28,7 @@ use crate::runtime::{Residents, Runner, export};
 use crate::watched_log;
 use crate::wit::ErrorKind;
 use crate::wit::handler::Finding;
-pub use tool::ToolResult;
+pub use tool::{Awaited, ToolResult};
 
 /// How long a call waits for an edit of its plugin's settings to settle.
 const SETTLING_PATIENCE: Duration = Duration::from_secs(3);
@@ -156,6 +156,9 @@ impl Pipeline {
             let summary = ledger.witness.summary(word);
             if let Err(refusal) = &mut outcome {
                 ledger::add_changes(refusal, &summary.targets);
+                refusal
+                    .link
+                    .take_if(|_| summary.omitted.changes > 0 || summary.targets.iter().any(|touch| touch.change));
                 let name = summary.name.as_deref().unwrap_or("check");
                 watched_log::write(&runner.resident.plugin, &format!("{name} ended with {word}: {refusal}"));
             }

@@ -15,6 +15,8 @@ pub struct Refusal {
     pub message: String,
     /// The challenge that a person can approve.
     pub reference: Option<String>,
+    /// Where they can. A call that has changed something has none, as only its caller may decide to repeat it.
+    pub link: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -32,7 +34,7 @@ pub enum Code {
 
 impl Refusal {
     pub fn new(code: impl Into<Code>, message: impl AsRef<str>) -> Self {
-        Self { code: code.into(), message: shortened(message.as_ref(), MAX_MESSAGE_BYTES), reference: None }
+        Self { code: code.into(), message: shortened(message.as_ref(), MAX_MESSAGE_BYTES), reference: None, link: None }
     }
 
     pub fn cancelled() -> Self {

@@ -8,6 +8,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 use bulkhead_policy::catalog::Catalog;
+use bulkhead_policy::ceiling::Http;
 use bulkhead_policy::config::{AuditConfig, loggable};
 use bulkhead_policy::environment::Environment;
 use bulkhead_policy::follower::Follower;
@@ -27,6 +28,7 @@ pub struct Selection {
     /// Each is `PLUGIN.KEY=VALUE`.
     pub grants: Vec<String>,
     pub purpose: Purpose,
+    pub http: Http,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -51,10 +53,10 @@ pub struct Registry {
 impl Registry {
     /// Fails on a bad config or command line. A plugin that cannot be served is only a failure in the snapshot, as
     /// the others can do without it.
-    pub fn open(catalog: Catalog, Selection { plugins, grants, purpose }: Selection) -> Result<Self> {
+    pub fn open(catalog: Catalog, Selection { plugins, grants, purpose, http }: Selection) -> Result<Self> {
         let home = catalog.home.clone();
         let (environment, makes_calls) = (Environment::of_process(), purpose != Purpose::Listing);
-        let run = Run { selected: plugins, flags: Vec::new(), environment, makes_calls };
+        let run = Run { selected: plugins, flags: Vec::new(), environment, makes_calls, http };
         let (follower, served) = Follower::start(catalog, run, &grants)?;
         let current = watch::Sender::new(Snapshot::default().followed_by(served).into());
         Ok(Self { audit: Audit::new(&home).into(), home, purpose, flags: grants, follower: follower.into(), current })

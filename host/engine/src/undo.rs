@@ -87,6 +87,16 @@ pub fn changes(home: &Home, choice: Choice) -> Result<Vec<Change>> {
     Ok(changes)
 }
 
+/// Those of a plugin's copies that are still kept.
+pub fn kept(home: &Home, plugin: &str, ids: &[&str]) -> Result<Vec<Change>> {
+    if ids.is_empty() || !plugins(home).iter().any(|known| known == plugin) {
+        return Ok(Vec::new());
+    }
+    let found =
+        on_shelf(home, plugin, |shelf| ids.iter().map(|id| shelf.changes(Choice::Id(id))).collect::<Result<Vec<_>>>())?;
+    Ok(found.into_iter().flatten().filter(Change::is_copy).collect())
+}
+
 pub fn forget(home: &Home, copies: &[Change]) -> Result<()> {
     for same in copies.chunk_by(|one, next| one.plugin == next.plugin) {
         on_shelf(home, &same[0].plugin, |shelf| shelf.forget(same))?;

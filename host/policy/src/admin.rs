@@ -13,8 +13,10 @@ use anyhow::{Context, Result, bail, ensure};
 use bulkhead_sys::files::Stamp;
 use bulkhead_sys::links::Trail;
 use bulkhead_sys::locks;
+use bulkhead_sys::paths::with_tilde;
 
 use crate::catalog::{Catalog, Installed};
+use crate::ceiling::Ceiling;
 use crate::config::file::{self, Found};
 use crate::config::{Config, Editor};
 use crate::environment::Environment;
@@ -56,7 +58,7 @@ impl Admin<'_> {
         // A file still holds its secret when no grant names it any more.
         let (before, after) = (config.protected(home).private, editor.config()?.protected(home).private);
         for file in before.difference(&after).filter(|file| file.exists()) {
-            editor.add_item(&["protected"], file.to_string_lossy().as_ref().into())?;
+            editor.add_item(&["protected"], with_tilde(file).unwrap_or(file.to_string_lossy().into()).into())?;
         }
         // An upgrade is then in with its one rename, and cannot fail afterwards for want of room.
         if editor.text() != config.source.text() {
@@ -82,14 +84,19 @@ impl Admin<'_> {
         Ok((config, stamp))
     }
 
+    /// As it would be without the machine's policy, which may be lifted.
     fn bind(&self, installed: &Installed, config: &Config) -> Result<Plugin> {
-        Plugin::bind(installed, config, &self.environment, &self.catalog.home).map_err(anyhow::Error::msg)
+        self.bind_under(None, installed, config)
+    }
+
+    fn bind_under(&self, ceiling: Option<&Ceiling>, installed: &Installed, config: &Config) -> Result<Plugin> {
+        Plugin::bind(installed, config, &self.environment, &self.catalog.home, ceiling).map_err(anyhow::Error::msg)
     }
 
     /// What a plain `serve` would list, with `changed` in place of the plugin of its name.
     fn served(&self, config: &Config, changed: Option<&Installed>) -> Result<Served> {
         let run = Run { environment: self.environment.clone(), ..Run::default() };
-        served::decide(config, &run, &Changed { catalog: self.catalog, changed }, &self.catalog.home)
+        served::decide(config, &run, &Changed { catalog: self.catalog, changed }, &self.catalog.home, None)
     }
 
     /// Holds and packages change under this lock, which is taken before the config's.

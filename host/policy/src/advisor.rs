@@ -9,6 +9,8 @@ use serde_json::Value;
 use crate::denial::Denial;
 use crate::home::Home;
 use crate::key::{Key, Kind};
+use crate::restrictions::Restrictions;
+use crate::text::capitalised;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Advisor {
@@ -16,6 +18,8 @@ pub struct Advisor {
     pub home: Home,
     /// The keys that an upgrade has put on hold.
     pub held: BTreeSet<Key>,
+    /// If the machine has a policy.
+    pub policy: Option<Restrictions>,
 }
 
 impl Advisor {
@@ -39,9 +43,26 @@ impl Advisor {
         })
     }
 
+    /// Says that the machine's policy takes something from `key`, if it does.
+    pub fn policy_on(&self, key: &Key) -> Option<String> {
+        self.policy.as_ref()?.on(key)
+    }
+
+    /// `effect` follows "the policy".
+    pub fn policy_says(&self, effect: &str) -> String {
+        // It may have just been removed.
+        self.policy.as_ref().map_or_else(|| format!("the policy {effect}"), |policy| policy.authority.says(effect))
+    }
+
+    /// One sentence for each thing that the policy takes away.
+    pub fn policy_cuts(&self) -> impl Iterator<Item = String> {
+        self.policy.iter().flat_map(Restrictions::sentences)
+    }
+
     /// The sentence that follows a refusal for want of `key`.
     pub fn to_allow(&self, key: &Key, value: &str) -> String {
-        self.hold_on(key).unwrap_or_else(|| {
+        let by_policy = self.policy.as_ref().and_then(|policy| policy.on_value(key, value)).map(|it| capitalised(&it));
+        by_policy.or_else(|| self.hold_on(key)).unwrap_or_else(|| {
             match key.kind == Kind::Dirs && self.home.is_left_to_client(&self.plugin, &key.slot) {
                 true => format!("To allow it, add {value} to Bulkhead's folders in the client's settings"),
                 false => format!("To allow it, run: {}", self.grant_command(key, value)),
@@ -55,6 +76,9 @@ impl Advisor {
 
     /// Says that a limit was passed, and how to raise it.
     pub fn over_limit(&self, what: &str, key: &str, limit: u64) -> String {
+        if let Some(reason) = self.policy.as_ref().and_then(|policy| policy.on_limit(key, limit)) {
+            return format!("{what} (limits.{key} = {limit}), and {reason}");
+        }
         let command = self.grant_command(format!("limits.{key}"), &(limit * 2).to_string());
         format!("{what} (limits.{key} = {limit}). To allow more, run: {command}")
     }

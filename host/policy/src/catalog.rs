@@ -38,6 +38,14 @@ pub struct Installed {
     pub holds: Holds,
 }
 
+impl Installed {
+    /// Whether its publisher has signed it, or an earlier version of it, with this key.
+    pub(crate) fn is_by_publisher(&self, key: PublicKey) -> bool {
+        let signer = self.package.verified.publisher();
+        key == signer || (self.holds.has_key(key) && self.holds.has_key(signer))
+    }
+}
+
 impl Catalog {
     pub fn new(home: Home, build: Arc<Build>) -> Self {
         Self { home, build, known: Mutex::default() }
@@ -70,11 +78,15 @@ impl Catalog {
 
     /// A package that may run under this config.
     pub fn load(&self, name: &str, config: &Config) -> Result<Installed> {
+        let is_to_come = config.plugins.get(name).is_some_and(|plugin| plugin.source.is_some())
+            && !self.is_built_in(name)
+            && !self.home.package_file(name).exists();
+        ensure!(!is_to_come, "{name} is not installed yet. Run: {}", self.home.command("plugin sync"));
         let installed = self.find(name, |key| self.is_trusted(key, config))?;
         let signer = installed.package.verified.publisher();
         if let Some(pinned) = config.plugins.get(name).and_then(|plugin| plugin.publisher) {
             ensure!(
-                pinned == signer || installed.package.is_built_in,
+                installed.is_by_publisher(pinned) || installed.package.is_built_in,
                 "{} is refused: it is signed by {signer}, but the config pins it to the publisher {pinned}",
                 self.home.package_file(name).display()
             );
@@ -90,6 +102,17 @@ impl Catalog {
     /// A package that is not installed, if it is whole, authentic and from a trusted publisher.
     pub fn open(&self, bytes: Contents, config: &Config) -> Result<Package> {
         self.verify(bytes, |key| self.is_trusted(key, config))
+    }
+
+    /// Like [`Self::open`], whoever signed it. It is fit to be described, and not to be run.
+    pub fn open_untrusted(&self, bytes: Contents) -> Result<Package> {
+        self.verify(bytes, |_| true)
+    }
+
+    /// Fails as [`Self::open`] would for its publisher.
+    pub fn check_trusted(&self, package: &Package, config: &Config) -> Result<()> {
+        let key = package.verified.publisher();
+        if self.is_trusted(&key, config) { Ok(()) } else { Err(self.untrusted(key)) }
     }
 
     /// A built-in cannot be shadowed by a file of the same name.
@@ -118,12 +141,14 @@ impl Catalog {
 
     fn verify(&self, bytes: Contents, is_trusted: impl FnOnce(&PublicKey) -> bool) -> Result<Package> {
         Package::verify(bytes, &self.build, is_trusted).map_err(|error| match error.downcast_ref() {
-            Some(PackageError::Untrusted(key)) => {
-                let command = self.home.command(&format!("trust add NAME {key}"));
-                anyhow!("{error}. If its publisher tells you that this key is theirs, run: {command}")
-            }
+            Some(PackageError::Untrusted(key)) => self.untrusted(*key),
             _ => error,
         })
+    }
+
+    fn untrusted(&self, key: PublicKey) -> anyhow::Error {
+        let (fault, command) = (PackageError::Untrusted(key), self.home.command(&format!("trust add NAME {key}")));
+        anyhow!("{fault}. If its publisher tells you that this key is theirs, run: {command}")
     }
 
     fn built_in(&self, name: &str) -> Option<&BuiltIn> {
@@ -138,5 +163,5 @@ impl Catalog {
 /// The admin's name for the key that signed a package.
 pub fn publisher_name(package: &Package, config: &Config) -> String {
     let named = config.trust.iter().find(|(_, key)| **key == package.verified.publisher());
-    named.map_or(BUILT_IN_PUBLISHER, |(name, _)| name).into()
+    named.map_or(if package.is_from_build { BUILT_IN_PUBLISHER } else { "not trusted" }, |(name, _)| name).into()
 }

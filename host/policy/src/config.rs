@@ -57,6 +57,8 @@ pub struct ServerConfig {
 pub struct AuditConfig {
     /// Also write each record to stderr.
     pub stderr: bool,
+    /// And to the system's log.
+    pub system_log: bool,
     max_mb: Option<NonZeroU32>,
 }
 
@@ -135,6 +137,10 @@ impl ServerConfig {
     pub fn memory_bytes(self) -> u64 {
         self.memory_mb.map_or(512, |limit| u64::from(limit.get())) << 20
     }
+
+    pub fn at_most(self, largest: Self) -> Self {
+        if largest.memory_mb.is_some() && largest.memory_bytes() < self.memory_bytes() { largest } else { self }
+    }
 }
 
 impl AuditConfig {
@@ -162,6 +168,6 @@ impl AuditConfig {
     /// The setting that keeps more of each.
     pub(crate) fn fullest(self, other: Self) -> Self {
         let max_mb = if other.max_bytes() > self.max_bytes() { other.max_mb } else { self.max_mb };
-        Self { stderr: self.stderr || other.stderr, max_mb }
+        Self { stderr: self.stderr || other.stderr, system_log: self.system_log || other.system_log, max_mb }
     }
 }

@@ -37,6 +37,10 @@ impl<'a> Gaps<'a> {
             Vec::from_iter(keys).join(" ")
         ));
         let risks = self.risks(lacking.iter().map(|(.., gap)| *gap).collect())?;
+        let mut slots = lacking.iter().map(|(slot, ..)| Kind::Programs.key(slot));
+        if let Some(reason) = slots.find_map(|key| self.plugin.advisor.policy_on(&key)) {
+            return Some(format!("{risks}, and {reason}"));
+        }
         Some(format!("{risks}. To run them all the same, run: {command}"))
     }
 

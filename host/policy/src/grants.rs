@@ -2,14 +2,17 @@
 
 use anyhow::Result;
 use bulkhead_manifest::{Limits, Manifest};
-use bulkhead_signing::PublicKey;
+use bulkhead_signing::{Digest, PublicKey};
+use semver::{Version, VersionReq};
 use serde::{Deserialize, Serialize};
 
 use crate::advisor::Advisor;
 use crate::home::Home;
 use crate::key::{Key, Kind};
-use crate::kinds::{self, Change, Context, Finding, Grant, Reading, Request, Typed};
+use crate::kinds::{self, Change, Context, Cutter, Finding, Grant, Reading, Request, Typed, Unfit};
 use crate::protected::Protected;
+use crate::rules::Allowed;
+use crate::secrets::AllowedSecrets;
 use crate::source::KeyFault;
 
 /// What a kind of grant knows without being bound to a plugin.
@@ -39,6 +42,22 @@ impl Rules {
     }
 }
 
+/// One package, wherever the config is used.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PackageSource {
+    /// Or a path, from the config's folder.
+    pub url: String,
+    pub version: Version,
+    pub digest: String,
+}
+
+impl PackageSource {
+    pub fn has_digest(&self, digest: Digest) -> bool {
+        self.digest.trim().eq_ignore_ascii_case(&digest.to_string())
+    }
+}
+
 /// What a manifest asks the admin for.
 pub fn requests(manifest: &Manifest) -> Vec<Request> {
     KINDS.iter().flat_map(|kind| (Rules::of(*kind).requests)(manifest)).collect()
@@ -62,7 +81,22 @@ macro_rules! kinds {
             /// Goes in front of the plugin's tool and prompt names.
             pub prefix: String,
             pub limits: Limits,
+            /// What `bulkhead plugin sync` installs.
+            pub source: Option<PackageSource>,
             $(pub(crate) $table: <kinds::$table::$kind as Grant>::Config,)*
+        }
+
+        /// A policy's `[plugins.NAME]`.
+        #[derive(Debug, Default, Deserialize)]
+        #[serde(default, deny_unknown_fields)]
+        pub(crate) struct PluginCeiling {
+            /// Otherwise nothing can be granted under a key that the table leaves out.
+            pub allow_unlisted: bool,
+            pub publishers: Allowed<PublicKey>,
+            pub versions: Option<VersionReq>,
+            pub limits: Limits,
+            pub credentials: AllowedSecrets,
+            $(pub $table: <kinds::$table::$kind as Grant>::Ceiling,)*
         }
 
         /// All that one plugin has been granted.
@@ -88,6 +122,11 @@ macro_rules! kinds {
         impl Grants {
             pub(crate) fn bind(config: &PluginConfig, context: &Context) -> Result<Self, KeyFault> {
                 Ok(Self { $($table: Grant::bind(&config.$table, context)?,)* })
+            }
+
+            pub(crate) fn cut(&mut self, ceiling: &PluginCeiling, context: &Context, cutter: &mut Cutter) -> Result<(), Unfit> {
+                $(self.$table.cut(&ceiling.$table, context, cutter)?;)*
+                Ok(())
             }
 
             pub(crate) fn meet(&self, other: &Self) -> Self {

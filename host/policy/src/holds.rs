@@ -10,7 +10,7 @@ use std::{fs, io};
 
 use anyhow::{Result, ensure};
 use bulkhead_manifest::{Manifest, SchemaText};
-use bulkhead_signing::Digest;
+use bulkhead_signing::{Digest, PublicKey};
 use bulkhead_sys::{files, paths, private};
 use serde::{Deserialize, Serialize};
 
@@ -38,6 +38,9 @@ pub struct Holds {
     /// Oldest first.
     #[serde(default)]
     earlier: Vec<Earlier>,
+    /// The keys of a publisher who has named one after the other, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    succession: Vec<PublicKey>,
     /// Why the record could not be used, so that everything is held.
     #[serde(skip)]
     pub fault: Option<String>,
@@ -61,8 +64,8 @@ struct Earlier {
 
 impl Default for Holds {
     fn default() -> Self {
-        let (keys, renewed, baselines, earlier) = Default::default();
-        Self { format: FORMAT_VERSION, keys, renewed, baselines, earlier, fault: None }
+        let (keys, renewed, baselines, earlier, succession) = Default::default();
+        Self { format: FORMAT_VERSION, keys, renewed, baselines, earlier, succession, fault: None }
     }
 }
 
@@ -155,7 +158,7 @@ impl Holds {
         let (digest, granted) = (new.verified.digest().to_string(), digest_of_grants(config, new.name()));
         let returning = self.earlier.iter().find(|earlier| earlier.package == digest && earlier.grants == granted);
         let (had, has) = (grants::keys(&old.manifest), grants::keys(&new.manifest));
-        let mut next = Self::default();
+        let mut next = Self { succession: self.succession.clone(), ..Self::default() };
         for key in BTreeSet::from_iter(self.keys.iter().chain(&had).chain(&has)) {
             let baseline = if self.keys.contains(key) { self.baseline(key) } else { Some(&old.manifest) };
             let is_covered_by = |manifest| more(key, Some(manifest), &new.manifest).is_empty();
@@ -183,7 +186,24 @@ impl Holds {
     pub(crate) fn for_new_publisher(mut self, manifest: &Manifest) -> Self {
         self.keys.extend(grants::requests(manifest).into_iter().map(|request| request.key));
         self.baselines.iter_mut().for_each(|baseline| baseline.keys.retain(|key| !Rules::of(key.kind).is_capability));
-        Self { renewed: BTreeMap::new(), earlier: Vec::new(), ..self }
+        Self { renewed: BTreeMap::new(), earlier: Vec::new(), succession: Vec::new(), ..self }
+    }
+
+    /// Both are the same publisher's.
+    pub(crate) fn note_keys(&mut self, old: PublicKey, new: PublicKey) {
+        for key in [old, new] {
+            if old != new && !self.has_key(key) {
+                self.succession.push(key);
+            }
+        }
+    }
+
+    pub(crate) fn has_key(&self, key: PublicKey) -> bool {
+        self.succession.contains(&key)
+    }
+
+    pub(crate) fn first_key(&self) -> Option<PublicKey> {
+        self.succession.first().copied()
     }
 
     fn baseline(&self, key: &Key) -> Option<&Manifest> {

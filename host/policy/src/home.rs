@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use bulkhead_sys::managed;
 use bulkhead_sys::paths::{absolute, as_on_disk, expand_tilde, plain, without_dots};
 use bulkhead_sys::terminal::{shell_assignment, shell_word};
 use serde::{Deserialize, Serialize};
@@ -18,6 +19,8 @@ pub struct Home {
     token_file: Option<PathBuf>,
     /// The plugin and the slot of `dirs` given with `--folders`.
     clients_slot: Option<(String, String)>,
+    /// Where the machine's policy would be. A home that only stages a test has none.
+    policy_file: Option<PathBuf>,
 }
 
 impl Home {
@@ -30,11 +33,19 @@ impl Home {
             None => std::env::home_dir().context("cannot find your home folder; set BULKHEAD_HOME")?.join(".bulkhead"),
         };
         let other_config = config.as_deref().map(absolute).transpose()?;
-        Ok(Self { is_chosen: chosen.is_some(), other_config, ..Self::at(root) })
+        Ok(Self { is_chosen: chosen.is_some(), other_config, ..Self::at(root).under_policy(managed::policy_file()) })
     }
 
     pub fn at(root: PathBuf) -> Self {
-        Self { root, is_chosen: false, other_config: None, token_file: None, clients_slot: None }
+        Self { root, is_chosen: false, other_config: None, token_file: None, clients_slot: None, policy_file: None }
+    }
+
+    pub(crate) fn under_policy(self, file: PathBuf) -> Self {
+        Self { policy_file: Some(file), ..self }
+    }
+
+    pub fn policy_file(&self) -> Option<&Path> {
+        self.policy_file.as_deref()
     }
 
     /// The same home under another of its configs.
@@ -84,6 +95,11 @@ impl Home {
 
     pub fn package_file(&self, plugin: &str) -> PathBuf {
         self.packages().join(format!("{plugin}.wasm"))
+    }
+
+    /// The package that the installed one replaced.
+    pub fn earlier_package_file(&self, plugin: &str) -> PathBuf {
+        self.packages().join(format!("{plugin}.earlier"))
     }
 
     /// Remembers which configs, installs and logs there have been, so that a missing file is not taken for a new home.

@@ -2,6 +2,7 @@
 
 pub mod approval;
 mod context;
+mod cutter;
 pub mod dirs;
 pub mod endpoints;
 pub mod env;
@@ -18,7 +19,7 @@ use std::fmt::Display;
 
 use anyhow::Result;
 use bulkhead_manifest::Manifest;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::advisor::Advisor;
 use crate::home::Home;
@@ -26,6 +27,7 @@ use crate::key::{Key, Kind};
 use crate::protected::Protected;
 use crate::source::KeyFault;
 pub(crate) use context::{Context, Renewed, Supplied};
+pub(crate) use cutter::{Cutter, Unfit};
 pub(crate) use typed::{Form, Reading, Typed};
 
 /// What a plugin has of one kind: its manifest's request, cut by the config.
@@ -34,8 +36,13 @@ pub(crate) trait Grant: Sized + PartialEq {
     /// It gives the plugin something outside its sandbox, so a slot that is new in an upgrade starts on hold.
     const IS_CAPABILITY: bool = true;
     type Config;
+    /// What a team's policy says of this kind.
+    type Ceiling;
 
     fn bind(config: &Self::Config, context: &Context) -> Result<Self, KeyFault>;
+
+    /// Takes away all that a team's policy does not allow.
+    fn cut(&mut self, ceiling: &Self::Ceiling, context: &Context, cutter: &mut Cutter) -> Result<(), Unfit>;
 
     /// What both allow.
     fn meet(&self, other: &Self) -> Self;
@@ -114,7 +121,7 @@ pub struct Finding {
     pub message: String,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Health {
     Ok,

@@ -4,6 +4,7 @@
 pub mod admin;
 pub mod advisor;
 pub mod catalog;
+pub mod ceiling;
 pub mod code_places;
 pub mod config;
 pub mod denial;
@@ -22,6 +23,8 @@ pub mod places;
 pub mod plugin;
 pub mod powers;
 pub mod protected;
+pub mod restrictions;
+mod rules;
 pub mod schema;
 pub mod secrets;
 pub mod served;

@@ -85,6 +85,10 @@ impl Package {
         &self.manifest.name
     }
 
+    pub fn next_key(&self) -> Option<PublicKey> {
+        self.manifest.next_key.as_ref()?.parse().ok()
+    }
+
     pub fn published(&self, tool: usize) -> &Published {
         let LazyPublished(text, published) = &self.published[tool];
         published.get_or_init(|| Published::new(serde_json::from_str(text).expect("the build writes JSON")))

@@ -168,6 +168,10 @@ impl Places<'_> {
         if links.is_empty() {
             return Ok(end);
         }
+        if self.plugin.advisor.policy.as_ref().is_some_and(|policy| policy.linkless.contains(granted)) {
+            let effect = format!("does not allow {} to lead to {}", granted.display(), end.display());
+            return Err(Denial::Forbidden(self.plugin.advisor.policy_says(&effect)));
+        }
         let now = self.protected.written_by_programs.iter().cloned().chain(self.plugin.written_by_programs());
         let ever = now.map(|place| real_path(&place)).chain(written::places(&self.plugin.advisor.home));
         let written: Vec<_> = ever.collect();

@@ -10,6 +10,7 @@ use bulkhead_sys::paths::real_path;
 
 use crate::advisor::Advisor;
 use crate::catalog::Installed;
+use crate::ceiling::Ceiling;
 use crate::config::Config;
 use crate::denial::Denial;
 use crate::environment::Environment;
@@ -18,6 +19,7 @@ use crate::home::Home;
 use crate::key::Kind;
 use crate::kinds::{Context, Request};
 use crate::package::Package;
+use crate::restrictions::{Cut, Restrictions};
 use crate::source::KeyFault;
 
 /// Cursor drops a tool whose name, with the server's, is longer than 60 characters.
@@ -50,8 +52,10 @@ impl Plugin {
         config: &Config,
         environment: &Environment,
         home: &Home,
+        ceiling: Option<&Ceiling>,
     ) -> Result<Self, String> {
         let Installed { package, holds } = installed;
+        ceiling.iter().try_for_each(|ceiling| ceiling.admit(package))?;
         let (name, manifest, unconfigured) = (package.name(), &package.manifest, PluginConfig::default());
         let explain = |fault: KeyFault| config.source.explain(&fault.in_plugin(name));
         let own = config.plugins.get(name).unwrap_or(&unconfigured);
@@ -59,23 +63,29 @@ impl Plugin {
         let context = Context {
             manifest,
             is_from_build: package.is_from_build,
-            publisher: package.verified.publisher(),
+            publisher: holds.first_key().unwrap_or(package.verified.publisher()),
             home,
             environment,
             listed_variables: own.env.as_deref(),
+            forbidden_variables: &[],
             held: &holds.held(),
             revoked: config.revoked_keys(name),
         };
-        let grants = Grants::bind(own, &context).map_err(explain)?;
+        let bind = |context: &Context| Grants::bind(own, context).map_err(explain);
+        let (grants, mut policy) = match ceiling {
+            Some(ceiling) => ceiling.cut(context, bind).map(|(grants, restrictions)| (grants, Some(restrictions)))?,
+            None => (bind(&context)?, None),
+        };
         let mut held = holds.of(manifest);
         held.retain(|key| key.kind != Kind::Approval || grants.approval.closes(&key.slot, None));
         // A manifest can ask for more than the default, but only the build's own packages get it unasked.
         let requested = if package.is_from_build { manifest.limits } else { manifest.limits.within_defaults() };
+        let wanted = own.limits.or(config.limits).or(requested);
         Ok(Self {
             package: package.clone(),
             grants,
-            limits: own.limits.or(config.limits).or(requested),
-            advisor: Advisor { plugin: name.into(), home: home.clone(), held },
+            limits: policy.as_mut().map_or(wanted, |policy| cut_limits(wanted, own.limits, policy)),
+            advisor: Advisor { plugin: name.into(), home: home.clone(), held, policy },
             prefix: own.prefix.clone(),
             prefixed_resources: BTreeSet::new(),
         })
@@ -215,6 +225,16 @@ impl Plugin {
                 .difference(own.paths.for_programs_only())
                 .any(|open| lies_in(open, &roots))
     }
+}
+
+fn cut_limits(wanted: Limits, granted: Limits, policy: &mut Restrictions) -> Limits {
+    let allowed = wanted.at_most(policy.largest);
+    for ((key, most), _) in allowed.entries().into_iter().zip(wanted.entries()).filter(|(one, other)| one != other) {
+        let is_whole = granted.chosen().iter().any(|(name, _)| *name == key);
+        let key = format!("limits.{key}");
+        policy.cuts.push(Cut { effect: format!("allows at most {most} for `{key}`"), key, is_whole });
+    }
+    allowed
 }
 
 fn check_prefix(manifest: &Manifest, prefix: &str) -> Result<(), KeyFault> {

@@ -9,7 +9,9 @@ use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::home::Home;
+use crate::rules::{Allowed, Pattern, Place};
 use crate::shorthand::List;
+use crate::text::fits;
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -18,6 +20,46 @@ pub enum SecretSource {
     File(PathBuf),
     /// A program and its arguments. What it prints is the secret.
     Command(Vec<String>),
+}
+
+/// The sources that a team's policy allows a plugin.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct AllowedSecrets {
+    pub env: Allowed<Pattern>,
+    pub file: Allowed<Place>,
+    pub command: Allowed<AllowedCommand>,
+    pub login: Option<bool>,
+}
+
+/// A program's whole path, and a pattern for each argument.
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "toml::Value")]
+pub(crate) struct AllowedCommand(Vec<String>);
+
+impl AllowedCommand {
+    pub fn fits(&self, words: &[String]) -> bool {
+        self.0.len() == words.len() && self.0.iter().zip(words).all(|(pattern, word)| fits(pattern, word))
+    }
+}
+
+impl TryFrom<toml::Value> for AllowedCommand {
+    type Error = &'static str;
+
+    fn try_from(value: toml::Value) -> Result<Self, Self::Error> {
+        // A name alone would be looked for on the user's own PATH.
+        let is_whole = |program: &String| Path::new(program).is_absolute() && !program.contains(['*', '?']);
+        let words = value.try_into::<Vec<String>>().ok().filter(|words| words.first().is_some_and(is_whole));
+        words
+            .map(Self)
+            .ok_or("each command is a list that starts with a whole path, as in [[\"/usr/bin/pass\", \"show\", \"*\"]]")
+    }
+}
+
+impl std::fmt::Display for AllowedCommand {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(formatter, "`{}`", self.0.join(" "))
+    }
 }
 
 impl SecretSource {

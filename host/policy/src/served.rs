@@ -1,4 +1,4 @@
-//! What is served: a function of the packages, the config, the flags and the environment.
+//! What is served: a function of the packages, the config, the flags, the environment and the machine's policy.
 
 mod names;
 
@@ -8,6 +8,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use crate::catalog::Installed;
+use crate::ceiling::{Ceiling, Http};
 use crate::config::{Assignment, AuditConfig, Config, ServerConfig};
 use crate::environment::Environment;
 use crate::home::Home;
@@ -24,6 +25,7 @@ pub struct Run {
     pub environment: Environment,
     /// A plugin's tools can be listed before it has its backend, but not called.
     pub makes_calls: bool,
+    pub http: Http,
 }
 
 /// Where the decision gets its packages.
@@ -65,7 +67,14 @@ pub enum Cause {
     Withheld,
 }
 
-pub fn decide(file: &Config, run: &Run, packages: &impl Packages, home: &Home) -> Result<Served> {
+pub fn decide(
+    file: &Config,
+    run: &Run,
+    packages: &impl Packages,
+    home: &Home,
+    ceiling: Option<&Ceiling>,
+) -> Result<Served> {
+    ceiling.iter().try_for_each(|ceiling| ceiling.check_http(run.http)).map_err(anyhow::Error::msg)?;
     let with_flags =
         (!run.flags.is_empty()).then(|| file.with_flags(&run.flags, home).context("--grant")).transpose()?;
     let config = with_flags.as_ref().unwrap_or(file);
@@ -73,12 +82,17 @@ pub fn decide(file: &Config, run: &Run, packages: &impl Packages, home: &Home) -
     if !run.flags.is_empty() {
         protected = protected.and(&file.protected(home)).and(&Config::protected_by_flags(&run.flags, home));
     }
-    let (audit, server) = (config.audit, config.server);
+    let (mut audit, mut server) = (config.audit, config.server);
+    if let Some(ceiling) = ceiling {
+        audit.system_log |= ceiling.audit.system_log;
+        server = server.at_most(ceiling.server);
+        protected = protected.with_fixed([ceiling.authority.file.clone()]);
+    }
     let mut served = Served { audit, server, ..Served::default() };
 
     let mut names = Names::default();
     for name in in_order_of_precedence(config, run, packages) {
-        match serve(name, config, run, packages, home, &mut names) {
+        match serve(name, config, run, packages, home, ceiling, &mut names) {
             Ok(plugin) => served.plugins.push(plugin.into()),
             Err((cause, reason)) => served.failures.push(Failure { plugin: name.into(), cause, reason }),
         }
@@ -105,6 +119,7 @@ fn serve(
     run: &Run,
     packages: &impl Packages,
     home: &Home,
+    ceiling: Option<&Ceiling>,
     names: &mut Names,
 ) -> Result<Plugin, (Cause, String)> {
     if config.has_revoked(name) {
@@ -114,14 +129,17 @@ fn serve(
     }
     let installed = packages.load(name, config).map_err(|error| (Cause::Broken, format!("{error:#}")))?;
     // A plugin that fails keeps its names, so that no other answers in its place.
-    let mut plugin = Plugin::bind(&installed, config, &run.environment, home).map_err(|fault| {
+    let mut plugin = Plugin::bind(&installed, config, &run.environment, home, ceiling).map_err(|fault| {
         names.reserve(&installed.package.manifest, config.plugins.get(name).map_or("", |own| &own.prefix));
-        (Cause::Broken, fault)
+        let is_sound = ceiling.is_some() && Plugin::bind(&installed, config, &run.environment, home, None).is_ok();
+        (if is_sound { Cause::Withheld } else { Cause::Broken }, fault)
     })?;
     names.claim(&mut plugin, |name| packages.is_built_in(name)).map_err(|clash| (Cause::Clash, clash))?;
     if run.makes_calls {
         plugin.grants.endpoints.check_required(&run.environment, &plugin.advisor).map_err(|denial| {
-            let is_withheld = !plugin.advisor.held.is_empty() || !config.revoked_keys(name).is_empty();
+            let is_withheld = !plugin.advisor.held.is_empty()
+                || !config.revoked_keys(name).is_empty()
+                || plugin.advisor.policy_cuts().next().is_some();
             (if is_withheld { Cause::Withheld } else { Cause::Broken }, denial.to_string())
         })?;
     }
@@ -152,7 +170,8 @@ impl Served {
                 None => both.failures.push(Failure {
                     plugin: plugin.name().into(),
                     cause: Cause::Withheld,
-                    reason: "the config has just been edited, and that counts once it is two seconds old".into(),
+                    reason: "the config or the policy has just been edited, and that counts once it is two seconds old"
+                        .into(),
                 }),
             }
         }

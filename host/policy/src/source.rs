@@ -28,6 +28,10 @@ impl KeyFault {
         Self { path: Vec::new(), message: message.into() }
     }
 
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
     /// Requires each key of the table `table` to be one that the manifest declares.
     pub fn check_keys<'a>(
         table: &str,

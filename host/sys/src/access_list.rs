@@ -109,12 +109,24 @@ impl AccessList {
     }
 
     pub fn is_owned_by_user(&self) -> bool {
+        self.has_owner(is_trusted)
+    }
+
+    /// Whether nobody else owns it, or has any of these rights.
+    pub fn is_for_administrators(&self, rights: u32) -> bool {
+        let is_above_users = |holder: &str| ABOVE_USERS.contains(&holder);
+        self.has_owner(is_above_users)
+            && !self.list().is_null()
+            && self.entries().all(|entry| entry.allowed & rights == 0 || is_above_users(&entry.holder))
+    }
+
+    fn has_owner(&self, is_wanted: impl Fn(&str) -> bool) -> bool {
         let (mut owner, mut is_default) = (null_mut(), 0);
         // SAFETY: the descriptor is valid, and the owner lies in it.
         unsafe {
             GetSecurityDescriptorOwner(self.0, &mut owner, &mut is_default) != 0
                 && !owner.is_null()
-                && identifier(owner).is_ok_and(|owner| is_trusted(&owner))
+                && identifier(owner).is_ok_and(|owner| is_wanted(&owner))
         }
     }
 

@@ -88,6 +88,12 @@ pub fn seatbelt_launcher() -> Option<PathBuf> {
     stand_in.or(cfg!(target_os = "macos").then(|| "/usr/bin/sandbox-exec".into()))
 }
 
+impl std::fmt::Display for Gap {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str(self.name())
+    }
+}
+
 impl Gap {
     pub const ALL: [Self; 6] = [Self::Files, Self::Tcp, Self::Udp, Self::Sockets, Self::Attributes, Self::Signals];
 

@@ -11,6 +11,7 @@ pub mod identity;
 pub mod kernel;
 pub mod links;
 pub mod locks;
+pub mod managed;
 pub mod paths;
 pub mod peer;
 pub mod private;

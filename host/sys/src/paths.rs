@@ -24,6 +24,12 @@ pub fn expand_tilde(path: &Path) -> PathBuf {
     }
 }
 
+/// The reverse, for a path in the user's own folder.
+pub fn with_tilde(path: &Path) -> Option<String> {
+    let below = path.strip_prefix(std::env::home_dir().filter(|home| home.parent().is_some())?).ok()?;
+    Some(format!("~/{}", with_slashes(below)))
+}
+
 /// A path as typed on the command line, made absolute.
 pub fn absolute(path: &Path) -> io::Result<PathBuf> {
     std::path::absolute(plain(&expand_tilde(path))).map(|path| as_on_disk(&without_dots(&path)))

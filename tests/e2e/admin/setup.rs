@@ -31,6 +31,7 @@ fn after_its_questions_the_chosen_client_can_open_the_file_that_it_suggests() {
         (FOLDER_QUESTION, "\"Our Contracts\" "),
         ("Found Cursor. Connect it?", ""),
         ("Found Gemini CLI. Connect it?", "no"),
+        ("Make a passkey", ""),
     ];
     let shown = Run::on_terminal(setup(&sandbox, &[]), &dialogue).ok();
     assert_says(&shown, "Restart Cursor, and try:");

@@ -196,7 +196,7 @@ fn a_config_broken_while_serving_grants_nothing_until_mended() {
     let sandbox = TestPlugin::probe().sandbox("");
     let (client, good) = (sandbox.serve(&[]), sandbox.config());
     sandbox.configure("[plugins.probe");
-    assert_says(&client.call("echo", json!({"text": ""})).refused("not_granted"), "until the config is mended");
+    assert_says(&client.call("echo", json!({"text": ""})).refused("not_granted"), "until this is mended");
     sandbox.configure(&good);
     assert_still_answers(&client);
 }

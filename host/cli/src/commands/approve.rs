@@ -4,8 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use bulkhead_engine::approvals::{Approvals, Approvers, Challenge, Pending};
-use bulkhead_engine::audit::{Entry, Event};
+use bulkhead_engine::approvals::{Approvals, ApproverKey, Approvers, Challenge, Pending, Standing};
 use bulkhead_policy::home::Home;
 use bulkhead_signing::approval::MAX_LIFETIME_SECONDS;
 use bulkhead_sys::paths;
@@ -15,8 +14,8 @@ use serde::Serialize;
 
 use super::key_file::LockedKey;
 use super::output;
-use super::recorder::Recorder;
 use super::terminal::Terminal;
+use crate::recorder::Recorder;
 use review::Review;
 
 /// List the calls that wait for approval, or review and approve one
@@ -65,26 +64,28 @@ impl Approve {
     fn approve(&self, challenge: &Challenge, home: &Home) -> Result<()> {
         let approvers = Approvers::new(home).all()?;
         ensure!(!approvers.is_empty(), "there is no approver. Become one with: {}", home.command("approver init"));
+        ensure!(
+            self.key.is_some() || approvers.values().any(|key| key.terminal().is_some()),
+            "a passkey signs in the browser. Run `{}`, or make a key for the terminal with: {}",
+            home.command("ui"),
+            home.command("approver init")
+        );
         let file = self.key.as_deref().map_or_else(|| Ok(home.approver_key()), paths::absolute)?;
         let key = LockedKey::read(&file)?;
         let terminal = Terminal::open("the word `approve` is never read from stdin")?;
         let recorder = Recorder::require(home)?;
-        let record = |outcome: &str, approver: Option<String>| {
-            let (plugin, name) = (Some(challenge.plugin.clone()), Some(challenge.tool.clone()));
-            let reference = Some(challenge.reference());
-            recorder.record(Entry { plugin, name, reference, approver, ..Entry::new(Event::Approval, outcome) })
-        };
 
         if ask(&terminal, challenge, self.full)? != "approve" {
             let had_proof = Approvals::lock(home)?.decline(challenge)?;
-            record("declined", None)?;
+            recorder.record_approval(challenge, "declined", None)?;
             anyhow::bail!(
                 "nothing was approved{}",
                 if had_proof { ", and the earlier approval of this call is void" } else { "" }
             );
         }
         let key = key.unlock()?;
-        let approver = approvers.into_iter().find_map(|(name, public)| (public == key.public()).then_some(name));
+        let public = ApproverKey::Terminal(key.public());
+        let approver = approvers.into_iter().find_map(|(name, own)| (own == public).then_some(name));
         let approver = approver.with_context(|| {
             format!(
                 "{} is not an approver's key. Add it with: {}",
@@ -92,7 +93,8 @@ impl Approve {
                 home.command(&format!("approver add NAME {}", key.public()))
             )
         })?;
-        record("signed", Some(approver))?;
+        Approvers::new(home).check_allowed(&public).context("nothing was approved")?;
+        recorder.record_approval(challenge, "signed", Some(approver))?;
         Approvals::lock(home)?.sign(challenge, &key, self.ttl_seconds)?;
         output::line(format!("Approved. The same call passes once, within {} seconds.", self.ttl_seconds))
     }
@@ -109,17 +111,17 @@ fn ask(terminal: &Terminal, challenge: &Challenge, is_full: bool) -> Result<Stri
 }
 
 fn listed(pending: &Pending) -> Listed<'_> {
-    let Pending { challenge, requested, is_signed } = pending;
-    Listed { reference: challenge.reference(), requested: *requested, signed: *is_signed, challenge }
+    let Pending { challenge, requested, standing } = pending;
+    Listed { reference: challenge.reference(), requested: *requested, signed: *standing == Standing::Signed, challenge }
 }
 
 fn list(pending: &[Pending], home: &Home) -> Result<()> {
     if pending.is_empty() {
         return output::line("No call waits for approval.");
     }
-    let rows = pending.iter().map(|Pending { challenge, requested, is_signed }| {
+    let rows = pending.iter().map(|Pending { challenge, requested, standing }| {
         let age = format!("{} min ago", Timestamp::now().duration_since(*requested).as_mins());
-        let state = if *is_signed { format!("{age}, signed") } else { age };
+        let state = if *standing == Standing::Signed { format!("{age}, signed") } else { age };
         [
             challenge.reference(),
             state,

@@ -10,7 +10,7 @@ use bulkhead_policy::home::Home;
 use clap::{Args, Subcommand};
 
 use super::output;
-use super::recorder::Recorder;
+use crate::recorder::Recorder;
 use filter::Filter;
 use listing::Listing;
 

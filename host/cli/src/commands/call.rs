@@ -8,6 +8,7 @@ use bulkhead_engine::registry::Purpose;
 use bulkhead_engine::wit::call::Origin;
 use bulkhead_engine::wit::handler::Content;
 use bulkhead_manifest::JsonObject;
+use bulkhead_policy::ceiling::Http;
 use bulkhead_policy::home::Home;
 use clap::Args;
 use tokio::sync::mpsc;
@@ -32,7 +33,8 @@ impl Call {
         let json = if self.arguments == "-" { io::read_to_string(io::stdin())? } else { self.arguments };
         let arguments: JsonObject = serde_json::from_str(json.trim_start_matches('\u{feff}'))
             .context("the arguments must be one JSON object, such as '{\"path\": \"report.docx\"}'")?;
-        let pipeline = Pipeline::new(self.selected.open(home, Purpose::Calls { audit_to_stderr: false })?);
+        let pipeline =
+            Pipeline::new(self.selected.open(home, Purpose::Calls { audit_to_stderr: false }, Http::Never)?);
         make_default_folders(&pipeline.registry)?;
         pipeline.registry.record_start("call");
 

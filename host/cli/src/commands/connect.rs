@@ -13,6 +13,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use bulkhead_engine::registry::{Registry, Selection};
 use bulkhead_policy::home::Home;
+use bulkhead_sys::paths;
 use clap::Args;
 
 use super::{compile, output};
@@ -32,7 +33,7 @@ pub struct Connect {
     /// Overwrite the entry's arguments and home, or another server's entry of this name
     #[arg(long, requires = "write")]
     replace: bool,
-    /// Use the client's file in the current folder, not the user's own
+    /// Use the client's file in the current folder, not the user's own. It gets no path of this machine
     #[arg(long)]
     project: bool,
     /// What the client calls this server
@@ -98,7 +99,7 @@ impl Connect {
         lines
     }
 
-    /// Clients start servers in any folder and with few variables, so every path is absolute.
+    /// Clients start servers in any folder and with few variables, so every path in a user's own file is absolute.
     fn wanted(&self, home: &Home) -> Result<Wanted> {
         let is_word = |name: &String| {
             !name.is_empty() && name.chars().all(|one| one.is_ascii_alphanumeric() || "_-".contains(one))
@@ -108,6 +109,9 @@ impl Connect {
         let catalog = bundled::catalog(home.clone());
         let config = catalog.config()?;
         self.plugins.iter().try_for_each(|plugin| catalog.load(plugin, &config).map(drop))?;
+        if self.project {
+            return self.wanted_in_project(home);
+        }
 
         let text = |path: &Path| {
             path.to_str().map(String::from).with_context(|| format!("{} is not valid UTF-8", path.display()))
@@ -119,6 +123,31 @@ impl Connect {
             config: home.has_other_config().then(|| text(&home.config_file())).transpose()?,
             home: home.chosen_root().map(text).transpose()?,
             variables: self.variables.clone(),
+        })
+    }
+
+    /// A project's file is shared, so it must mean the same on every machine.
+    fn wanted_in_project(&self, home: &Home) -> Result<Wanted> {
+        let (file, project) = (home.config_file(), paths::real_path(&std::env::current_dir()?));
+        let real = paths::real_path(&file.with_file_name("")).join(paths::name(&file));
+        let inside = real.strip_prefix(project).ok().map(|inside| self.client.in_project(&paths::with_slashes(inside)));
+        let config = home.has_other_config().then(|| {
+            inside.or(paths::with_tilde(&file)).with_context(|| {
+                format!("{} is a path of this machine alone; put the config in the project", file.display())
+            })
+        });
+        if !client::is_on_path(USUAL_NAME) {
+            let folder = binary::lasting(self.write)?.with_file_name("");
+            log::warn!("a project's entry starts `{USUAL_NAME}` by its name, so add {} to PATH", folder.display());
+        }
+        let home_variable = home.chosen_root().map(|_| entry::HOME_VARIABLE.to_owned());
+        Ok(Wanted {
+            client: self.client,
+            command: USUAL_NAME.into(),
+            plugins: self.plugins.clone(),
+            config: config.transpose()?,
+            home: None,
+            variables: self.variables.iter().cloned().chain(home_variable).collect(),
         })
     }
 }

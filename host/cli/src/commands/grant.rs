@@ -6,10 +6,11 @@ use bulkhead_policy::admin::{Granted, Lifted};
 use bulkhead_policy::config::loggable;
 use bulkhead_policy::gaps::Gaps;
 use bulkhead_policy::home::Home;
+use bulkhead_policy::text::capitalised;
 use clap::Args;
 
-use super::recorder::Recorder;
 use super::{admin, compile, jobs, output};
+use crate::recorder::Recorder;
 use crate::{bundled, mcp};
 
 /// Grant something to a plugin, and serve it from now on
@@ -74,6 +75,7 @@ impl Grant {
             lines.push(format!("Nothing of {name} is on hold."));
         }
         lines.extend(plugin.advisor.held.iter().filter_map(|key| plugin.advisor.hold_on(key)));
+        lines.extend(plugin.advisor.policy_cuts().map(|cut| capitalised(&cut)));
         lines.extend(clash.map(|clash| format!("It is not served: {clash}")));
         let kernel = (!plugin.grants.programs.all().is_empty()).then(bulkhead_confine::kernel);
         let gaps =

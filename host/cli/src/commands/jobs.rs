@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::output;
-use super::recorder::Recorder;
+use crate::recorder::Recorder;
 
 const SHOWN_LINES: usize = 40;
 /// A supervisor looks at the config every 50 ms.

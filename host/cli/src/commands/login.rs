@@ -19,10 +19,10 @@ use clap::Args;
 use secrecy::ExposeSecret;
 
 use super::grant::Grant;
-use super::recorder::Recorder;
 use super::terminal::Terminal;
 use super::{admin, block_on, output};
 use crate::bundled;
+use crate::recorder::Recorder;
 use browser::Callback;
 pub use keeping::PROBE;
 use provider::Provider;

@@ -12,9 +12,9 @@ use bulkhead_policy::kinds::endpoints::Binding;
 use bulkhead_sys::paths;
 use clap::Args;
 
-use super::recorder::Recorder;
 use super::{admin, block_on, jobs, output};
 use crate::bundled;
+use crate::recorder::Recorder;
 
 /// Erase a plugin's login, and have the provider revoke its tokens
 #[derive(Args)]

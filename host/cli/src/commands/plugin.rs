@@ -9,8 +9,10 @@ mod new;
 mod openapi;
 mod pack;
 mod remove;
+mod rollback;
 mod source;
 mod summary;
+mod sync;
 mod toml_file;
 mod verify;
 
@@ -26,6 +28,8 @@ pub enum Plugin {
     List(list::List),
     Inspect(inspect::Inspect),
     Install(install::Install),
+    Sync(sync::Sync),
+    Rollback(rollback::Rollback),
     Remove(remove::Remove),
     Verify(verify::Verify),
     New(new::New),
@@ -42,6 +46,8 @@ impl Plugin {
             Self::List(command) => command.run(home),
             Self::Inspect(command) => command.run(home),
             Self::Install(command) => command.run(home),
+            Self::Sync(command) => command.run(home),
+            Self::Rollback(command) => command.run(home),
             Self::Remove(command) => command.run(home),
             Self::Verify(command) => command.run(home),
             Self::New(command) => command.run(home),

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 use bulkhead_engine::pipeline::Pipeline;
 use bulkhead_engine::registry::{Purpose, Registry};
 use bulkhead_engine::wit::handler::Health;
+use bulkhead_policy::ceiling::Http;
 use bulkhead_policy::home::Home;
 use bulkhead_policy::key::Kind;
 use bulkhead_sys::terminal::shell_word;
@@ -17,6 +18,7 @@ use super::{Selected, block_on};
 use crate::bundled::make_default_folders;
 use crate::mcp::http::{Listener, Options, Protocol};
 use crate::mcp::{self, Server};
+use crate::page::ReviewPages;
 use transport::Transport;
 
 /// Serve the plugins to MCP clients, over stdin and stdout or over HTTP
@@ -52,8 +54,12 @@ impl Serve {
             let Some(http) = shutdown.run_until_cancelled(self.transport.resolve(&mut home)).await.transpose()? else {
                 return Ok(());
             };
-            let pipeline =
-                Pipeline::new(self.selected.open(home, Purpose::Calls { audit_to_stderr: self.audit_stderr })?);
+            let reach = http.as_ref().map_or(Http::Never, |options| options.gate.reach());
+            let pipeline = Pipeline::new(self.selected.open(
+                home,
+                Purpose::Calls { audit_to_stderr: self.audit_stderr },
+                reach,
+            )?);
             introduce(&pipeline.registry, http.is_none())?;
             pipeline.registry.record_start("serve");
             pipeline.keep_up();
@@ -61,7 +67,9 @@ impl Serve {
             if self.check {
                 shutdown.run_until_cancelled(check(&pipeline)).await.transpose()?;
             }
-            let server = Server::new(pipeline, shutdown);
+            // A link to this machine's loopback means nothing to a client elsewhere.
+            let reviews = (reach != Http::Anywhere).then(|| ReviewPages::for_later(&pipeline.registry.home));
+            let server = Server::new(pipeline, shutdown, reviews);
             match http {
                 Some(options) => Box::pin(listen(server, options)).await,
                 None => mcp::stdio::serve(server).await,

@@ -5,11 +5,13 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use bulkhead_bundle::STARTER;
+use bulkhead_engine::approvals::Approvers;
 use bulkhead_policy::home::Home;
 use bulkhead_policy::key::Kind;
 use bulkhead_sys::{paths, private};
 use clap::{Args, ValueEnum};
 
+use super::approver::enrol_passkey;
 use super::connect::{Client, Connect};
 use super::grant::Grant;
 use super::terminal::Terminal;
@@ -32,6 +34,9 @@ pub struct Setup {
     /// Connect no client
     #[arg(long, conflicts_with = "clients")]
     no_client: bool,
+    /// Also make a passkey in your browser, to approve calls with
+    #[arg(long)]
+    passkey: bool,
     /// Take the usual answer to every other question: the usual folder, and each client that is found
     #[arg(long, short)]
     yes: bool,
@@ -40,9 +45,11 @@ pub struct Setup {
 impl Setup {
     pub fn run(self, home: Home) -> Result<ExitCode> {
         let (folder, clients) = (self.choose_folder()?, self.choose_clients()?);
+        let wants_passkey = self.wants_passkey(&home)?;
         private::make_folder(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
         let text = folder.to_str().with_context(|| format!("{} is not valid UTF-8", folder.display()))?;
-        Grant::of(STARTER.plugin, format!("{}={text}", Kind::Dirs.key(STARTER.slot))).apply(&home)?;
+        let portable = paths::with_tilde(&folder).unwrap_or(text.into());
+        Grant::of(STARTER.plugin, format!("{}={portable}", Kind::Dirs.key(STARTER.slot))).apply(&home)?;
         output::line(format!("{} may now read and change {} in {text}", STARTER.plugin, STARTER.files))?;
 
         let is_connected = |client: &&Client| {
@@ -52,6 +59,8 @@ impl Setup {
                 .is_ok()
         };
         let connected: Vec<_> = clients.iter().filter(is_connected).map(|client| client.title()).collect();
+        let enrolled =
+            wants_passkey.then(|| enrol_passkey(&home, None, true).inspect_err(|fault| log::error!("{fault:#}")));
         output::line("")?;
         if connected.is_empty() {
             output::line(format!(
@@ -69,7 +78,19 @@ impl Setup {
         ))?;
         let file = file.unwrap_or(folder.join(format!("NAME{}", STARTER.suffix)));
         output::line(format!("  {}", (STARTER.request)(&file.to_string_lossy())))?;
-        Ok(exit_code(connected.len() == clients.len()))
+        Ok(exit_code(connected.len() == clients.len() && enrolled.is_none_or(|outcome| outcome.is_ok())))
+    }
+
+    /// Only someone who is being asked anyway is asked this.
+    fn wants_passkey(&self, home: &Home) -> Result<bool> {
+        if self.passkey
+            || self.yes
+            || self.folder.is_some()
+            || (home.approvers().exists() && !Approvers::new(home).passkeys()?.is_empty())
+        {
+            return Ok(self.passkey);
+        }
+        Terminal::open("pass --yes")?.ask_for_consent("Make a passkey, to approve risky calls in your browser?")
     }
 
     fn choose_folder(&self) -> Result<PathBuf> {

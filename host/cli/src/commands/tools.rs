@@ -2,6 +2,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use bulkhead_engine::registry::Purpose;
+use bulkhead_policy::ceiling::Http;
 use bulkhead_policy::home::Home;
 use clap::Args;
 
@@ -20,7 +21,7 @@ pub struct Tools {
 
 impl Tools {
     pub fn run(self, home: Home) -> Result<ExitCode> {
-        let snapshot = self.selected.open(home, Purpose::Listing)?.current();
+        let snapshot = self.selected.open(home, Purpose::Listing, Http::Never)?.current();
         mcp::too_many_tools(snapshot.tools.len()).inspect(|warning| log::warn!("{warning}"));
         if self.json {
             output::json(&snapshot.tools.iter().map(mcp::convert::tool).collect::<Vec<_>>())?;

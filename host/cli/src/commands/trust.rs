@@ -10,9 +10,9 @@ use bulkhead_sys::terminal::shell_word;
 use clap::Subcommand;
 use serde::Serialize;
 
-use super::recorder::Recorder;
 use super::{admin, key_file, output};
 use crate::bundled;
+use crate::recorder::Recorder;
 
 /// Manage the publishers whose plugins may run
 #[derive(Subcommand)]

@@ -10,8 +10,8 @@ use indicatif::HumanBytes;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::recorder::Recorder;
 use super::{exit_code, output, real_place};
+use crate::recorder::Recorder;
 
 /// List the copies of what plugins have replaced or removed, or put one back
 #[derive(Args)]
@@ -118,9 +118,7 @@ fn restore(home: &Home, id: &str, to: Option<&Path>) -> Result<bool> {
         to.is_none() || (changes.len() == 1 && changes[0].is_copy()),
         "--to needs the id of one copy that is still kept"
     );
-    let entry =
-        Entry { name: Some("bulkhead undo".into()), ..Entry::new(Event::Undo, "").of_plugin(&changes[0].plugin) };
-    let witness = Recorder::require(home)?.witness(entry.with_details([id.into()]));
+    let witness = Recorder::require(home)?.witness_undo("bulkhead undo", &changes[0].plugin, id, None);
     let mut restorer = Restorer::new(home, &changes[0].plugin, &witness);
     let outcomes = match to {
         Some(file) => vec![(file.into(), restorer.restore_to(&changes[0], file))],

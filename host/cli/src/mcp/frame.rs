@@ -7,7 +7,7 @@ mod refusal;
 use bulkhead_policy::text::shortened;
 use rmcp::model::{
     CallToolRequestParams, ClientJsonRpcMessage, ClientRequest, CompleteRequestParams, ErrorCode, GetMeta,
-    GetPromptRequestParams, InitializeRequestParams, ReadResourceRequestParams,
+    GetPromptRequestParams, InitializeRequestParams, ReadResourceRequestParams, ServerJsonRpcMessage,
 };
 use serde::de::{DeserializeOwned, IgnoredAny};
 
@@ -79,11 +79,19 @@ impl Frame {
     }
 }
 
-impl Accepted {
-    /// Bulkhead asks a client nothing, and rmcp ends a conversation that opens with a response.
-    pub fn unless_response(self) -> Option<ClientJsonRpcMessage> {
-        let is_response = matches!(self.message, ClientJsonRpcMessage::Response(_) | ClientJsonRpcMessage::Error(_));
-        (!is_response).then_some(self.message)
+/// Drops a client's responses until it has been asked something, as rmcp ends a conversation that opens with one.
+#[derive(Default)]
+pub struct Questions {
+    has_asked: bool,
+}
+
+impl Questions {
+    pub fn note(&mut self, sent: &ServerJsonRpcMessage) {
+        self.has_asked |= matches!(sent, ServerJsonRpcMessage::Request(_));
+    }
+
+    pub fn admits(&self, received: &ClientJsonRpcMessage) -> bool {
+        self.has_asked || !matches!(received, ClientJsonRpcMessage::Response(_) | ClientJsonRpcMessage::Error(_))
     }
 }
 

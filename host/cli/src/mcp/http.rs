@@ -2,7 +2,6 @@
 
 mod address;
 mod body;
-mod connections;
 mod gate;
 pub mod oauth;
 mod rejection;
@@ -23,8 +22,8 @@ use tower::{Layer, ServiceExt, service_fn};
 use tower_http::cors::CorsLayer;
 
 use super::Server;
+use crate::connections::{self, Peer};
 pub use address::{HostName, Origin, parse_path};
-use gate::Peer;
 pub use gate::{Gate, Token};
 use rejection::Rejection;
 use sse::Sse;
@@ -52,7 +51,7 @@ pub struct Listener {
 }
 
 struct Endpoint {
-    gate: Arc<Gate>,
+    gate: Gate,
     cross_origin: CorsLayer,
     path: String,
     transport: Transport,
@@ -86,19 +85,19 @@ impl Listener {
             Protocol::Streamable => Transport::Streamable(Streamable::new(server).into()),
             Protocol::Sse => Transport::Sse(Sse::new(server, path.clone())),
         };
-        let (cross_origin, gate) = (gate.cross_origin_rules(), Arc::new(gate));
-        let endpoint = Arc::new(Endpoint { gate: gate.clone(), cross_origin, path, transport });
+        let (cross_origin, looks_up_user) = (gate.cross_origin_rules(), !gate.has_token());
+        let endpoint = Arc::new(Endpoint { gate, cross_origin, path, transport });
         let answer = move |request, peer| {
             let endpoint = endpoint.clone();
             async move { endpoint.answer(request, peer).await.into_response() }
         };
-        connections::serve(self.socket, gate, answer, shutdown).await;
+        connections::serve(self.socket, looks_up_user, answer, shutdown).await;
     }
 }
 
 impl Endpoint {
     async fn answer(&self, request: Request, peer: Peer) -> Result<Response, Rejection> {
-        peer.check()?;
+        gate::check_peer(peer)?;
         self.gate.check_host_and_origin(request.headers())?;
         // Before the token, so that a client that looks for OAuth metadata finds it, or learns that there is none.
         let path = request.uri().path().trim_end_matches('/');

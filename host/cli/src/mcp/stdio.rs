@@ -12,7 +12,8 @@ use rmcp::service::ServerInitializeError;
 use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::{CLOSING_PATIENCE, Server};
+use super::Server;
+use crate::connections::CLOSING_PATIENCE;
 use transport::Stdio;
 
 /// How long calls may go on once the client has left, so that `printf … | bulkhead serve` gets its answers.

@@ -27,7 +27,7 @@ impl<F: std::borrow::Borrow<File>> Iterator for Backwards<F> {
     fn next(&mut self) -> Option<Self::Item> {
         loop {
             let before_its_end = &self.unread[..self.unread.len().saturating_sub(1)];
-            let start = before_its_end.iter().rposition(|byte| *byte == b'\n').map(|end| end + 1);
+            let start = memchr::memrchr(b'\n', before_its_end).map(|end| end + 1);
             if let Some(start) = start.or((self.offset == 0).then_some(0)) {
                 let line = self.unread.split_off(start);
                 return (!line.is_empty()).then(|| Ok((self.offset + start as u64, line)));

@@ -11,6 +11,7 @@ use bulkhead_sys::locks::lock_within;
 use super::backwards::Backwards;
 use super::chain::{self, HEAD_LOST, Head};
 use super::record::{Event, Record};
+use super::sieve::Sieve;
 
 const LOCK_PATIENCE: Duration = Duration::from_secs(5);
 
@@ -80,11 +81,12 @@ impl Snapshot {
     }
 
     /// Like [`Self::lines`], newest first.
-    pub fn last_lines(self) -> impl Iterator<Item = io::Result<Line>> {
-        self.segments.into_iter().rev().flat_map(|(name, file)| {
+    pub fn last_lines(self, sieve: &Sieve) -> impl Iterator<Item = io::Result<Line>> {
+        let is_wanted = |line: &[u8]| line.ends_with(b"\n") && sieve.passes(line);
+        self.segments.into_iter().rev().flat_map(move |(name, file)| {
             let length = file.limit();
             let lines = Backwards::from(file.into_inner(), length);
-            lines.filter(|line| line.as_ref().map_or(true, |(_, line)| line.ends_with(b"\n"))).map(move |line| {
+            lines.filter(move |line| line.as_ref().map_or(true, |(_, line)| is_wanted(line))).map(move |line| {
                 line.map(|(start, line)| Line {
                     place: format!("{name}, at byte {start}"),
                     record: Record::unseal(&line),

@@ -18,6 +18,13 @@ pub struct Request {
     pub cancellation: CancellationToken,
     pub progress: Option<mpsc::Sender<Progress>>,
     pub delivery: Delivery,
+    /// If the caller lasts long enough to show a review.
+    pub reviews: Option<Arc<dyn Reviews>>,
+}
+
+pub trait Reviews: Send + Sync {
+    /// Where a person can review one challenge.
+    fn link(&self, reference: &str) -> Option<String>;
 }
 
 /// Whom an identity provider has vouched for.
@@ -53,7 +60,7 @@ impl Default for Request {
     fn default() -> Self {
         let origin = Origin { request_id: None, client_name: None, client_version: None };
         let (cancellation, delivery) = Default::default();
-        Self { origin, client_id: String::new(), person: None, cancellation, progress: None, delivery }
+        Self { origin, client_id: String::new(), person: None, cancellation, progress: None, delivery, reviews: None }
     }
 }
 

@@ -165,7 +165,16 @@ async fn launch(
     let deed = witness.begin(touches.clone())?;
     let (record, flags) = (plan.record.clone(), plan.note.is_some().then(|| call.registry.flags_of(plugin)));
     let grounds = Grounds { plugin: plugin.into(), needs, record, flags };
-    let orders = Orders { steps, touches, home, audit: witness.config, entry, grounds, report };
+    let orders = Orders {
+        steps,
+        touches,
+        home,
+        policy: call.plugin.advisor.policy.clone(),
+        audit: witness.config,
+        entry,
+        grounds,
+        report,
+    };
     let (kind, message, ending) = match async { supervisor?.start(&plan, &orders).await }.await {
         Ok((supervisor, Started::Yes)) => return Ok((supervisor, deed)),
         Ok((_, Started::HeldBy(holder))) => {

@@ -15,15 +15,18 @@ use crate::wit::{Error, ErrorKind};
 const MAX_WAIT: Duration = Duration::from_secs(5);
 const CELL_BYTES: u64 = 8;
 
-pub async fn wait_for_turn(Restraints { rate, counter, .. }: &Restraints, origin: &str) -> Result<(), Error> {
+pub async fn wait_for_turn(
+    Restraints { rate, counter, is_slowed_by_policy, .. }: &Restraints,
+    origin: &str,
+) -> Result<(), Error> {
     let Some(rate) = *rate else { return Ok(()) };
     let wait = take_turn(counter, rate, UNIX_EPOCH.elapsed().unwrap_or_default()).map_err(|error| {
         Error::new(ErrorKind::Failed, format!("cannot count requests in {}: {error}", counter.display()))
     })?;
     if wait > MAX_WAIT {
         let seconds = wait.as_secs() + 1;
-        let message =
-            format!("the admin allows {rate} to {origin}, so nothing was sent. Try again in {seconds} seconds");
+        let who = if *is_slowed_by_policy { "this machine's policy" } else { "the admin" };
+        let message = format!("{who} allows {rate} to {origin}, so nothing was sent. Try again in {seconds} seconds");
         return Err(Error::new(ErrorKind::LimitExceeded, message));
     }
     tokio::time::sleep(wait).await;

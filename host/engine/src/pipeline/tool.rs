@@ -1,13 +1,14 @@
 use std::time::Duration;
 
 use bulkhead_manifest::JsonObject;
+use bulkhead_policy::package::Package;
 use bulkhead_policy::text::unknown;
 use serde_json::Value;
 
 use super::{Pipeline, Refused, Route, Work, remarks, size};
 use crate::audit::Event;
 use crate::call::{Call, Request, wait_for};
-use crate::refusal::Refusal;
+use crate::refusal::{Code, Refusal};
 use crate::registry::{ServedTool, Snapshot, Withheld};
 use crate::runtime::{Runner, export};
 use crate::wit::ErrorKind;
@@ -20,6 +21,13 @@ pub struct ToolResult {
     /// The plugin gave JSON, whose text is the first of `content`.
     pub is_json: bool,
     pub is_error: bool,
+    /// Set if the call can simply be repeated once that is approved.
+    pub awaits: Option<Awaited>,
+}
+
+pub struct Awaited {
+    pub reference: String,
+    pub link: String,
 }
 
 struct CallTool {
@@ -38,13 +46,26 @@ impl Pipeline {
         match self.dispatch(CallTool { name: name.into(), arguments }, request).await {
             Ok(result) => Ok(result),
             Err(Refused { refusal, package: None, .. }) => Err(refusal),
-            Err(Refused { refusal, package: Some(package), .. }) => {
-                let body = refusal.body(name, &package.manifest.refusal);
-                let has_schema =
-                    self.registry.current().offered(name).is_some_and(|tool| tool.declared().output_schema.is_some());
-                Ok(ToolResult::error(body.to_string(), Some(body), has_schema))
-            }
+            Err(Refused { refusal, package: Some(package), .. }) => Ok(self.as_result(refusal, name, &package)),
         }
+    }
+
+    /// The answer to a call whose approver has said no. Nothing runs.
+    pub fn declined(&self, name: &str) -> Result<ToolResult, Refusal> {
+        let refusal =
+            Refusal::new(Code::PolicyDenied, "the approver has declined this call. Do not repeat it unless they ask");
+        match self.registry.current().offered(name) {
+            Some(tool) => Ok(self.as_result(refusal, name, &tool.plugin.package)),
+            None => Err(refusal),
+        }
+    }
+
+    fn as_result(&self, refusal: Refusal, name: &str, package: &Package) -> ToolResult {
+        let body = refusal.body(name, &package.manifest.refusal);
+        let has_schema =
+            self.registry.current().offered(name).is_some_and(|tool| tool.declared().output_schema.is_some());
+        let awaits = refusal.reference.zip(refusal.link).map(|(reference, link)| Awaited { reference, link });
+        ToolResult { awaits, ..ToolResult::error(body.to_string(), Some(body), has_schema) }
     }
 }
 
@@ -127,7 +148,7 @@ impl ToolResult {
         match body {
             ReplyBody::Content(content) => {
                 size::admit_result(call, content.iter().map(size::of_content).sum())?;
-                Ok(Self { content, structured: None, is_json: false, is_error })
+                Ok(Self { content, structured: None, is_json: false, is_error, awaits: None })
             }
             ReplyBody::Json(json) => {
                 size::admit_json_result(call, &json)?;
@@ -136,7 +157,9 @@ impl ToolResult {
                 let structured = Some(value).filter(Value::is_object);
                 Ok(match is_error {
                     true => Self::error(json, structured, has_schema),
-                    false => Self { content: vec![Content::Text(json)], structured, is_json: true, is_error },
+                    false => {
+                        Self { content: vec![Content::Text(json)], structured, is_json: true, is_error, awaits: None }
+                    }
                 })
             }
         }
@@ -145,6 +168,6 @@ impl ToolResult {
     /// Some clients hold even an error's structured content to the output schema.
     fn error(text: String, structured: Option<Value>, has_schema: bool) -> Self {
         let structured = structured.filter(|_| !has_schema);
-        Self { content: vec![Content::Text(text)], structured, is_json: true, is_error: true }
+        Self { content: vec![Content::Text(text)], structured, is_json: true, is_error: true, awaits: None }
     }
 }

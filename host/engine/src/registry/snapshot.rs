@@ -118,7 +118,7 @@ impl Snapshot {
 
     /// Why nothing at all is served.
     pub fn fault(&self) -> Option<String> {
-        self.served.fault.as_ref().map(|fault| format!("nothing is served until the config is mended: {fault}"))
+        self.served.fault.as_ref().map(|fault| format!("nothing is served until this is mended: {fault}"))
     }
 
     /// What is left of the server's memory for each plugin.
@@ -137,6 +137,11 @@ impl Snapshot {
         let new = self.served.failures.iter().filter(|failure| !earlier.served.failures.contains(failure));
         for Failure { plugin, reason, .. } in new {
             log::warn!("{plugin} is not served: {reason}");
+        }
+        for plugin in self.served.plugins.iter().filter(|plugin| !earlier.serves(plugin)) {
+            let Some(policy) = &plugin.advisor.policy else { continue };
+            let lost = policy.cuts.iter().filter(|cut| cut.is_whole);
+            lost.for_each(|cut| log::warn!("{}: {}", plugin.name(), policy.authority.says(&cut.effect)));
         }
     }
 }

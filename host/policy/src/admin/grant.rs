@@ -4,6 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::{Admin, Start, check_names_are_kept, clash_of};
 use crate::catalog::Installed;
+use crate::ceiling::Ceiling;
 use crate::config::{Assignment, Config, Editor};
 use crate::grants;
 use crate::key::{Key, KeyPath};
@@ -76,7 +77,7 @@ impl Admin<'_> {
     }
 
     fn check(&self, before: &Config, after: &Config, installed: &Installed, lifted: Lifted) -> Result<Granted> {
-        let plugin = self.bind(installed, after)?;
+        let plugin = self.bind_within_policy(before, after, installed)?;
         let served = self.served(after, Some(installed))?;
         if !served.failures.is_empty() {
             check_names_are_kept(&self.served(before, None)?, &served)?;
@@ -90,6 +91,20 @@ impl Admin<'_> {
             served_tools: tools.count(),
             remarks: Vec::new(),
         })
+    }
+
+    /// Fails if the machine's policy leaves nothing of something that is new in `after`.
+    pub(super) fn bind_within_policy(&self, before: &Config, after: &Config, installed: &Installed) -> Result<Plugin> {
+        let Some(ceiling) = Ceiling::of(&self.catalog.home)? else { return self.bind(installed, after) };
+        let plugin = self.bind_under(Some(&ceiling), installed, after)?;
+        // A command that mends what the policy had stopped is not blamed for the rest of the config.
+        let Ok(earlier) = self.bind_under(Some(&ceiling), installed, before) else { return Ok(plugin) };
+        let known = earlier.advisor.policy.unwrap_or_default().cuts;
+        let mut cuts = plugin.advisor.policy.iter().flat_map(|policy| &policy.cuts);
+        match cuts.find(|cut| cut.is_whole && !known.contains(cut)) {
+            Some(cut) => bail!("nothing was granted, as {}", ceiling.authority.says(&cut.effect)),
+            None => Ok(plugin),
+        }
     }
 
     fn write_holds(&self, Installed { package, holds }: &Installed, granted: &Granted) -> Result<()> {

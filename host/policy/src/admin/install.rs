@@ -2,11 +2,13 @@ use std::fs::File;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use bulkhead_manifest::Manifest;
+use bulkhead_signing::PublicKey;
 use bulkhead_sys::files;
 use semver::Version;
 
 use super::{Admin, Start, check_names_are_kept, clash_of};
 use crate::catalog::Installed;
+use crate::ceiling::Ceiling;
 use crate::config::{Config, Editor};
 use crate::holds::Holds;
 use crate::package::Package;
@@ -17,6 +19,8 @@ use crate::plugin::Plugin;
 pub struct Replacing {
     pub newer_version: bool,
     pub other_publisher: bool,
+    /// It may have a key that its publisher has since moved on from.
+    pub later_key: bool,
 }
 
 /// An install that has been checked, and has changed nothing yet.
@@ -41,6 +45,7 @@ impl Admin<'_> {
     pub fn prepare_install(&self, package: Package, replacing: Replacing) -> Result<Installation> {
         let (home, name) = (&self.catalog.home, package.name().to_owned());
         ensure!(!self.catalog.is_built_in(&name), "`{name}` is a built-in plugin, and cannot be replaced");
+        Ceiling::of(home)?.iter().try_for_each(|ceiling| ceiling.admit(&package)).map_err(anyhow::Error::msg)?;
         let lock = self.lock_packages()?;
         let (config, _) = self.starting_config(Start::FromWhatIsServed)?;
         let old = self.catalog.describe(&name).ok();
@@ -55,6 +60,8 @@ impl Admin<'_> {
         };
         if has_new_publisher {
             holds = holds.for_new_publisher(&package.manifest);
+        } else if let Some(old) = &old {
+            holds.note_keys(old.package.verified.publisher(), package.verified.publisher());
         }
         let new = Installed { package: package.into(), holds };
         let plugin = self
@@ -83,6 +90,10 @@ impl Admin<'_> {
             let unrecorded = installation.old.iter().filter(|old| !Holds::file(home, &old.package).exists());
             unrecorded.into_iter().try_for_each(|old| old.holds.write(home, &old.package))?;
             holds.write(home, package)?;
+            let replaced = installation.old.iter().map(|old| &old.package.verified);
+            for old in replaced.filter(|old| old.bytes() != package.verified.bytes()) {
+                files::write_atomically(&home.earlier_package_file(package.name()), old.bytes())?;
+            }
             files::write_atomically(&home.package_file(package.name()), package.verified.bytes())
         };
         write().with_context(|| format!("cannot write to {}", home.packages().display()))?;
@@ -99,10 +110,17 @@ impl Admin<'_> {
 
 /// Says whether the publisher changes.
 fn check_replacement(old: Option<&Installed>, new: &Package, config: &Config, replacing: Replacing) -> Result<bool> {
-    let (name, old) = (new.name(), old.map(|old| &old.package));
-    let pinned = config.plugins.get(name).and_then(|plugin| plugin.publisher);
-    let mut publishers = pinned.into_iter().chain(old.map(|old| old.verified.publisher()));
-    let other_publisher = publishers.find(|key| *key != new.verified.publisher());
+    let (name, signer) = (new.name(), new.verified.publisher());
+    // A key that is no longer trusted may have been stolen, so its word on the next one does not count.
+    let is_succeeded = |old: &&Installed| {
+        let key = old.package.verified.publisher();
+        let is_named = old.package.next_key() == Some(signer) && config.trust.values().any(|trusted| *trusted == key);
+        key == signer || is_named || (replacing.later_key && old.holds.has_key(signer))
+    };
+    let is_same =
+        |key: &PublicKey| *key == signer || old.filter(is_succeeded).is_some_and(|old| old.is_by_publisher(*key));
+    let (old, pinned) = (old.map(|old| &old.package), config.plugins.get(name).and_then(|plugin| plugin.publisher));
+    let other_publisher = pinned.into_iter().chain(old.map(|old| old.verified.publisher())).find(|key| !is_same(key));
     if let Some(key) = other_publisher {
         ensure!(
             replacing.other_publisher,

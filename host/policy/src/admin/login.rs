@@ -25,7 +25,7 @@ impl Admin<'_> {
         let mut editor = Editor::new(&config, &self.catalog.home)?;
         editor.add_plugin(name)?;
         editor.grant(&Assignment::parse(manifest, &format!("endpoints.{slot}.login=true"))?)?;
-        let plugin = self.bind(&installed, &editor.config()?)?;
+        let plugin = self.bind_within_policy(&config, &editor.config()?, &installed)?;
         Ok((slot.into(), plugin.grants.endpoints.binding(slot, &plugin.advisor)?.clone()))
     }
 }

@@ -50,6 +50,7 @@ impl Admin<'_> {
         }
         let file = home.package_file(name);
         files::remove(&file).with_context(|| format!("cannot remove {}", file.display()))?;
+        files::remove(&home.earlier_package_file(name))?;
         Holds::forget(home, name)?;
         Ok(edited)
     }

@@ -27,7 +27,10 @@ impl Assignment {
         let (key, value) = text.split_once('=').with_context(|| format!("`{text}` must have the form KEY=VALUE"))?;
         let assignment = Self::new(manifest, key, value)?;
         if let (Some(Kind::Dirs), Some(folder)) = (assignment.key.kind(), assignment.value.as_str()) {
-            ensure!(Path::new(folder).is_dir(), "{folder} is not a folder; create it, or name an existing one");
+            ensure!(
+                paths::expand_tilde(Path::new(folder)).is_dir(),
+                "{folder} is not a folder; create it, or name an existing one"
+            );
         }
         Ok(assignment)
     }

@@ -7,8 +7,9 @@ use bulkhead_manifest::Manifest;
 use serde::{Deserialize, Serialize};
 
 use super::tools::{self, Tools};
-use super::{Change, Context, Grant, Reading, Typed};
+use super::{Change, Context, Cutter, Grant, Reading, Typed, Unfit};
 use crate::key::Kind;
+use crate::rules::{Allowed, Pattern};
 use crate::shorthand::List;
 use crate::source::KeyFault;
 use crate::text::{check_patterns, fits};
@@ -19,6 +20,14 @@ use crate::text::{check_patterns, fits};
 pub struct Rules {
     require: List<String>,
     waive: List<String>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Ceiling {
+    require: List<String>,
+    /// Those that a user may waive.
+    waive: Allowed<Pattern>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -37,12 +46,25 @@ impl Approval {
     pub fn waives(&self, gate: &str, declared: Option<&str>) -> bool {
         declared.is_some() && !self.closes(gate, declared)
     }
+
+    /// Closes the gates that a team's policy names.
+    pub(crate) fn require(&mut self, ceiling: &Ceiling, context: &Context, cutter: &mut Cutter) {
+        let gates = context.manifest.gates().into_iter();
+        for gate in gates.filter(|gate| ceiling.require.iter().any(|pattern| fits(pattern, &gate.name))) {
+            if !self.closes(&gate.name, gate.consequence) {
+                let effect = format!("requires approval for {}", gate.name);
+                cutter.note(Self::KIND.key(&gate.name), effect, self.waived.contains(&gate.name));
+            }
+            self.required.insert(gate.name);
+        }
+    }
 }
 
 impl Grant for Approval {
     const KIND: Kind = Kind::Approval;
     const IS_CAPABILITY: bool = false;
     type Config = Rules;
+    type Ceiling = Ceiling;
 
     /// `require` wins over `waive`. A tool that has stopped asking for approval needs one while that is on hold.
     fn bind(rules: &Rules, context: &Context) -> Result<Self, KeyFault> {
@@ -56,6 +78,22 @@ impl Grant for Approval {
         let (mut required, waived) = (named("require", &rules.require)?, named("waive", &rules.waive)?);
         required.extend(gates.into_iter().filter(|gate| context.is_held(Self::KIND, gate) && !waived.contains(gate)));
         Ok(Self { required, waived })
+    }
+
+    fn cut(&mut self, ceiling: &Ceiling, context: &Context, cutter: &mut Cutter) -> Result<(), Unfit> {
+        let gates = context.manifest.gates();
+        cutter.check_names(Self::KIND, ceiling.require.iter(), gates.iter().map(|gate| &gate.name))?;
+        for gate in &gates {
+            let (name, is_held) = (&gate.name, context.is_held(Self::KIND, &gate.name));
+            let is_opened = self.waived.contains(name) && (gate.consequence.is_some() || is_held);
+            if is_opened && !cutter.admits(&Self::KIND.key("waive"), name, &ceiling.waive, |pattern| pattern.fits(name))
+            {
+                self.waived.remove(name);
+                self.required.extend(is_held.then(|| name.clone()));
+            }
+        }
+        self.require(ceiling, context, cutter);
+        Ok(())
     }
 
     fn meet(&self, other: &Self) -> Self {

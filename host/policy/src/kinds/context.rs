@@ -18,11 +18,14 @@ pub struct Context<'a> {
     pub manifest: &'a Manifest,
     /// Signed with the key of the built-ins, whose defaults the admin need not grant.
     pub is_from_build: bool,
+    /// The first of the publisher's keys.
     pub publisher: PublicKey,
     pub home: &'a Home,
     pub environment: &'a Environment,
     /// The config's `env`.
     pub listed_variables: Option<&'a [String]>,
+    /// Those that are granted, and that a team's policy does not allow.
+    pub forbidden_variables: &'a [String],
     pub held: &'a BTreeMap<Key, Renewed>,
     pub revoked: &'a [KeyPath],
 }
@@ -70,18 +73,23 @@ impl<'a> Context<'a> {
             Some(listed) => listed.iter().any(|listed| listed == variable),
             None => self.is_from_build && !self.is_revoked(&variable_key(variable)),
         };
-        is_granted && self.admits(Kind::Env, "", || variable.into())
+        is_granted && !self.is_forbidden(variable) && self.admits(Kind::Env, "", || variable.into())
     }
 
     pub fn supplied(&self, key: &KeyPath, variable: Option<&'a str>) -> Supplied<'a> {
         match variable.and_then(|variable| Some((variable, self.environment.get(variable)?))) {
             _ if self.is_revoked(key) => Supplied::Withdrawn,
             Some((variable, value)) if self.may_read(variable) => Supplied::Value { variable, value },
+            Some((variable, _)) if self.is_forbidden(variable) => Supplied::Withdrawn,
             Some((variable, _)) if self.is_revoked(&variable_key(variable)) || self.is_held(Kind::Env, "") => {
                 Supplied::Withdrawn
             }
             _ => Supplied::Nothing,
         }
+    }
+
+    fn is_forbidden(&self, variable: &str) -> bool {
+        self.forbidden_variables.iter().any(|forbidden| forbidden == variable)
     }
 }
 

@@ -1,5 +1,7 @@
 //! `dirs.SLOT`: folders. Where two grants hold a path, the more specific one decides.
 
+mod ceiling;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -10,11 +12,13 @@ use bulkhead_sys::paths::real_path;
 use bulkhead_sys::whereabouts::Whereabouts;
 use serde::{Deserialize, Serialize};
 
-use super::{Change, Context, Finding, Grant, Reading, Request, Typed};
+use super::{Change, Context, Cutter, Finding, Grant, Reading, Request, Typed, Unfit};
 use crate::advisor::Advisor;
 use crate::key::Kind;
+use crate::rules::{Allowed, Slots};
 use crate::shorthand::{List, Short};
 use crate::source::KeyFault;
+use ceiling::AllowedFolder;
 
 /// One folder in the config.
 #[derive(Debug, Clone, PartialEq, Deserialize)]
@@ -97,6 +101,7 @@ impl Root {
 impl Grant for Dirs {
     const KIND: Kind = Kind::Dirs;
     type Config = BTreeMap<String, List<Short<Folder>>>;
+    type Ceiling = Slots<Allowed<AllowedFolder>>;
 
     /// A relative path starts from the config's own folder.
     fn bind(config: &Self::Config, context: &Context) -> Result<Self, KeyFault> {
@@ -128,6 +133,18 @@ impl Grant for Dirs {
             sealed: sealed.map(|folder| located(folder)).collect(),
             dormant: dormant.map(|folder| located(folder)).collect(),
         })
+    }
+
+    fn cut(&mut self, ceiling: &Self::Ceiling, context: &Context, cutter: &mut Cutter) -> Result<(), Unfit> {
+        cutter.check_names(Self::KIND, ceiling.keys(), context.manifest.dirs.keys())?;
+        for (slot, declared) in &context.manifest.dirs {
+            let rule = Cutter::rule(ceiling, slot);
+            cutter.describe(&Self::KIND.key(slot), &rule);
+            if let Some(allowed) = rule.list(cutter.allows_unlisted) {
+                self.keep_within(slot, declared.single, allowed, cutter);
+            }
+        }
+        Ok(())
     }
 
     fn meet(&self, other: &Self) -> Self {

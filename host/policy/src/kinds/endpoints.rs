@@ -2,6 +2,7 @@
 
 mod addressing;
 mod binding;
+mod ceiling;
 mod credentials;
 mod restraints;
 mod routes;
@@ -13,17 +14,19 @@ use bulkhead_manifest::{EndpointSlot, Manifest};
 use serde::Serialize;
 use url::Url;
 
-use super::{Change, Context, Grant, Reading, Request, Typed, meet_entries};
+use super::{Change, Context, Cutter, Grant, Reading, Request, Typed, Unfit, meet_entries};
 use crate::advisor::Advisor;
 use crate::denial::Denial;
 use crate::environment::Environment;
 use crate::home::Home;
 use crate::key::Kind;
 use crate::protected::Protected;
+use crate::rules::{MainKey, Slots};
 use crate::secrets::SecretSource;
 use crate::shorthand::Short;
 use crate::source::KeyFault;
 pub use binding::{Binding, Endpoint, is_safe_url};
+use ceiling::Ceiling;
 pub use credentials::{Credentials, Login};
 pub use restraints::{Rate, Restraints};
 
@@ -76,7 +79,8 @@ impl Endpoints {
 fn missing(advisor: &Advisor, slot: &str, variable: &Option<String>, part: &str, example: &str) -> Denial {
     let key = Kind::Endpoints.key(slot);
     let command = advisor.grant_command(format!("{key}.{part}"), example);
-    Denial::NotGranted(advisor.hold_on(&key).unwrap_or_else(|| match variable {
+    let by_policy = advisor.policy_on(&key).or_else(|| advisor.policy_on(&Kind::Env.key("")));
+    Denial::NotGranted(by_policy.or_else(|| advisor.hold_on(&key)).unwrap_or_else(|| match variable {
         Some(variable) => format!("{variable} is required. Set it in the server's environment, or run: {command}"),
         None => format!("{} has no `{key}.{part}`. To grant it, run: {command}", advisor.plugin),
     }))
@@ -94,6 +98,7 @@ fn doubled_path(slot: &EndpointSlot, origin: &str) -> Option<String> {
 impl Grant for Endpoints {
     const KIND: Kind = Kind::Endpoints;
     type Config = BTreeMap<String, Short<Endpoint>>;
+    type Ceiling = Slots<MainKey<Ceiling>>;
 
     fn bind(config: &Self::Config, context: &Context) -> Result<Self, KeyFault> {
         context.check_slots(Self::KIND, config, &context.manifest.endpoints)?;
@@ -119,6 +124,19 @@ impl Grant for Endpoints {
             declared.insert(name.clone(), wanted);
         }
         Ok(Self { bound, declared })
+    }
+
+    fn cut(&mut self, ceiling: &Self::Ceiling, context: &Context, cutter: &mut Cutter) -> Result<(), Unfit> {
+        cutter.check_names(Self::KIND, ceiling.keys(), context.manifest.endpoints.keys())?;
+        for slot in context.manifest.endpoints.keys() {
+            let (key, MainKey(rule)) = (Self::KIND.key(slot), Cutter::rule(ceiling, slot));
+            if rule.origin.list(cutter.allows_unlisted).is_some_and(<[_]>::is_empty) {
+                cutter.describe(&key, &rule.origin);
+            }
+            let kept = self.bound.remove(slot).and_then(|binding| rule.cut(binding, &key, cutter));
+            self.bound.extend(kept.map(|binding| (slot.clone(), binding)));
+        }
+        Ok(())
     }
 
     fn meet(&self, other: &Self) -> Self {

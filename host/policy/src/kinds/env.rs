@@ -6,9 +6,10 @@ use anyhow::Result;
 use bulkhead_manifest::Manifest;
 use serde::Serialize;
 
-use super::{Change, Context, Grant, Reading, Request, Typed, if_same, meet_entries};
+use super::{Change, Context, Cutter, Grant, Reading, Request, Typed, Unfit, if_same, meet_entries};
 use crate::advisor::Advisor;
 use crate::key::Kind;
+use crate::rules::{Allowed, Pattern};
 use crate::shorthand::List;
 use crate::source::KeyFault;
 use crate::text::unknown;
@@ -28,11 +29,29 @@ impl Env {
     pub fn passed(&self, variable: &str) -> Option<&String> {
         self.passed.get(variable)
     }
+
+    /// The granted variables that a team's policy does not allow.
+    pub(crate) fn forbidden(allowed: &Allowed<Pattern>, context: &Context, cutter: &mut Cutter) -> Vec<String> {
+        let (key, list) = (Self::KIND.key(""), allowed.list(cutter.allows_unlisted));
+        let granted =
+            BTreeSet::from_iter(context.manifest.variables()).into_iter().filter(|name| context.may_read(name));
+        let forbidden = granted.filter(|name| list.is_some_and(|list| !list.iter().any(|pattern| pattern.fits(name))));
+        let forbidden: Vec<String> = forbidden.map(Into::into).collect();
+        // A built-in may read many that nobody has set.
+        for name in forbidden
+            .iter()
+            .filter(|name| context.listed_variables.is_some() || context.environment.get(name).is_some())
+        {
+            cutter.admits(&key, format!("the variable {name}"), allowed, |_| false);
+        }
+        forbidden
+    }
 }
 
 impl Grant for Env {
     const KIND: Kind = Kind::Env;
     type Config = Option<List<String>>;
+    type Ceiling = Allowed<Pattern>;
 
     fn bind(config: &Self::Config, context: &Context) -> Result<Self, KeyFault> {
         let declared = context.manifest.variables();
@@ -47,6 +66,11 @@ impl Grant for Env {
                 .filter_map(|(name, _)| Some((name.clone(), context.environment.get(name)?.into())))
                 .collect(),
         })
+    }
+
+    /// A variable feeds other grants, so [`Self::forbidden`] takes it away before any is bound.
+    fn cut(&mut self, _: &Self::Ceiling, _: &Context, _: &mut Cutter) -> Result<(), Unfit> {
+        Ok(())
     }
 
     fn meet(&self, other: &Self) -> Self {

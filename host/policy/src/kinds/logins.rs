@@ -14,11 +14,12 @@ use bulkhead_sys::search::{Search, is_executable};
 use serde::{Deserialize, Serialize};
 use toml_edit::{Array, InlineTable};
 
-use super::{Change, Context, Finding, Grant, Reading, Request, Typed, common, meet_entries, programs};
+use super::{Change, Context, Cutter, Finding, Grant, Reading, Request, Typed, Unfit, common, meet_entries, programs};
 use crate::advisor::Advisor;
 use crate::home::Home;
 use crate::key::Kind;
 use crate::protected::Protected;
+use crate::rules::{Allowed, Place, Slots};
 use crate::secrets::SecretSource;
 use crate::shorthand::List;
 use crate::source::KeyFault;
@@ -45,12 +46,28 @@ impl Logins {
 impl Grant for Logins {
     const KIND: Kind = Kind::Logins;
     type Config = BTreeMap<String, List<Pin>>;
+    type Ceiling = Slots<Allowed<Place>>;
 
     fn bind(config: &Self::Config, context: &Context) -> Result<Self, KeyFault> {
         context.check_slots(Self::KIND, config, &context.manifest.logins)?;
         let located = |pin: &Pin| Pin { program: context.home.config_path(&pin.program), ..pin.clone() };
         let in_force = config.iter().filter(|(slot, _)| !context.is_held(Self::KIND, slot));
         Ok(Self(in_force.map(|(slot, pins)| (slot.clone(), pins.iter().map(located).collect())).collect()))
+    }
+
+    fn cut(&mut self, ceiling: &Self::Ceiling, context: &Context, cutter: &mut Cutter) -> Result<(), Unfit> {
+        cutter.check_names(Self::KIND, ceiling.keys(), context.manifest.logins.keys())?;
+        for (slot, pins) in &mut self.0 {
+            let (key, allowed) = (Self::KIND.key(slot), Cutter::rule(ceiling, slot));
+            let keep = |pin: Pin| {
+                Some(Pin {
+                    program: cutter.program(&key, &pin.program.to_string_lossy(), None, &allowed)?.into(),
+                    ..pin
+                })
+            };
+            *pins = std::mem::take(pins).into_iter().filter_map(keep).collect();
+        }
+        Ok(())
     }
 
     fn meet(&self, other: &Self) -> Self {

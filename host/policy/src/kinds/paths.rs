@@ -7,9 +7,10 @@ use anyhow::Result;
 use bulkhead_manifest::Manifest;
 use serde::Serialize;
 
-use super::{Context, Finding, Grant, Reading, Request, Supplied, Typed, meet_entries};
+use super::{Context, Cutter, Finding, Grant, Reading, Request, Supplied, Typed, Unfit, meet_entries};
 use crate::advisor::Advisor;
 use crate::key::Kind;
+use crate::rules::{Allowed, Place, Slots};
 use crate::source::KeyFault;
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -40,6 +41,7 @@ impl Paths {
 impl Grant for Paths {
     const KIND: Kind = Kind::Paths;
     type Config = BTreeMap<String, PathBuf>;
+    type Ceiling = Slots<Allowed<Place>>;
 
     fn bind(config: &Self::Config, context: &Context) -> Result<Self, KeyFault> {
         context.check_slots(Self::KIND, config, &context.manifest.paths)?;
@@ -63,6 +65,20 @@ impl Grant for Paths {
         });
         let possible = config.values().cloned().chain(fallbacks).map(|path| context.home.config_path(&path));
         Ok(Self { bound: bound.collect(), for_programs_only: possible.collect() })
+    }
+
+    fn cut(&mut self, ceiling: &Self::Ceiling, context: &Context, cutter: &mut Cutter) -> Result<(), Unfit> {
+        cutter.check_names(Self::KIND, ceiling.keys(), context.manifest.paths.keys())?;
+        for slot in context.manifest.paths.keys() {
+            let (key, allowed) = (Self::KIND.key(slot), Cutter::rule(ceiling, slot));
+            cutter.describe(&key, &allowed);
+            let kept = self
+                .bound
+                .remove(slot)
+                .and_then(|bound| Some(Bound { path: cutter.place(&key, "the path", bound.path, &allowed)?, ..bound }));
+            self.bound.extend(kept.map(|bound| (slot.clone(), bound)));
+        }
+        Ok(())
     }
 
     fn meet(&self, other: &Self) -> Self {

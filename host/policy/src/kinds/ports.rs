@@ -1,16 +1,19 @@
 //! `ports.SLOT`: the hosts and TCP ports that a plugin's programs connect to.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use anyhow::Result;
 use bulkhead_manifest::Manifest;
 use bulkhead_sys::destination::{Destination, Host};
-use serde::Serialize;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize};
 
-use super::{Context, Grant, Reading, Request, Typed, common, meet_entries};
+use super::{Context, Cutter, Grant, Reading, Request, Typed, Unfit, common, meet_entries};
 use crate::advisor::Advisor;
 use crate::denial::Denial;
 use crate::key::Kind;
+use crate::rules::{Allowed, Slots, is_host};
 use crate::shorthand::List;
 use crate::source::KeyFault;
 
@@ -19,6 +22,38 @@ const LOOKUPS: &str = "a program looks up the names that it is granted without p
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Ports(BTreeMap<String, Vec<Destination>>);
+
+/// In a policy, a name may also start with `*.`.
+#[derive(Debug, Clone)]
+pub struct AllowedPort(Destination);
+
+impl AllowedPort {
+    fn covers(&self, wanted: &Destination) -> bool {
+        self.0.port == wanted.port
+            && match (&self.0.host, &wanted.host) {
+                (Host::Name(pattern), Host::Name(name)) => is_host(pattern, name),
+                (allowed, host) => *allowed == Host::Any || allowed == host,
+            }
+    }
+}
+
+impl<'de> Deserialize<'de> for AllowedPort {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let value = toml::Value::deserialize(deserializer)?;
+        match value.as_str().and_then(|text| text.strip_prefix("*.")?.parse().ok()) {
+            Some(Destination { host: Host::Name(name), port }) => {
+                Ok(Self(Destination { host: Host::Name(format!("*.{name}")), port }))
+            }
+            _ => value.try_into().map(Self).map_err(|error| D::Error::custom(error.message())),
+        }
+    }
+}
+
+impl fmt::Display for AllowedPort {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt(formatter)
+    }
+}
 
 impl Ports {
     pub fn all_of(&self, slot: &str) -> &[Destination] {
@@ -36,6 +71,7 @@ impl Ports {
 impl Grant for Ports {
     const KIND: Kind = Kind::Ports;
     type Config = BTreeMap<String, List<Destination>>;
+    type Ceiling = Slots<Allowed<AllowedPort>>;
 
     fn bind(config: &Self::Config, context: &Context) -> Result<Self, KeyFault> {
         context.check_slots(Self::KIND, config, &context.manifest.ports)?;
@@ -49,6 +85,17 @@ impl Grant for Ports {
             Ok((slot.clone(), listed.iter().filter(is_in_force).cloned().collect()))
         });
         slots.collect::<Result<_, _>>().map(Self)
+    }
+
+    fn cut(&mut self, ceiling: &Self::Ceiling, _: &Context, cutter: &mut Cutter) -> Result<(), Unfit> {
+        cutter.check_names(Self::KIND, ceiling.keys(), self.0.keys())?;
+        for (slot, granted) in &mut self.0 {
+            let (key, allowed) = (Self::KIND.key(slot), Cutter::rule(ceiling, slot));
+            cutter.describe(&key, &allowed);
+            granted
+                .retain(|one| cutter.admits(&key, format!("connecting to {one}"), &allowed, |port| port.covers(one)));
+        }
+        Ok(())
     }
 
     fn meet(&self, other: &Self) -> Self {

@@ -1,5 +1,6 @@
 //! `programs.SLOT`: an executable, and what the admin adds to its confinement.
 
+mod ceiling;
 mod commands;
 
 use std::collections::BTreeMap;
@@ -14,15 +15,17 @@ use bulkhead_sys::search::{Search, is_executable};
 use serde::{Deserialize, Serialize};
 use toml_edit::Value;
 
-use super::{Change, Context, Finding, Grant, Reading, Request, Typed, common, if_same, meet_entries};
+use super::{Change, Context, Cutter, Finding, Grant, Reading, Request, Typed, Unfit, common, if_same, meet_entries};
 use crate::advisor::Advisor;
 use crate::denial::Denial;
 use crate::home::Home;
 use crate::key::Kind;
 use crate::protected::Protected;
+use crate::rules::{MainKey, Slots};
 use crate::secrets::SecretSource;
 use crate::shorthand::{List, Short};
 use crate::source::KeyFault;
+use ceiling::Ceiling;
 
 /// Once it is bound, its paths are absolute.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -157,6 +160,7 @@ impl Programs {
 impl Grant for Programs {
     const KIND: Kind = Kind::Programs;
     type Config = BTreeMap<String, Short<Program>>;
+    type Ceiling = Slots<MainKey<Ceiling>>;
 
     fn bind(config: &Self::Config, context: &Context) -> Result<Self, KeyFault> {
         let slots = &context.manifest.programs;
@@ -171,6 +175,17 @@ impl Grant for Programs {
                 .map(|(name, slot)| (name.clone(), (slot.command.clone(), slot.install.clone())))
                 .collect(),
         })
+    }
+
+    fn cut(&mut self, ceiling: &Self::Ceiling, context: &Context, cutter: &mut Cutter) -> Result<(), Unfit> {
+        cutter.check_names(Self::KIND, ceiling.keys(), context.manifest.programs.keys())?;
+        for slot in context.manifest.programs.keys() {
+            let (key, MainKey(rule)) = (Self::KIND.key(slot), Cutter::rule(ceiling, slot));
+            cutter.describe(&key, &rule.path);
+            let kept = self.granted.remove(slot).and_then(|program| rule.cut(program, &key, cutter));
+            self.granted.extend(kept.map(|program| (slot.clone(), program)));
+        }
+        Ok(())
     }
 
     fn meet(&self, other: &Self) -> Self {

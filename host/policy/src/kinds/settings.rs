@@ -9,10 +9,12 @@ use bulkhead_manifest::{JsonObject, Manifest};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Change, Context, Grant, Reading, Supplied, Typed};
+use super::cutter::refusal;
+use super::{Change, Context, Cutter, Grant, Reading, Supplied, Typed, Unfit};
 use crate::advisor::{Advisor, as_typed};
 use crate::denial::Denial;
 use crate::key::Kind;
+use crate::rules::{Allowed, Slots};
 use crate::source::KeyFault;
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -44,6 +46,7 @@ impl Grant for Settings {
     const KIND: Kind = Kind::Settings;
     const IS_CAPABILITY: bool = false;
     type Config = JsonObject;
+    type Ceiling = Slots<Allowed<Value>>;
 
     fn bind(config: &JsonObject, context: &Context) -> Result<Self, KeyFault> {
         let manifest = context.manifest;
@@ -74,6 +77,39 @@ impl Grant for Settings {
             switches: manifest.settings.keys().filter(is_switch).cloned().collect(),
             undecided: None,
         })
+    }
+
+    /// Only the plugin knows which value of a setting allows less. So a switch is turned off, and any other value that
+    /// is not allowed stops the plugin.
+    fn cut(&mut self, ceiling: &Self::Ceiling, context: &Context, cutter: &mut Cutter) -> Result<(), Unfit> {
+        cutter.check_names(Self::KIND, ceiling.keys(), context.manifest.settings.keys())?;
+        for (name, setting) in &context.manifest.settings {
+            let (key, rule, value) = (Self::KIND.key(name), Cutter::rule(ceiling, name), self.values.get(name));
+            let Some(allowed) = rule.list(cutter.allows_unlisted) else { continue };
+            let is_listed = |value: &Value| {
+                allowed.contains(value)
+                    || (!entries(value).is_empty() && entries(value).iter().all(|one| allowed.contains(one)))
+            };
+            let is_switch = self.switches.contains(name);
+            if is_switch {
+                cutter.describe(&key, &rule);
+            }
+            if value.is_some_and(is_listed) || (allowed.is_empty() && value == setting.default.as_ref()) {
+                continue;
+            } else if !is_switch {
+                return Err(Unfit::Config(refusal(
+                    &key,
+                    if value.is_some() { "this value" } else { "a missing value" },
+                    allowed,
+                )));
+            } else if value == Some(&Value::Bool(true)) {
+                cutter.note(&key, refusal(&key, true, allowed), true);
+                self.values.insert(name.clone(), false.into());
+                self.in_force.insert(name.clone(), false.into());
+            }
+        }
+        let unmet = |fault: KeyFault| Unfit::Config(format!("turns a setting off, but {}", fault.message()));
+        check_requirements(context.manifest, &self.values).map_err(unmet)
     }
 
     fn meet(&self, other: &Self) -> Self {

@@ -7,7 +7,7 @@ use bulkhead_manifest::{Manifest, Tool};
 use bulkhead_sys::terminal::shell_word;
 use serde::{Deserialize, Serialize};
 
-use super::{Change, Context, Grant, Reading, Typed};
+use super::{Change, Context, Cutter, Grant, Reading, Typed, Unfit};
 use crate::advisor::Advisor;
 use crate::key::Kind;
 use crate::shorthand::List;
@@ -32,6 +32,7 @@ enum Obstacle {
     Denied(String),
     NotAllowed,
     Held,
+    Policy,
 }
 
 impl Tools {
@@ -47,9 +48,21 @@ impl Tools {
                 ("it is in tools.deny", advisor.home.command(&arguments))
             }
             Obstacle::NotAllowed => ("it is not in tools.allow", advisor.grant_command("tools.allow", tool)),
+            Obstacle::Policy => return Some(advisor.policy_says(&format!("denies the tool {tool}"))),
             Obstacle::Held => return Some(advisor.to_allow(&Self::KIND.key(tool), "")),
         };
         Some(format!("{reason}. To allow it, run: {command}"))
+    }
+
+    /// Withholds what a team's policy denies.
+    pub(crate) fn deny(&mut self, Rules { allow, deny }: &Rules, context: &Context, cutter: &mut Cutter) {
+        for tool in Self::slots(context.manifest) {
+            let is_in = |patterns: &[String]| patterns.iter().any(|pattern| fits(pattern, &tool));
+            let is_denied = is_in(deny) || allow.as_ref().is_some_and(|allowed| !is_in(allowed));
+            if is_denied && self.0.insert(tool.clone(), Obstacle::Policy) != Some(Obstacle::Policy) {
+                cutter.note(Self::KIND.key(&tool), format!("denies the tool {tool}"), false);
+            }
+        }
     }
 }
 
@@ -57,6 +70,7 @@ impl Grant for Tools {
     const KIND: Kind = Kind::Tools;
     const IS_CAPABILITY: bool = false;
     type Config = Rules;
+    type Ceiling = Rules;
 
     fn bind(Rules { allow, deny }: &Rules, context: &Context) -> Result<Self, KeyFault> {
         let tools = Self::slots(context.manifest);
@@ -72,6 +86,12 @@ impl Grant for Tools {
             }
         };
         Ok(Self(tools.into_iter().filter_map(|tool| obstacle(&tool).map(|obstacle| (tool, obstacle))).collect()))
+    }
+
+    fn cut(&mut self, ceiling: &Rules, context: &Context, cutter: &mut Cutter) -> Result<(), Unfit> {
+        cutter.check_names(Self::KIND, ceiling.deny.iter(), Self::slots(context.manifest))?;
+        self.deny(ceiling, context, cutter);
+        Ok(())
     }
 
     fn meet(&self, other: &Self) -> Self {

@@ -44,6 +44,10 @@ impl Typed<'_> {
 
     pub fn path(&self) -> Result<Value> {
         ensure!(!self.0.is_empty(), "the path is empty");
+        // So it means the same on a colleague's machine.
+        if Path::new(self.0).starts_with("~") {
+            return Ok(self.text());
+        }
         Ok(absolute(Path::new(self.0))?.to_string_lossy().as_ref().into())
     }
 

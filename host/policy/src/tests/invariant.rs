@@ -200,7 +200,7 @@ impl World {
         self.granted.extend(self.now.iter().cloned());
         let (catalog, config) = (&self.user.catalog, self.user.catalog.config().unwrap());
         for (installed, (_, deeds)) in self.last_in_force.iter().zip(OPENED_BY_OTHERS) {
-            for deed in Plugin::bind(installed, &config, &variables(), &catalog.home).iter().flat_map(deeds) {
+            for deed in Plugin::bind(installed, &config, &variables(), &catalog.home, None).iter().flat_map(deeds) {
                 self.granted.extend((0..SERVERS.len()).map(|number| sentence(number, "acme", &deed)));
             }
         }

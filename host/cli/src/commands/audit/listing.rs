@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
-use bulkhead_engine::audit::{Event, Line, Record, Snapshot};
+use bulkhead_engine::audit::{Event, Line, Record, Sieve, Snapshot};
 use bulkhead_policy::home::Home;
 use bulkhead_sys::terminal::{harmless, harmless_json};
 use clap::Args;
@@ -70,7 +70,7 @@ impl Listing {
         reading: &mut Reading,
     ) -> Result<Vec<Record>> {
         let (earlier, mut records) = (seen.take(), Vec::new());
-        for line in log.last_lines() {
+        for line in log.last_lines(&Sieve::default()) {
             let Some(record) = reading.intact(line)? else { continue };
             seen.get_or_insert_with(|| record.hash.clone());
             if earlier.as_ref() == Some(&record.hash) {

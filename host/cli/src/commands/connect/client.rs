@@ -45,8 +45,6 @@ impl Client {
             Self::Vscode => Some("code"),
             Self::Gemini => Some("gemini"),
         };
-        let path = env::var_os("PATH").unwrap_or_default();
-        let is_on_path = |command| env::split_paths(&path).any(|folder| folder.join(with_suffix(command)).is_file());
         // Claude Code's file lies in the user's home itself.
         let is_set_up =
             |file: PathBuf| file.exists() || !matches!(self, Self::ClaudeCode) && file.with_file_name("").is_dir();
@@ -86,6 +84,14 @@ impl Client {
         Ok(file.components().collect())
     }
 
+    /// The others start a server in the folder in which they were started themselves.
+    pub fn in_project(self, path: &str) -> String {
+        match self {
+            Self::Cursor | Self::Vscode => format!("${{workspaceFolder}}/{path}"),
+            _ => format!("./{path}"),
+        }
+    }
+
     pub fn servers_key(self) -> &'static str {
         match self {
             Self::Codex => "mcp_servers",
@@ -119,4 +125,8 @@ impl Client {
             }
         })
     }
+}
+
+pub fn is_on_path(command: &str) -> bool {
+    env::split_paths(&env::var_os("PATH").unwrap_or_default()).any(|folder| folder.join(with_suffix(command)).is_file())
 }

@@ -11,7 +11,7 @@ use super::client::Client;
 
 pub type Entry = Map<String, Value>;
 
-const HOME_VARIABLE: &str = "BULKHEAD_HOME";
+pub const HOME_VARIABLE: &str = "BULKHEAD_HOME";
 /// What the clients use to reach a server at a URL. Codex does not start if one stands beside `command`.
 const URL_KEYS: [&str; 16] = [
     "url",

@@ -10,6 +10,7 @@ use bulkhead_engine::pipeline::Pipeline;
 use bulkhead_engine::registry::{Registry, Selection};
 use bulkhead_engine::wit::handler;
 use bulkhead_policy::catalog::publisher_name;
+use bulkhead_policy::ceiling::Ceiling;
 use bulkhead_policy::environment::Environment;
 use bulkhead_policy::gaps::Gaps;
 use bulkhead_policy::grants::requests;
@@ -39,6 +40,9 @@ pub async fn run(home: Home, plugins: Vec<String>, dropped: &[&str]) -> Vec<Chec
     let served = &snapshot.served;
     let file = home.config_file().display().to_string();
     checks.add(Health::Ok, "config", if served.is_default { "there is none, so the default applies" } else { &file });
+    if let Ok(Some(ceiling)) = Ceiling::of(&home) {
+        checks.add(Health::Ok, "policy", ceiling.authority.file.display().to_string());
+    }
     checks.outcome("audit", audit(&pipeline.registry));
     checks.outcome("approvals", approvals(&home, &served.plugins));
     for failure in &served.failures {
@@ -100,6 +104,13 @@ impl Checks {
         for key in &plugin.advisor.held {
             self.add(Health::Warning, &format!("{name} {key}"), plugin.advisor.hold_on(key).unwrap_or_default());
         }
+        let lost = plugin.advisor.policy.iter().flat_map(|policy| policy.cuts.iter().zip(policy.sentences()));
+        for (cut, sentence) in lost {
+            self.add(if cut.is_whole { Health::Warning } else { Health::Ok }, &format!("{name} {}", cut.key), sentence);
+        }
+        if let Some(warning) = other_than_named(plugin) {
+            self.add(Health::Warning, name, warning);
+        }
         let mut requests = requests(plugin.manifest());
         requests.retain(|request| request.key.kind != Kind::Env);
         let is_bare = requests.iter().all(|request| plugin.granted(request).is_empty());
@@ -107,6 +118,9 @@ impl Checks {
             let subject = format!("{name} {}", request.key);
             match plugin.missing(request) {
                 None => self.grant(&subject, plugin, request).await,
+                Some(_) if plugin.advisor.policy_on(&request.key).is_some() => {
+                    self.add(Health::Ok, &subject, "not granted, because of the policy");
+                }
                 // Many slots are optional, and the plugin's own check knows which.
                 Some(command) => {
                     let status = if is_bare { Health::Warning } else { Health::Ok };
@@ -163,6 +177,14 @@ fn signature(Plugin { package, advisor, .. }: &Plugin) -> Result<String> {
     Ok(format!("version {} is intact, and its publisher ({publisher}) is trusted", package.manifest.version))
 }
 
+fn other_than_named(Plugin { package, advisor, .. }: &Plugin) -> Option<String> {
+    let named = bundled::catalog(advisor.home.clone()).config().ok()?.plugins.swap_remove(package.name())?.source?;
+    let command = advisor.home.command("plugin sync");
+    let warning =
+        format!("the config names another package, of version {}. To install it, run: {command}", named.version);
+    (!named.has_digest(package.verified.digest())).then_some(warning)
+}
+
 fn audit(registry: &Registry) -> Result<String> {
     registry.audit_is_ready()?;
     let verified = Snapshot::take(&registry.home)?.verify().map_err(|fault| {
@@ -173,14 +195,20 @@ fn audit(registry: &Registry) -> Result<String> {
 
 fn approvals(home: &Home, plugins: &[Arc<Plugin>]) -> Result<String> {
     Approvals::lock(home)?;
-    let approvers: Vec<String> = Approvers::new(home).all()?.into_keys().collect();
+    let (mut approvers, mut refusal) = (Vec::new(), None);
+    for (name, key) in Approvers::new(home).all()? {
+        match Approvers::new(home).check_allowed(&key) {
+            Ok(()) => approvers.push(name),
+            Err(fault) => refusal = Some(fault),
+        }
+    }
     let gate = plugins.iter().find_map(|plugin| Some((plugin.name(), plugin.closed_gates().pop()?)));
     match (&approvers[..], gate) {
         ([], None) => Ok("none is needed".into()),
-        ([], Some((plugin, gate))) => Err(anyhow!(
-            "{gate} of {plugin} needs approval, and there is no approver. Run: {}",
-            home.command("approver init")
-        )),
+        ([], Some((plugin, gate))) => {
+            let nobody = || anyhow!("there is no approver. Run: {}", home.command("approver init"));
+            Err(anyhow!("{gate} of {plugin} needs approval, and {:#}", refusal.unwrap_or_else(nobody)))
+        }
         _ => Ok(format!("given by {}", approvers.join(", "))),
     }
 }

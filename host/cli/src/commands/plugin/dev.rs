@@ -84,7 +84,7 @@ impl Session {
         ensure!(package.name() == self.name, "it is now called {}; start this command again", package.name());
         let package = catalog.open(package.verified.bytes().to_vec().into(), &catalog.config()?)?;
         // The author may have gone back to an earlier commit.
-        let replacing = Replacing { newer_version: true, other_publisher: false };
+        let replacing = Replacing { newer_version: true, ..Replacing::default() };
         let installation = admin(&catalog).prepare_install(package, replacing)?;
         let (package, held) = (installation.plugin.package.clone(), installation.plugin.advisor.held.clone());
         install::carry_out(&catalog, &installation)?;

@@ -126,7 +126,7 @@ impl FakeHost {
         Ok(call().await)
     }
 
-    fn failure(&self, Refusal { code, mut message, reference }: Refusal) -> Result<Failure> {
+    fn failure(&self, Refusal { code, mut message, reference, .. }: Refusal) -> Result<Failure> {
         let pending = reference.map(|reference| Approvals::lock(&self.stage.home)?.find(&reference)).transpose();
         let challenge = pending.context("cannot read what waits for approval")?.map(|pending| pending.challenge);
         if let Some(challenge) = &challenge {

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::{Error, Result};
 use bulkhead_policy::catalog::{Catalog, Installed, publisher_name};
+use bulkhead_policy::ceiling::Ceiling;
 use bulkhead_policy::config::Config;
 use bulkhead_policy::environment::Environment;
 use bulkhead_policy::grants;
@@ -13,6 +14,7 @@ use bulkhead_policy::home::Home;
 use bulkhead_policy::key::{Key, Kind};
 use bulkhead_policy::plugin::Plugin;
 use bulkhead_policy::served::{self, Run};
+use bulkhead_policy::text::capitalised;
 use bulkhead_signing::PublicKey;
 use clap::Args;
 use serde::Serialize;
@@ -98,8 +100,11 @@ impl Inspect {
         package.verified.code()?;
         let environment =
             if config.has_revoked(&self.plugin) { Environment::default() } else { Environment::of_process() };
-        let plugin = Plugin::bind(&installed, &config, &environment, &catalog.home).map_err(Error::msg)?;
-        let report = Report::new(&plugin, holds, &config, why_not_served(&self.plugin, &catalog, &config)?);
+        let ceiling = Ceiling::of(&catalog.home)?;
+        let plugin =
+            Plugin::bind(&installed, &config, &environment, &catalog.home, ceiling.as_ref()).map_err(Error::msg)?;
+        let report =
+            Report::new(&plugin, holds, &config, why_not_served(&self.plugin, &catalog, &config, ceiling.as_ref())?);
         match self.json {
             true => output::json(&report),
             false => page::lines(&report, &plugin, Screen::of_stdout().columns).iter().try_for_each(output::line),
@@ -145,15 +150,20 @@ impl<'a> Report<'a> {
             approval: plugin.closed_gates(),
             held: held.collect(),
             not_served,
-            notes: summary::notes(manifest),
+            notes: plugin
+                .advisor
+                .policy_cuts()
+                .map(|cut| capitalised(&cut) + ".")
+                .chain(summary::notes(manifest))
+                .collect(),
         }
     }
 }
 
 /// As it would be beside the configured plugins.
-fn why_not_served(name: &str, catalog: &Catalog, config: &Config) -> Result<Option<String>> {
+fn why_not_served(name: &str, catalog: &Catalog, config: &Config, ceiling: Option<&Ceiling>) -> Result<Option<String>> {
     let selected = config.plugins.keys().cloned().chain([name.into()]).collect();
     let run = Run { selected, environment: Environment::of_process(), ..Run::default() };
-    let mut failures = served::decide(config, &run, catalog, &catalog.home)?.failures.into_iter();
+    let mut failures = served::decide(config, &run, catalog, &catalog.home, ceiling)?.failures.into_iter();
     Ok(failures.find(|failure| failure.plugin == name).map(|failure| failure.reason))
 }

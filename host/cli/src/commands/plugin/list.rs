@@ -2,6 +2,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use bulkhead_policy::catalog::{Catalog, Installed, publisher_name};
+use bulkhead_policy::ceiling::Ceiling;
 use bulkhead_policy::config::Config;
 use bulkhead_policy::home::Home;
 use clap::Args;
@@ -39,7 +40,9 @@ impl List {
     pub fn run(self, home: Home) -> Result<ExitCode> {
         let catalog = bundled::catalog(home);
         let config = catalog.config()?;
-        let rows: Vec<Row> = catalog.names().into_iter().map(|name| row(&catalog, &config, name)).collect();
+        let ceiling = Ceiling::of(&catalog.home)?;
+        let rows: Vec<Row> =
+            catalog.names().into_iter().map(|name| row(&catalog, &config, ceiling.as_ref(), name)).collect();
         if self.json {
             output::json(&rows)?;
         } else {
@@ -63,9 +66,10 @@ impl List {
     }
 }
 
-fn row(catalog: &Catalog, config: &Config, name: String) -> Row {
+fn row(catalog: &Catalog, config: &Config, ceiling: Option<&Ceiling>, name: String) -> Row {
     let intact = catalog.load(&name, config).and_then(|Installed { package, .. }| {
         package.verified.code()?;
+        ceiling.iter().try_for_each(|ceiling| ceiling.admit(&package)).map_err(anyhow::Error::msg)?;
         Ok(package)
     });
     match intact {

@@ -9,8 +9,8 @@ use bulkhead_policy::text::unknown;
 use clap::Args;
 
 use crate::bundled;
-use crate::commands::recorder::Recorder;
 use crate::commands::{admin, jobs, output};
+use crate::recorder::Recorder;
 
 /// Remove an installed plugin and its grants, and stop its jobs
 #[derive(Args)]

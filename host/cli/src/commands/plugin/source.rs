@@ -8,6 +8,7 @@ use bulkhead_engine::http_client;
 use bulkhead_policy::catalog::Catalog;
 use bulkhead_policy::config::Config;
 use bulkhead_policy::package::{self, Package};
+use bulkhead_signing::Contents;
 use bulkhead_sys::paths;
 use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
@@ -23,20 +24,28 @@ pub struct Source {
     pub place: String,
     /// For a URL, trust these authorities and not the system's
     #[arg(long, value_name = "FILE")]
-    ca_file: Option<PathBuf>,
+    pub ca_file: Option<PathBuf>,
 }
 
 impl Source {
     /// The package, if it is whole, authentic and from a trusted publisher.
     pub fn open(&self, catalog: &Catalog, config: &Config) -> Result<Package> {
+        self.open_with(|bytes| catalog.open(bytes, config))
+    }
+
+    pub fn is_url(&self) -> bool {
+        self.place.contains("://")
+    }
+
+    pub fn open_with(&self, verify: impl FnOnce(Contents) -> Result<Package>) -> Result<Package> {
         let open = || {
-            let bytes = match self.place.contains("://") {
+            let bytes = match self.is_url() {
                 true => block_on(async |interrupted| {
                     interrupted.run_until_cancelled(self.download()).await.context("interrupted")?.map(Into::into)
                 }),
                 false => package::read_file(&paths::absolute(Path::new(&self.place))?),
             };
-            let package = catalog.open(bytes?, config)?;
+            let package = verify(bytes?)?;
             package.check_schemas()?;
             anyhow::Ok(package)
         };

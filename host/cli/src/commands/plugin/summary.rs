@@ -13,6 +13,7 @@ pub fn identity(package: &Package, config: &Config) -> Result<()> {
     let manifest = &package.manifest;
     line(format!("{} {}: {}", manifest.name, manifest.version, manifest.description))?;
     line(format!("Publisher: {} ({})", publisher_name(package, config), package.verified.publisher()))?;
+    package.next_key().iter().try_for_each(|key| line(format!("Next key:  {key}")))?;
     line(format!("Digest:    {}", package.verified.digest()))
 }
 

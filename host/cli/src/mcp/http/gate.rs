@@ -3,18 +3,19 @@
 use anyhow::{Context, Result, ensure};
 use axum::http::{HeaderMap, HeaderName, Method, StatusCode, header};
 use bulkhead_engine::call::Person;
+use bulkhead_policy::ceiling::Http;
 use bulkhead_policy::text::shortened;
 use bulkhead_sys::peer;
 use bulkhead_sys::terminal::shell_word;
 use secrecy::{ExposeSecret, SecretBox, SecretString};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
-use tokio::net::TcpStream;
 use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
 
 use super::address::{HostName, Origin};
 use super::oauth::ResourceServer;
 use super::rejection::Rejection;
+use crate::connections::Peer;
 
 const MAX_QUOTED_BYTES: usize = 256;
 
@@ -24,16 +25,6 @@ pub struct Gate {
     pub oauth: Option<ResourceServer>,
     hosts: Vec<HostName>,
     origins: Vec<Origin>,
-}
-
-/// What a connection shows of its client.
-#[derive(Clone, Copy)]
-pub enum Peer {
-    ThisUser,
-    /// Also one whose user cannot be found.
-    OtherUser,
-    /// The token decides.
-    Anyone,
 }
 
 /// A digest, so that the time of a comparison does not depend on the token's length either.
@@ -75,20 +66,15 @@ impl Gate {
         &self.bound_host
     }
 
-    pub fn has_token(&self) -> bool {
-        self.token.is_some() || self.oauth.is_some()
+    /// Another host's name, a web page's origin and OAuth all let in someone from elsewhere.
+    pub fn reach(&self) -> Http {
+        let mut hosts =
+            self.hosts.iter().chain([&self.bound_host]).chain(self.origins.iter().map(|origin| &origin.host));
+        if self.oauth.is_none() && hosts.all(HostName::is_loopback) { Http::Loopback } else { Http::Anywhere }
     }
 
-    pub(super) async fn identify(&self, stream: &TcpStream) -> Peer {
-        if self.has_token() {
-            return Peer::Anyone;
-        }
-        let (Ok(server), Ok(client)) = (stream.local_addr(), stream.peer_addr()) else { return Peer::OtherUser };
-        match tokio::task::spawn_blocking(move || peer::is_this_user(client, server)).await {
-            // After a reset, the same two addresses may belong to a later connection.
-            Ok(Ok(true)) if stream.peer_addr().is_ok() => Peer::ThisUser,
-            _ => Peer::OtherUser,
-        }
+    pub fn has_token(&self) -> bool {
+        self.token.is_some() || self.oauth.is_some()
     }
 
     /// Keeps web pages out, whether they ask from their own origin or have pointed their name at this machine.
@@ -149,14 +135,12 @@ impl Gate {
     }
 }
 
-impl Peer {
-    pub(super) fn check(self) -> Result<(), Rejection> {
-        let advice = "this server has no token, so it answers only programs of the user who started it. \
-            To let others in, start it with BULKHEAD_HTTP_TOKEN or --token-file";
-        match self {
-            Self::ThisUser | Self::Anyone => Ok(()),
-            Self::OtherUser => Err(Rejection::new(StatusCode::FORBIDDEN, advice)),
-        }
+pub(super) fn check_peer(peer: Peer) -> Result<(), Rejection> {
+    let advice = "this server has no token, so it answers only programs of the user who started it. \
+        To let others in, start it with BULKHEAD_HTTP_TOKEN or --token-file";
+    match peer {
+        Peer::ThisUser | Peer::Anyone => Ok(()),
+        Peer::OtherUser => Err(Rejection::new(StatusCode::FORBIDDEN, advice)),
     }
 }
 

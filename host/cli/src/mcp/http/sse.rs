@@ -18,10 +18,10 @@ use rmcp::{RoleServer, ServiceExt};
 use tokio::sync::mpsc;
 
 use super::body::{self, Checked};
-use super::connections::MAX_CONNECTIONS;
 use super::rejection::Rejection;
+use crate::connections::MAX_CONNECTIONS;
 use crate::mcp::Server;
-use crate::mcp::frame::Accepted;
+use crate::mcp::frame::Questions;
 
 /// Each needs one connection for its stream and another for its messages.
 const MAX_SESSIONS: usize = MAX_CONNECTIONS / 2;
@@ -45,6 +45,7 @@ struct Session {
 struct Channels {
     incoming: mpsc::Receiver<ClientJsonRpcMessage>,
     outgoing: mpsc::Sender<String>,
+    questions: Questions,
 }
 
 impl Sse {
@@ -76,11 +77,13 @@ impl Sse {
         let (outgoing, from_service) = mpsc::channel(MAX_QUEUED_MESSAGES);
         sessions.insert(id.clone(), Session { incoming: to_service, outgoing: outgoing.downgrade() });
 
-        let server = Server::new(self.server.pipeline.clone(), self.server.shutdown.clone());
+        let server = self.server.for_new_connection();
         let ended = server.shutdown.child_token();
         let ends_with_stream = ended.clone().drop_guard();
         tokio::spawn(async move {
-            if let Ok(service) = server.serve_with_ct(Channels { incoming, outgoing }, ended).await {
+            if let Ok(service) =
+                server.serve_with_ct(Channels { incoming, outgoing, questions: Questions::default() }, ended).await
+            {
                 _ = service.waiting().await;
             }
         });
@@ -101,12 +104,11 @@ impl Sse {
         body::check_content_type(&head.headers)?;
         // A client that does not read its replies waits here, so they cannot pile up.
         let place = session.outgoing.upgrade().ok_or_else(gone)?.reserve_owned().await.map_err(|_| gone())?;
-        match frame.map(Accepted::unless_response) {
-            Ok(Some(message)) => {
+        match frame.map(|accepted| accepted.message) {
+            Ok(message) => {
                 drop(place);
                 session.incoming.send(message).await.map_err(|_| gone())?;
             }
-            Ok(None) => {}
             // A client looks for its answer only on the stream.
             Err(refused) if refused.has_id() => _ = place.send(refused.answer()),
             Err(refused) => return Ok(refused.into_response()),
@@ -119,12 +121,18 @@ impl Transport<RoleServer> for Channels {
     type Error = io::Error;
 
     fn send(&mut self, message: ServerJsonRpcMessage) -> impl Future<Output = io::Result<()>> + Send + 'static {
+        self.questions.note(&message);
         let outgoing = self.outgoing.clone();
         async move { outgoing.send(serde_json::to_string(&message)?).await.map_err(|_| io::ErrorKind::BrokenPipe.into()) }
     }
 
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
-        self.incoming.recv().await
+        loop {
+            let message = self.incoming.recv().await?;
+            if self.questions.admits(&message) {
+                return Some(message);
+            }
+        }
     }
 
     async fn close(&mut self) -> io::Result<()> {

@@ -20,8 +20,8 @@ use rmcp::transport::streamable_http_server::{
 use tokio_util::sync::CancellationToken;
 
 use super::body::{self, Checked};
-use super::connections::MAX_CONNECTIONS;
 use super::rejection::Rejection;
+use crate::connections::MAX_CONNECTIONS;
 use crate::mcp::{Server, frame};
 
 /// More than there are connections, so there is always one that nobody is using.

@@ -12,7 +12,7 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use super::output::Output;
-use crate::mcp::frame::Frame;
+use crate::mcp::frame::{Frame, Questions};
 
 const MAX_QUEUED_REFUSALS: usize = 64;
 const READ_BYTES: usize = 64 << 10;
@@ -22,6 +22,7 @@ pub struct Stdio {
     stdin: BufReader<StdioReader>,
     is_at_end: bool,
     frame: Frame,
+    questions: Questions,
     output: Arc<Output>,
     refusals: JoinSet<io::Result<()>>,
     client_left: CancellationToken,
@@ -35,6 +36,7 @@ impl Stdio {
             stdin: BufReader::with_capacity(READ_BYTES, stdin),
             is_at_end: false,
             frame: Frame::default(),
+            questions: Questions::default(),
             output: Output::new(stdout, client_left.clone()).into(),
             refusals: JoinSet::new(),
             client_left,
@@ -61,7 +63,7 @@ impl Stdio {
 
     fn admit(&mut self, frame: Frame) -> Option<ClientJsonRpcMessage> {
         let mut message = match frame.check() {
-            Ok(accepted) => accepted.unless_response()?,
+            Ok(accepted) => Some(accepted.message).filter(|message| self.questions.admits(message))?,
             Err(refused) => {
                 if refused.wants_answer {
                     self.refuse(refused.answer().into());
@@ -109,6 +111,7 @@ impl Transport<RoleServer> for Stdio {
     type Error = io::Error;
 
     fn send(&mut self, message: ServerJsonRpcMessage) -> impl Future<Output = io::Result<()>> + Send + 'static {
+        self.questions.note(&message);
         let delivery = match &message {
             ServerJsonRpcMessage::Response(response) => self.output.settle(&response.id),
             ServerJsonRpcMessage::Error(error) => error.id.as_ref().and_then(|id| self.output.settle(id)),

@@ -19,6 +19,7 @@ use bulkhead_policy::config::AuditConfig;
 use bulkhead_policy::home::Home;
 use bulkhead_policy::kinds::programs::Variable;
 use bulkhead_policy::needs::Need;
+use bulkhead_policy::restrictions::Restrictions;
 use bulkhead_signing::random_bytes;
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
@@ -43,6 +44,7 @@ pub struct Orders {
     /// One for each step.
     pub(super) touches: Vec<Touch>,
     pub(super) home: Home,
+    pub(super) policy: Option<Restrictions>,
     pub(super) audit: AuditConfig,
     /// What the run's records share.
     pub(super) entry: Entry,
@@ -89,7 +91,7 @@ pub fn key_name(slot: &str) -> String {
 impl Escort {
     /// Fails with what the user is told.
     pub async fn prepare(orders: Orders, catalog: fn(Home) -> Catalog) -> Result<Self, String> {
-        let Orders { steps: orders, touches, home, audit, entry, grounds, report } = orders;
+        let Orders { steps: orders, touches, home, policy, audit, entry, grounds, report } = orders;
         let access = Access::new(grounds, || catalog(home.clone())).map_err(|fault| format!("{fault:#}"))?;
         let passages =
             || orders.iter().flat_map(|order| &order.passages).map(|passage| (&passage.slot, &passage.binding));
@@ -112,7 +114,7 @@ impl Escort {
         };
         Ok(Self {
             witness: Witness::new(Audit::new(&home).into(), audit, entry).into(),
-            advisor: Advisor { plugin: access.plugin.clone(), home, held: BTreeSet::new() },
+            advisor: Advisor { plugin: access.plugin.clone(), home, held: BTreeSet::new(), policy },
             access: access.into(),
             runner: runner.map(|runner| Mutex::new(runner).into()),
             orders,

@@ -19,6 +19,8 @@ const UNITS: [(&str, u64); 4] = [("second", 1), ("minute", 60), ("hour", 3600), 
 pub struct Restraints {
     withheld: BTreeMap<String, Obstacle>,
     pub rate: Option<Rate>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_slowed_by_policy: bool,
     /// Where all servers of the home count the requests.
     pub counter: PathBuf,
 }
@@ -27,6 +29,7 @@ pub struct Restraints {
 enum Obstacle {
     ReadOnly,
     NotListed,
+    Policy,
 }
 
 /// No span of so many seconds has more requests.
@@ -48,26 +51,42 @@ impl Restraints {
     ) -> Result<Self, KeyFault> {
         check_patterns("route", listed.unwrap_or_default(), &slot.routes.keys().collect::<Vec<_>>())
             .map_err(|fault| KeyFault::new(["endpoints", name, "routes"], fault))?;
-        let obstacle = |name: &String, route: &Route| {
-            // That a POST changes nothing is only the plugin's word, until the admin names the route.
-            let is_vouched_for = route.read_only && listed.is_some_and(|listed| listed.contains(name));
-            if is_read_only && !matches!(route.method, Method::Get | Method::Head) && !is_vouched_for {
-                return Some(Obstacle::ReadOnly);
-            }
-            listed.filter(|listed| !listed.iter().any(|pattern| fits(pattern, name))).map(|_| Obstacle::NotListed)
-        };
-        let withheld = slot.routes.iter().filter_map(|(name, route)| Some((name.clone(), obstacle(name, route)?)));
-        Ok(Self { withheld: withheld.collect(), rate, counter: context.home.rates(&context.manifest.name).join(name) })
+        Ok(Self {
+            withheld: withheld(slot, is_read_only, listed),
+            rate,
+            is_slowed_by_policy: false,
+            counter: context.home.rates(&context.manifest.name).join(name),
+        })
     }
 
     pub fn check(&self, slot: &str, route: &str, advisor: &Advisor) -> Result<(), Denial> {
         let (reason, key, value) = match self.withheld.get(route) {
             None => return Ok(()),
+            Some(Obstacle::Policy) => {
+                return Err(Denial::Forbidden(advisor.policy_says(&format!("closes the route `{route}`"))));
+            }
             Some(Obstacle::ReadOnly) => (format!("endpoints.{slot} is read-only"), "read_only", "false"),
             Some(Obstacle::NotListed) => (format!("it is not in endpoints.{slot}.routes"), "routes", route),
         };
         let command = advisor.grant_command(format!("endpoints.{slot}.{key}"), value);
         Err(Denial::NotGranted(format!("the route `{route}` is closed, as {reason}. To allow it, run: {command}")))
+    }
+
+    /// For a team's policy. Gives the number of routes that were open before.
+    pub(super) fn close(&mut self, slot: &EndpointSlot, is_read_only: bool, listed: Option<&[String]>) -> usize {
+        let closed = withheld(slot, is_read_only, listed).into_keys();
+        closed.filter(|route| self.withheld.insert(route.clone(), Obstacle::Policy).is_none()).count()
+    }
+
+    /// Likewise. Says whether it was faster.
+    pub(super) fn slow_to(&mut self, most: Rate) -> bool {
+        let slower = match self.rate {
+            Some(own) if own.keeps_to(most) => return false,
+            Some(own) if !most.keeps_to(own) => own.meet(most),
+            _ => most,
+        };
+        (self.rate, self.is_slowed_by_policy) = (Some(slower), true);
+        true
     }
 
     pub(super) fn is_looser_than(&self, other: &Self) -> bool {
@@ -78,12 +97,21 @@ impl Restraints {
 
     pub(super) fn meet(&self, other: &Self, slot: &EndpointSlot) -> Self {
         let others = other.withheld.clone().into_iter().filter(|(route, _)| slot.routes.contains_key(route));
-        let rate = self.rate.into_iter().chain(other.rate).reduce(|one, other| Rate {
-            requests: one.requests.min(other.requests),
-            seconds: one.seconds.max(other.seconds),
-        });
-        Self { withheld: others.chain(self.withheld.clone()).collect(), rate, counter: self.counter.clone() }
+        let rate = self.rate.into_iter().chain(other.rate).reduce(Rate::meet);
+        Self { withheld: others.chain(self.withheld.clone()).collect(), rate, ..self.clone() }
     }
+}
+
+fn withheld(slot: &EndpointSlot, is_read_only: bool, listed: Option<&[String]>) -> BTreeMap<String, Obstacle> {
+    let obstacle = |name: &String, route: &Route| {
+        // That a POST changes nothing is only the plugin's word, until the admin names the route.
+        let is_vouched_for = route.read_only && listed.is_some_and(|listed| listed.contains(name));
+        if is_read_only && !matches!(route.method, Method::Get | Method::Head) && !is_vouched_for {
+            return Some(Obstacle::ReadOnly);
+        }
+        listed.filter(|listed| !listed.iter().any(|pattern| fits(pattern, name))).map(|_| Obstacle::NotListed)
+    };
+    slot.routes.iter().filter_map(|(name, route)| Some((name.clone(), obstacle(name, route)?))).collect()
 }
 
 impl fmt::Display for Restraints {
@@ -97,6 +125,14 @@ impl fmt::Display for Restraints {
 
 impl Rate {
     pub const MAX_REQUESTS: u64 = 100_000;
+
+    fn keeps_to(self, other: Self) -> bool {
+        self.requests * other.seconds.div_ceil(self.seconds) <= other.requests
+    }
+
+    fn meet(self, other: Self) -> Self {
+        Self { requests: self.requests.min(other.requests), seconds: self.seconds.max(other.seconds) }
+    }
 }
 
 impl TryFrom<String> for Rate {

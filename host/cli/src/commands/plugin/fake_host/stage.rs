@@ -5,7 +5,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
-use bulkhead_engine::approvals::Approvers;
+use bulkhead_engine::approvals::{ApproverKey, Approvers};
 use bulkhead_engine::registry::{Purpose, Registry, Selection};
 use bulkhead_manifest::Manifest;
 use bulkhead_policy::admin::Admin;
@@ -50,7 +50,7 @@ impl Stage {
         let home = Home::at(root.join("home"));
         let signed = package::sign(EMPTY_COMPONENT, &serde_json::to_vec(manifest)?, &key)?;
         files::write_atomically(&home.package_file(plugin), &signed)?;
-        Approvers::new(&home).add("test", key.public())?;
+        Approvers::new(&home).add("test", &ApproverKey::Terminal(key.public()))?;
 
         let folders: BTreeMap<_, _> =
             manifest.dirs.keys().map(|slot| (slot.clone(), root.join("dirs").join(slot))).collect();
@@ -77,7 +77,7 @@ impl Stage {
         admin.grant(plugin, &grants)?.plugin.package.check_schemas()?;
         let purpose = Purpose::Calls { audit_to_stderr: false };
         let registry =
-            Registry::open(catalog, Selection { plugins: vec![plugin.clone()], grants: Vec::new(), purpose })?;
+            Registry::open(catalog, Selection { plugins: vec![plugin.clone()], purpose, ..Selection::default() })?;
         if let Some(failure) = registry.current().served.failures.first() {
             bail!("{plugin} cannot be served: {}", failure.reason);
         }

@@ -10,6 +10,7 @@ use axum::body::Body;
 use axum::extract::Request;
 use axum::response::Response;
 use axum::serve::Listener;
+use bulkhead_sys::peer;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -17,18 +18,27 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-use super::gate::{Gate, Peer};
-use crate::mcp::CLOSING_PATIENCE;
-
+/// From a signal or the client's leaving until the last answer is out. Gemini CLI signals 2 seconds after it leaves.
+pub const CLOSING_PATIENCE: Duration = Duration::from_millis(1400);
 /// Half of the usual limit on open files, which leaves the rest to the plugins.
 pub const MAX_CONNECTIONS: usize = 512;
 const MAX_HEAD_BYTES: usize = 64 << 10;
 /// Also how long an idle connection is kept.
 const HEAD_PATIENCE: Duration = Duration::from_secs(30);
 
+/// What a connection shows of its client.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Peer {
+    ThisUser,
+    /// Also one whose user cannot be found.
+    OtherUser,
+    /// A secret decides.
+    Anyone,
+}
+
 pub async fn serve<F: Future<Output = Response> + Send + 'static>(
     mut socket: TcpListener,
-    gate: Arc<Gate>,
+    looks_up_user: bool,
     answer: impl Fn(Request, Peer) -> F + Clone + Send + 'static,
     shutdown: CancellationToken,
 ) {
@@ -38,15 +48,24 @@ pub async fn serve<F: Future<Output = Response> + Send + 'static>(
             turn_away(stream);
             continue;
         };
-        let (gate, answer, shutdown) = (gate.clone(), answer.clone(), shutdown.clone());
+        let (answer, shutdown) = (answer.clone(), shutdown.clone());
         tokio::spawn(async move {
-            let peer = gate.identify(&stream).await;
+            let peer = if looks_up_user { identify(&stream).await } else { Peer::Anyone };
             converse(stream, move |request| answer(request, peer), shutdown).await;
             drop(place);
         });
     }
     drop(socket);
     _ = tokio::time::timeout(CLOSING_PATIENCE, places.acquire_many(MAX_CONNECTIONS as u32)).await;
+}
+
+async fn identify(stream: &TcpStream) -> Peer {
+    let (Ok(server), Ok(client)) = (stream.local_addr(), stream.peer_addr()) else { return Peer::OtherUser };
+    match tokio::task::spawn_blocking(move || peer::is_this_user(client, server)).await {
+        // After a reset, the same two addresses may belong to a later connection.
+        Ok(Ok(true)) if stream.peer_addr().is_ok() => Peer::ThisUser,
+        _ => Peer::OtherUser,
+    }
 }
 
 async fn converse<F: Future<Output = Response>>(

@@ -1,0 +1,63 @@
+//! A unified diff, with the changed words of each replaced line marked.
+
+use maud::{Markup, html};
+
+use crate::page::text::{counted, lines};
+
+pub fn view(diff: &str) -> Markup {
+    let all: Vec<_> = diff.trim_end_matches('\n').split('\n').collect();
+    let sign = |index: Option<usize>| index.and_then(|index| all.get(index)?.chars().next());
+    // Only one line that replaces one other is plainly its counterpart.
+    let is_pair = |first: usize| {
+        (sign(Some(first)), sign(Some(first + 1))) == (Some('-'), Some('+'))
+            && sign(first.checked_sub(1)) != Some('-')
+            && sign(Some(first + 2)) != Some('+')
+    };
+    let counterpart = |index: usize| {
+        let before = index.checked_sub(1).filter(|before| is_pair(*before));
+        before.or(is_pair(index).then_some(index + 1)).map(|other| &all[other][1..])
+    };
+    html! {
+        .scroll.diff tabindex="0" role="region" aria-label="Changes" {
+            @for (index, line) in all.iter().enumerate() {
+                @match line.split_at_checked(1) {
+                    Some(("-", words)) => .removed { span.sign { "-" } span { (marked(words, counterpart(index))) } },
+                    Some(("+", words)) => .added { span.sign { "+" } span { (marked(words, counterpart(index))) } },
+                    Some((" ", words)) => div { span.sign { " " } (lines(words)) },
+                    _ => .place { span.sign { " " } (lines(line)) },
+                }
+            }
+        }
+        p.count { (counted(all.len() as u64, "line")) }
+    }
+}
+
+fn marked(line: &str, counterpart: Option<&str>) -> Markup {
+    match counterpart.map(|other| differing(line, other)) {
+        Some([start, middle, end]) if !middle.is_empty() && middle != line => {
+            html! { (lines(start)) mark { (lines(middle)) } (lines(end)) }
+        }
+        _ => lines(line),
+    }
+}
+
+/// The words that both start with, those between, and those that both end with.
+fn differing<'a>(line: &'a str, other: &str) -> [&'a str; 3] {
+    let same = |(own, other): (&str, &str)| (own == other).then_some(own.len());
+    let start: usize = line.split_inclusive(' ').zip(other.split_inclusive(' ')).map_while(same).sum();
+    let (rest, other) = (&line[start..], &other[start..]);
+    let end: usize = rest.split_inclusive(' ').rev().zip(other.split_inclusive(' ').rev()).map_while(same).sum();
+    [&line[..start], &rest[..rest.len() - end], &rest[rest.len() - end..]]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::differing;
+
+    #[test]
+    fn the_parts_add_up_to_the_line() {
+        assert_eq!(differing("pay in 45 days net", "pay in 30 days net"), ["pay in ", "45 ", "days net"]);
+        assert_eq!(differing("a a a", "a a"), ["a ", "a ", "a"]);
+        assert_eq!(differing("größe", "gröse"), ["", "größe", ""]);
+    }
+}
