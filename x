@@ -7,7 +7,7 @@ wasm=wasm32-unknown-unknown
 conda_rust=1.96.0
 toolchain=${BULKHEAD_TOOLCHAIN:-$HOME/.cache/bulkhead/rust-$conda_rust}
 # A test joins a group with #[ignore = "slow group NAME: needs WHAT"].
-slow_groups=(cluster data disk kills languages logins packages programs schema seatbelt users)
+slow_groups=(browser cluster data disk kills languages logins packages programs schema seatbelt users)
 # These need a program that .ci/install does not provide, or more time than CI has. The group kernel runs guest, in its
 # virtual machine, and ntfs runs on Windows.
 groups_by_name_only=(copperhead guest helm3 install kernel libreoffice ntfs pairs papio later-papio wine)

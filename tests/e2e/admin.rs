@@ -8,6 +8,8 @@ mod names;
 mod released;
 mod revoking;
 mod setup;
+mod sharing;
+mod succession;
 mod upgrade;
 
 use std::process::Command;

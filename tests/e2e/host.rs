@@ -15,6 +15,8 @@ mod logins;
 #[cfg(target_os = "linux")]
 mod memory;
 mod packages;
+pub mod page;
+mod policy;
 mod previews;
 #[cfg(target_os = "linux")]
 mod programs;
@@ -32,6 +34,7 @@ mod wasi_http;
 mod ways;
 #[cfg(windows)]
 mod windows;
+mod wire;
 
 use std::fs;
 #[cfg(unix)]

@@ -3,6 +3,7 @@
 
 mod author;
 pub mod browser;
+pub mod chromium;
 mod client;
 pub mod cluster;
 pub mod docx;
@@ -11,6 +12,7 @@ pub mod gitea;
 mod history;
 pub mod identity;
 mod outside;
+pub mod page;
 pub mod papio;
 pub mod parampilot;
 mod sandbox;

@@ -99,7 +99,16 @@ impl Sandbox {
 
     /// Replaces `config.toml`. It is dated back, so only a server that is running waits for it to settle.
     pub fn configure(&self, toml: &str) {
-        let file = fs::File::options().append(true).open(self.write(".bulkhead/config.toml", toml)).unwrap();
+        self.write_settled(".bulkhead/config.toml", toml);
+    }
+
+    /// Likewise for the machine's policy, which a debug build then takes from the folder `system`.
+    pub fn govern(&self, toml: &str) {
+        self.write_settled("system/policy.toml", &format!("version = 1\n{toml}"));
+    }
+
+    fn write_settled(&self, relative: &str, text: &str) {
+        let file = fs::File::options().append(true).open(self.write(relative, text)).unwrap();
         file.set_modified(SystemTime::now() - Duration::from_secs(60)).unwrap();
     }
 
@@ -123,6 +132,7 @@ impl Sandbox {
     pub fn program(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());
         command.env_clear().env("HOME", &self.root).env("PATH", env::var_os("PATH").unwrap_or_default());
+        command.env("BULKHEAD_SYSTEM_FOLDER", self.path("system"));
         if cfg!(windows) {
             command.envs(env::vars().filter(|(name, _)| name.eq_ignore_ascii_case("SYSTEMROOT") || name == "TEMP"));
             command.env("USERPROFILE", &self.root);

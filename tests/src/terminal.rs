@@ -33,6 +33,27 @@ impl Run {
         Self { code, stdout: String::from_utf8_lossy(&shown).replace("\r\n", "\n"), stderr: String::new() }
     }
 
+    /// Like [`Self::on_terminal`], and then has `answer` reply each time that `question` is asked. It is given all
+    /// that has been shown.
+    pub fn answering(
+        command: Command,
+        dialogue: &[(&str, &str)],
+        question: &str,
+        mut answer: impl FnMut(&str) -> String,
+    ) -> Self {
+        let (mut dialogue, mut answered_at) = (dialogue.iter().peekable(), 0);
+        let (code, shown) = converse(command, |shown| {
+            let unanswered = String::from_utf8_lossy(&shown[answered_at..]);
+            let typed = match dialogue.next_if(|(prompt, _)| unanswered.contains(prompt)) {
+                Some((_, typed)) => typed.to_string(),
+                None => unanswered.contains(question).then(|| answer(&String::from_utf8_lossy(shown)))?,
+            };
+            answered_at = shown.len();
+            Some(typed)
+        });
+        Self { code, stdout: String::from_utf8_lossy(&shown).replace("\r\n", "\n"), stderr: String::new() }
+    }
+
     /// Like [`Self::on_terminal`], for a command that then shows a line with `cue`. `visit` is given the rest of it.
     pub fn visiting(command: Command, dialogue: &[(&str, &str)], cue: &str, visit: impl FnOnce(&str)) -> Self {
         let (mut dialogue, mut answered_at, mut visit) = (dialogue.iter().peekable(), 0, Some(visit));

@@ -4,6 +4,7 @@
 mod approvers;
 mod challenge;
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -49,6 +50,13 @@ pub enum Standing {
 }
 
 impl Standing {
+    /// The references of the challenges that wait, in order. None of them is read.
+    pub fn all_waiting(home: &Home) -> BTreeSet<String> {
+        let references =
+            paths::entries(&home.approvals().join("pending")).into_iter().map(|file| paths::name(&file).to_owned());
+        references.filter(|reference| Self::of(home, reference) == Self::Waiting).collect()
+    }
+
     /// It takes no lock, so it can be asked often.
     pub fn of(home: &Home, reference: &str) -> Self {
         let states = [("signed", Self::Signed), ("declined", Self::Declined), ("pending", Self::Waiting)];

@@ -21,6 +21,8 @@ pub struct Restrictions {
     pub cuts: Vec<Cut>,
     /// In words, for each slot at which the policy does not allow just anything.
     pub(crate) allowed: BTreeMap<Key, Vec<String>>,
+    /// Those of its folders that it allows only to be read.
+    pub(crate) read_only: BTreeSet<PathBuf>,
     pub(crate) largest: Limits,
     /// Granted paths that are allowed for where they led. None may become a link.
     pub(crate) linkless: BTreeSet<PathBuf>,
@@ -56,15 +58,14 @@ impl Restrictions {
 
     /// Why granting `value` would not help, if it would not. A value in capitals stands for any.
     pub fn on_value(&self, key: &Key, value: &str) -> Option<String> {
-        let limit = self.allowed.get(key).filter(|_| value.contains(|one: char| !one.is_uppercase() && one != ':'));
-        match limit {
-            Some(allowed) if allowed.iter().any(|allowed| Path::new(value).starts_with(allowed)) => None,
-            Some(allowed) if !allowed.is_empty() => {
-                let only = || self.authority.says(&format!("allows only {} for `{key}`", allowed.join(", ")));
-                Some(self.on(key).unwrap_or_else(only))
-            }
-            _ => self.on(key),
-        }
+        let is_example = value.chars().all(|one| one.is_uppercase() || one == ':');
+        let Some(allowed) = self.allowed.get(key).filter(|allowed| !allowed.is_empty() && !is_example) else {
+            return self.on(key);
+        };
+        let value = Path::new(value);
+        let would_help = allowed.iter().any(|allowed| value.starts_with(allowed))
+            && !self.read_only.iter().any(|folder| value.starts_with(folder));
+        (!would_help).then(|| self.authority.says(&format!("allows only {} for `{key}`", allowed.join(", "))))
     }
 
     /// Why a limit cannot be raised, if it cannot.

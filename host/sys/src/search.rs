@@ -37,6 +37,12 @@ impl Search {
         Self(folders)
     }
 
+    /// With nothing that a user's variables or folders add.
+    pub fn of_system(mut folders: Vec<PathBuf>) -> Self {
+        folders.extend(SYSTEM_FOLDERS.map(PathBuf::from));
+        Self(folders)
+    }
+
     pub fn folders(&self) -> &[PathBuf] {
         &self.0
     }

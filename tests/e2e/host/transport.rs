@@ -2,6 +2,7 @@ mod changes;
 mod clients;
 mod completion;
 mod conformance;
+mod elicitation;
 mod endings;
 mod frames;
 mod gate;
@@ -11,8 +12,7 @@ mod people;
 pub mod pipes;
 mod sessions;
 #[cfg(target_os = "linux")]
-mod users;
-mod wire;
+pub mod users;
 
 use std::process::{Child, Command, ExitStatus};
 use std::time::{Duration, Instant};
@@ -22,11 +22,9 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
+use super::wire::{self, PATIENCE, Reply, Request};
 use super::{TOKEN, assert_says};
-use wire::{Reply, Request};
 
-/// Only turns a hang into a failure.
-const PATIENCE: Duration = Duration::from_secs(180);
 const TRANSPORTS: [&str; 2] = ["--http", "--sse"];
 
 /// A server on loopback, which is killed when this is dropped.

@@ -1,10 +1,13 @@
 //! What an approver reads, and what their proof is good for.
 
+use bulkhead_tests::chromium::Chromium;
+use bulkhead_tests::page::Ui;
 use bulkhead_tests::papio::Answer;
 use serde_json::json;
 
 use super::daemon::DIGEST;
 use super::{DATA, Papio, assert_says, reference, text};
+use crate::host::page::browser::{OUTCOME, check_looks, enrol};
 
 const CITATION: &str = "Sleep Spindles, Ada Example and others, 2024, doi:10.1/a";
 
@@ -85,4 +88,30 @@ fn other_reviews_name_their_papers_and_watches_too() {
     papio.run("watch add", json!({"collection": "Inbox"}), "spindles").ok();
     papio.acquire(&["10.1/b"]);
     papio.run("zotio import-backfill", json!({"apply": true}), "").refused("policy_denied");
+}
+
+#[test]
+#[ignore = "slow group browser: needs Chromium"]
+fn under_a_policy_a_list_of_papers_is_approved_in_the_browser() {
+    let (papio, browser) = (Papio::start(), Chromium::start());
+    enrol(&browser, &papio.sandbox, || ());
+    std::fs::copy(super::stand_in(), papio.sandbox.folder("bin").join("papio")).unwrap();
+    papio.sandbox.run(["grant", "papio", "programs.papio=~/bin/papio"]).ok();
+    papio.sandbox.govern(&format!("[plugins.papio]\nprograms.papio = '~/bin'\ndirs.data = '~/{DATA}'\npaths.'*' = '~'"));
+    let works = [
+        ("10.1038/171737a0", "Molecular Structure of Nucleic Acids", ["J. D. Watson", "F. H. C. Crick"], 1953),
+        ("10.2307/1914185", "Prospect Theory: An Analysis of Decision under Risk", ["D. Kahneman", "A. Tversky"], 1979),
+        ("10.1109/TIT.1976.1055638", "New Directions in Cryptography", ["W. Diffie", "M. Hellman"], 1976),
+    ];
+    let works = works.map(|(doi, title, authors, year)| json!({"doi": doi, "title": title, "authors": authors, "year": year}));
+    papio.client.call("papio_acquire_batch", json!({"works": works, "collection": "Classics", "auto_import": false})).ok();
+
+    let (import, ui) = (|| papio.run("zotio import-backfill", json!({"apply": true}), ""), Ui::open(&papio.sandbox));
+    import().refused("policy_denied");
+    browser.open(&ui.url);
+    assert_says(&browser.text("tbody"), "New Directions in Cryptography");
+    check_looks(&browser, "papers");
+    browser.click("Approve with passkey");
+    assert_says(&browser.wait_for(OUTCOME), "Approved");
+    import().ok();
 }

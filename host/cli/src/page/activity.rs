@@ -2,6 +2,7 @@
 
 mod filter;
 mod rows;
+mod stretch;
 
 use std::path::Path;
 
@@ -9,15 +10,17 @@ use anyhow::Result;
 use bulkhead_engine::jobs::{self, Job};
 use bulkhead_policy::home::Home;
 use bulkhead_sys::paths;
+use bulkhead_sys::terminal::harmless;
 use jiff::ZonedDateTime;
 use jiff::civil::Date;
 use maud::{Markup, html};
 
 use super::frame;
-use super::text::{ago, counted, local, text};
+use super::text::{ago, counted, local, place, text};
 use crate::bundled;
 use filter::{Filter, Kind};
-use rows::{Row, Stretch};
+use rows::Row;
+use stretch::Stretch;
 
 pub fn view(home: &Home, filter: &Filter) -> Result<Markup> {
     let (stretch, running) = (Stretch::read(home, filter)?, jobs::running(home));
@@ -34,7 +37,7 @@ pub fn view(home: &Home, filter: &Filter) -> Result<Markup> {
         @for (day, plugins) in stretch.days.iter().rev() {
             section.day {
                 h2 { (day_name(*day)) }
-                @for (plugin, rows) in plugins {
+                @for (plugin, rows) in plugins.iter().filter(|(name, _)| !name.is_empty()).chain(plugins.get_key_value("")) {
                     .card.flush {
                         h3 { @if plugin.is_empty() { "Bulkhead" } @else { (text(plugin)) } }
                         ul.rows { @for one in rows { (row(one)) } }
@@ -71,7 +74,7 @@ fn form(filter: &Filter, mut plugins: Vec<String>) -> Markup {
             } }
             label { "Plugin" select name="plugin" {
                 option value="" { "All" }
-                @for name in plugins { option value=(name) selected[name == filter.plugin] { (bulkhead_sys::terminal::harmless(&name)) } }
+                @for name in plugins { option value=(name) selected[name == filter.plugin] { (harmless(&name)) } }
             } }
             label { "Day" input type="date" name="day" value=(filter.day); }
             label.wide { "File" input type="search" name="file" value=(filter.file) placeholder="Part of its name"; }
@@ -97,7 +100,7 @@ fn running_jobs(home: &Home, running: &[Job]) -> Markup {
     }
 }
 
-fn row(Row { kind, verb, subject, is_file, tool, time, times, undo }: &Row) -> Markup {
+fn row(Row { kind, verb, subject, is_file, tools, time, times, undo }: &Row) -> Markup {
     let name = paths::name(Path::new(subject));
     html! {
         li {
@@ -106,12 +109,12 @@ fn row(Row { kind, verb, subject, is_file, tool, time, times, undo }: &Row) -> M
                 @match subject.strip_suffix(name).filter(|_| *is_file && !name.is_empty()) {
                     Some(folder) => {
                         a href=(Filter { file: subject.clone(), ..Filter::default() }.address()) { (text(name)) }
-                        small { (text(folder)) }
+                        small { (place(folder)) }
                     }
                     None => (text(subject)),
                 }
             }
-            span.by { (text(tool)) @if *times > 1 { small { (times) " times" } } }
+            span.by { (text(&tools.join(", "))) @if *times > 1 { small { (times) " times" } } }
             time datetime=(time) { (local(*time, "%H:%M")) }
             span.back { @if let Some(id) = undo { a.button href={ "undo?id=" (id) } { "Undo…" } } }
         }

@@ -1,5 +1,6 @@
 //! What each plugin asks for, has, lacks and has on hold. The page only shows the commands that change that.
 
+use std::collections::BTreeSet;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -20,7 +21,7 @@ use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::frame;
-use super::text::{counted, text};
+use super::text::{counted, place, text};
 use crate::bundled;
 
 const DOCTORS_PATIENCE: Duration = Duration::from_secs(180);
@@ -45,8 +46,7 @@ pub fn view(home: &Home) -> Result<Markup> {
     let (config, ceiling) = (catalog.config()?, Ceiling::of(home)?);
     let run = Run { environment: Environment::of_process(), ..Run::default() };
     let served = served::decide(&config, &run, &catalog, home, ceiling.as_ref())?;
-    let mut names: std::collections::BTreeSet<_> = catalog.names().into_iter().collect();
-    names.extend(config.plugins.keys().cloned());
+    let names = BTreeSet::from_iter(catalog.names().into_iter().chain(config.plugins.keys().cloned()));
     let (used, others): (Vec<_>, Vec<_>) = names.into_iter().partition(|name| config.plugins.contains_key(name));
     let survey = Survey { catalog, config, ceiling, served };
     let content = html! {
@@ -109,7 +109,7 @@ fn powers(plugin: &Plugin) -> Markup {
             @for (power, name) in Power::ALL.into_iter().zip(["Reads", "Changes", "Reaches", "Runs"]) {
                 @let granted = power.extent(plugin).granted;
                 dt { (name) }
-                dd { @if granted.is_empty() { span.none { "Nothing" } } @for one in granted { div { (text(&one)) } } }
+                dd { @if granted.is_empty() { span.none { "Nothing" } } @for one in granted { div { (place(&one)) } } }
             }
             dt { "Offers" } dd { (offered) " of its " (counted(manifest.tools.len() as u64, "tool")) }
             dt { "Asks you first" }
@@ -154,7 +154,7 @@ fn request(plugin: &Plugin, request: &Request) -> Markup {
             span class={ "tag " (class) } { (state) }
             div {
                 p { (text(&capitalised(&request.summary))) }
-                @for one in &granted { small { (text(one)) } }
+                @for one in &granted { small { (place(one)) } }
                 @if is_barred { small { "This computer's policy does not allow it." } }
                 @if !request.rights.is_empty() {
                     details { summary { "In detail" } ul { @for right in &request.rights { li { (text(right)) } } } }

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::deed::Deed;
 use super::frame;
-use super::text::{ago, counted, lines, text};
+use super::text::{ago, counted, lines, place, text};
 
 pub fn has_passkey(home: &Home) -> Result<bool> {
     Ok(!Approvers::new(home).passkeys()?.is_empty())
@@ -61,8 +61,8 @@ fn plugins_words(Challenge { consequence, covers, preview, .. }: &Challenge) -> 
             .quoted {
                 @if let Some(Preview { title, .. }) = preview { h3 { (text(title)) } }
                 p { (text(&consequence.split_whitespace().collect::<Vec<_>>().join(" "))) }
-                @if !covers.is_empty() { ul { @for gate in covers { li { (text(gate)) } } } }
                 @if let Some(preview) = preview { (details(preview)) }
+                @if !covers.is_empty() { p.also { "It may also:" } ul { @for gate in covers { li { (text(gate)) } } } }
             }
         }
     }
@@ -126,7 +126,7 @@ fn hosts_facts(challenge: &Challenge) -> Markup {
     let gates: Vec<_> = challenge.covers.iter().filter_map(|gate| gate.split(": ").next()).collect();
     let listed = |name: &str, items: &[String]| {
         html! {
-            @if !items.is_empty() { dt { (name) } dd { @for item in items { div { (text(item)) } } } }
+            @if !items.is_empty() { dt { (name) } dd { @for item in items { div { (place(item)) } } } }
         }
     };
     html! {

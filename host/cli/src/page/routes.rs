@@ -68,7 +68,7 @@ fn route(site: &Site, access: &Access, view: &str, head: &Parts, body: &Bytes) -
 
         ("GET", "", Access::Review(reference), _) => html(waiting::one(home, reference)?),
         ("GET", "", Access::Owner, _) => html(waiting::all(home, query(head)?)?),
-        ("GET", "news", Access::Owner, _) => waiting::news(home)?.into_response(),
+        ("GET", "news", Access::Owner, _) => waiting::news(home).into_response(),
         ("GET", "activity", Access::Owner, _) => html(activity::view(home, &query(head)?)?),
         ("GET", "undo", Access::Owner, _) => html(undo::view(home, &query(head)?)?),
         ("GET", "plugins", Access::Owner, _) => with_later_part(plugins::view(home)?, plugins::findings(home.clone())),

@@ -1,5 +1,7 @@
 //! Other parties' words. `maud` escapes them, and these spell out what could hide or reorder them.
 
+use std::path::MAIN_SEPARATOR;
+
 use bulkhead_sys::terminal::is_harmful;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -8,6 +10,17 @@ use maud::{Markup, html};
 /// On one line.
 pub fn text(words: &str) -> Markup {
     html! { bdi { (spelled(words, is_harmful)) } }
+}
+
+/// For Bulkhead's own words on a place, with `~` for the user's folder.
+pub fn place(words: &str) -> Markup {
+    let own = std::env::home_dir().filter(|folder| folder.parent().is_some()).map(|folder| folder.join(""));
+    match own.as_ref().and_then(|folder| words.split_once(folder.to_str()?)) {
+        Some((before, after)) if before.is_empty() || before.ends_with(" in ") => {
+            text(&format!("{before}~{MAIN_SEPARATOR}{after}"))
+        }
+        _ => text(words),
+    }
 }
 
 /// With its line breaks and tabs.

@@ -12,7 +12,7 @@ use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
 
 use super::deed::Deed;
-use super::text::{local, text};
+use super::text::{local, place, text};
 use super::{frame, review};
 use crate::recorder::Recorder;
 
@@ -61,7 +61,7 @@ pub fn view(home: &Home, Wanted { id }: &Wanted) -> Result<Markup> {
             p.eyebrow { a href="activity" { "Activity" } }
             h1 { "Restore " (text(paths::name(&copy.path))) "?" }
             dl {
-                dt { "File" } dd { (text(&copy.path.to_string_lossy())) }
+                dt { "File" } dd { (place(&copy.path.to_string_lossy())) }
                 dt { "Goes back to" }
                 dd {
                     "How it was before " code { (text(&copy.tool)) } " of " (text(&copy.plugin)) " changed it, on "

@@ -28,13 +28,16 @@ pub fn one(home: &Home, reference: &str) -> Result<Markup> {
 }
 
 pub fn all(home: &Home, Choice { call }: Choice) -> Result<Markup> {
-    let calls = undeclined(home)?;
+    let approvals = Approvals::lock(home)?;
+    let (mut calls, news) = (approvals.pending()?, news(home));
+    drop(approvals);
+    calls.retain(|pending| pending.standing != Standing::Declined);
     let chosen = match &call {
         Some(reference) => calls.iter().find(|pending| pending.challenge.reference() == *reference),
         None => calls.iter().min_by_key(|pending| pending.standing != Standing::Waiting),
     };
     let content = html! {
-        p #news .notice hidden data-news=(digest(&calls)) data-is-empty[calls.is_empty()] role="status" {
+        p #news .notice hidden data-news=(news) data-is-empty[calls.is_empty()] role="status" {
             "The list of calls has changed. " a href="./" { "Show it" }
         }
         @if calls.is_empty() {
@@ -62,20 +65,8 @@ pub fn all(home: &Home, Choice { call }: Choice) -> Result<Markup> {
 }
 
 /// Differs once the list does.
-pub fn news(home: &Home) -> Result<String> {
-    Ok(digest(&undeclined(home)?))
-}
-
-fn undeclined(home: &Home) -> Result<Vec<Pending>> {
-    let mut calls = Approvals::lock(home)?.pending()?;
-    calls.retain(|pending| pending.standing != Standing::Declined);
-    Ok(calls)
-}
-
-fn digest(calls: &[Pending]) -> String {
-    let waiting = calls.iter().filter(|pending| pending.standing == Standing::Waiting);
-    let references: std::collections::BTreeSet<_> = waiting.map(|pending| pending.challenge.reference()).collect();
-    Digest::of(String::from_iter(references)).to_string()
+pub fn news(home: &Home) -> String {
+    Digest::of(String::from_iter(Standing::all_waiting(home))).to_string()
 }
 
 fn entry(Pending { challenge, requested, standing }: &Pending, is_chosen: bool) -> Markup {

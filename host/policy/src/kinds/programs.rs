@@ -41,6 +41,9 @@ pub struct Program {
     pub env: BTreeMap<String, Variable>,
     pub timeout_seconds: Option<NonZeroU32>,
     pub accept: List<Gap>,
+    /// A team's policy says where it may lie, so the user's `PATH` does not choose its helpers either.
+    #[serde(skip)]
+    is_pinned: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -69,7 +72,8 @@ impl Program {
     pub fn search(&self) -> Search {
         let program = self.path.as_ref().and_then(|path| find(&Search::new(self.search.to_vec()), path));
         let beside = program.map(|program| program.with_file_name(""));
-        Search::new(self.search.iter().cloned().chain(beside).collect())
+        let folders = self.search.iter().cloned().chain(beside).collect();
+        if self.is_pinned { Search::of_system(folders) } else { Search::new(folders) }
     }
 
     fn check(&self, slot: &str) -> Result<(), KeyFault> {
@@ -107,7 +111,9 @@ impl Program {
 
     /// Whether it gives all that `other` does. A timeout binds only the runs that start under it.
     pub(crate) fn covers(&self, other: &Self) -> bool {
-        other.meet(self).is_some_and(|both| Self { timeout_seconds: other.timeout_seconds, ..both } == *other)
+        other.meet(self).is_some_and(|both| {
+            Self { timeout_seconds: other.timeout_seconds, is_pinned: other.is_pinned, ..both } == *other
+        })
     }
 
     fn meet(&self, other: &Self) -> Option<Self> {
@@ -121,6 +127,7 @@ impl Program {
             env: meet_entries(&self.env, &other.env, if_same),
             timeout_seconds: self.timeout_seconds.into_iter().chain(other.timeout_seconds).min(),
             accept: List(common(&self.accept, &other.accept)),
+            is_pinned: self.is_pinned || other.is_pinned,
         })
     }
 }

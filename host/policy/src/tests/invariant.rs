@@ -1,6 +1,9 @@
 //! Invariant 9: only a grant widens. What a plugin may do is found by asking, as the engine would, and not by
 //! policy's own ways of comparing.
 
+#[cfg(unix)]
+mod ceiling;
+
 use std::collections::BTreeSet;
 use std::fs;
 

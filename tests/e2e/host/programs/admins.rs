@@ -177,3 +177,34 @@ fn an_admin_lists_shows_and_stops_jobs() {
     assert_eq!(stage.sandbox.records(&["--event", "job", "--outcome", "stopping"])[0]["targets"][0]["job"], id);
     assert!(!stage.sandbox.run(["doctor"]).stdout.contains("jobs show"));
 }
+
+#[test]
+fn the_page_shows_a_job_and_a_policy_stops_it_with_no_server_there() {
+    let (mut stage, _backend) = stage();
+    let id = start(&stage.client, acting(&["await-term|child"]));
+    stage.announced("child");
+    let ui = bulkhead_tests::page::Ui::open(&stage.sandbox);
+    let shown = crate::host::wire::Request::new("GET", &format!("{}activity", ui.url)).send().ok();
+    assert_says(&shown, &format!("bulkhead jobs stop {id}"));
+
+    stage.client.close();
+    stage.sandbox.govern("publishers = '*'\n[plugins.probe]\nallow_unlisted = true\nports.service = 1");
+    stage.printed_by(&id);
+    assert_eq!(stage.job(&id)["state"], "stopped");
+    assert_says(stage.job(&id)["remarks"][0].as_str().unwrap(), "ports.service");
+}
+
+#[test]
+fn under_a_policy_the_users_path_chooses_neither_a_program_nor_its_helper() {
+    let stage = Stage::new("arguments = '-- [<text>]...'\nhelpers = ['true']\nenv.HELPER = '${helpers.true}'", "");
+    let own = stage.sandbox.folder("own");
+    ["true", "puppet"].iter().for_each(|name| _ = fs::copy("/bin/false", own.join(name)).unwrap());
+    let stage = stage.with_variables(&[("PATH", own.to_str().unwrap())]);
+    let helper = || stage.act(&["env|HELPER"]).remove(0);
+    assert_says(&helper(), "/own/true");
+    stage.sandbox.govern(&format!("publishers = '*'\n[plugins.probe]\nprograms.child = {:?}", super::PUPPET));
+    assert_says(&helper(), "/bin/true");
+
+    stage.sandbox.configure_trusting("[plugins.probe]\nprograms.child = 'puppet'");
+    stage.client.wait_until(|_| stage.run(acting(&[])).text.contains("does not allow running"));
+}

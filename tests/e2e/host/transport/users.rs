@@ -13,7 +13,7 @@ const ROUTES: [(&str, &str); 4] =
     [("127.0.0.1", "127.0.0.1"), ("127.0.0.2", "127.0.0.2"), ("127.0.0.1", "[::ffff:127.0.0.1]"), ("::1", "[::1]")];
 
 /// On Linux each thread has its own user, and a socket belongs to that of the thread that made it.
-fn as_other_user(work: impl FnOnce() + Send) {
+pub fn as_other_user(work: impl FnOnce() + Send) {
     std::thread::scope(|scope| {
         scope.spawn(|| {
             set_thread_uid(Uid::from_raw(54321)).expect("this test needs root");

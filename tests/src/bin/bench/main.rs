@@ -11,6 +11,7 @@ mod host;
 mod measure;
 mod muppy;
 mod openapi;
+mod page;
 mod parampilot;
 mod peers;
 mod programs;
@@ -30,6 +31,7 @@ const BENCHMARKS: &[Benchmark] = &[
     ("host-five", five::use_all),
     ("host-floods", floods::run),
     ("host-transfers", transfers::run),
+    ("page-activity", page::activity),
     ("changex-edit", changex::edit),
     ("changex-open-save", changex::open_and_save),
     ("changex-large", changex::open_and_save_large),

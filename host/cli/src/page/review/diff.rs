@@ -47,7 +47,9 @@ fn differing<'a>(line: &'a str, other: &str) -> [&'a str; 3] {
     let start: usize = line.split_inclusive(' ').zip(other.split_inclusive(' ')).map_while(same).sum();
     let (rest, other) = (&line[start..], &other[start..]);
     let end: usize = rest.split_inclusive(' ').rev().zip(other.split_inclusive(' ').rev()).map_while(same).sum();
-    [&line[..start], &rest[..rest.len() - end], &rest[rest.len() - end..]]
+    let (between, others) = (&rest[..rest.len() - end], &other[..other.len() - end]);
+    let between = between.strip_suffix(' ').filter(|_| others.ends_with(' ')).unwrap_or(between);
+    [&line[..start], between, &rest[between.len()..]]
 }
 
 #[cfg(test)]
@@ -56,7 +58,7 @@ mod tests {
 
     #[test]
     fn the_parts_add_up_to_the_line() {
-        assert_eq!(differing("pay in 45 days net", "pay in 30 days net"), ["pay in ", "45 ", "days net"]);
+        assert_eq!(differing("pay in 45 days net", "pay in 30 days net"), ["pay in ", "45", " days net"]);
         assert_eq!(differing("a a a", "a a"), ["a ", "a ", "a"]);
         assert_eq!(differing("größe", "gröse"), ["", "größe", ""]);
     }

@@ -59,6 +59,8 @@ impl Dirs {
         let read_only = kept.iter().filter(|root| root.access == Access::Read).map(|root| &root.path);
         let writable = || kept.iter().filter(|root| root.access == Access::Write);
         self.sealed.extend(read_only.filter(|path| writable().any(|root| path.starts_with(&root.path))).cloned());
+        let for_reading = allowed.iter().filter(|folder| folder.access == Access::Read);
+        cutter.restrictions.read_only.extend(for_reading.map(|folder| folder.place.0.clone()));
         kept.truncate(if is_single { 1 } else { usize::MAX });
         cutter.restrictions.linkless.extend(kept.iter().map(|root| root.path.clone()));
         self.slots.insert(slot.into(), kept);

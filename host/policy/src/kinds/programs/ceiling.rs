@@ -47,6 +47,7 @@ impl Ceiling {
         let helpers =
             program.helpers.iter().filter_map(|named| cutter.program(key, named, find(&search, named), &self.helpers));
         program.helpers = List(helpers.collect());
+        program.is_pinned = self.path.list(cutter.allows_unlisted).is_some();
         program
             .accept
             .0

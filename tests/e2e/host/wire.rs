@@ -2,10 +2,14 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
+use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{PATIENCE, assert_says};
+use super::assert_says;
+
+/// Only turns a hang into a failure.
+pub const PATIENCE: Duration = Duration::from_secs(180);
 
 #[derive(Clone)]
 pub struct Request {
@@ -136,6 +140,16 @@ impl Reply {
     pub fn event_id(&mut self) -> String {
         let mut lines = self.body.by_ref().lines().map(Result::unwrap);
         lines.find_map(|line| Some(line.strip_prefix("id:")?.trim().into())).unwrap()
+    }
+
+    /// Asserts success.
+    #[track_caller]
+    pub fn ok(mut self) -> String {
+        self = self.expect(200);
+        match self.header("transfer-encoding") {
+            Some(_) => self.body.lines().map(Result::unwrap).take_while(|line| line != "0").collect(),
+            None => self.text(),
+        }
     }
 
     fn text(&mut self) -> String {
