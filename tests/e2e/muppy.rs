@@ -30,6 +30,7 @@ mod helm_installs;
 mod helm_interruptions;
 mod helm_lifecycle;
 mod helm_logins;
+mod helm_page;
 mod helm_pods;
 mod helm_rollbacks;
 mod helm_secrets;

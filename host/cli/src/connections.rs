@@ -20,11 +20,13 @@ use tokio_util::sync::CancellationToken;
 
 /// From a signal or the client's leaving until the last answer is out. Gemini CLI signals 2 seconds after it leaves.
 pub const CLOSING_PATIENCE: Duration = Duration::from_millis(1400);
-/// Half of the usual limit on open files, which leaves the rest to the plugins.
+/// For MCP. It is half of the usual limit on open files, which leaves the rest to the plugins.
 pub const MAX_CONNECTIONS: usize = 512;
 const MAX_HEAD_BYTES: usize = 64 << 10;
 /// Also how long an idle connection is kept.
 const HEAD_PATIENCE: Duration = Duration::from_secs(30);
+/// Another user only gets a refusal, and must not keep a place for long.
+const STRANGERS_PATIENCE: Duration = Duration::from_secs(5);
 
 /// What a connection shows of its client.
 #[derive(Clone, Copy, PartialEq)]
@@ -36,27 +38,34 @@ pub enum Peer {
     Anyone,
 }
 
+#[derive(Clone, Copy)]
+pub struct Admission {
+    pub max_connections: usize,
+    pub looks_up_user: bool,
+}
+
 pub async fn serve<F: Future<Output = Response> + Send + 'static>(
     mut socket: TcpListener,
-    looks_up_user: bool,
+    Admission { max_connections, looks_up_user }: Admission,
     answer: impl Fn(Request, Peer) -> F + Clone + Send + 'static,
     shutdown: CancellationToken,
 ) {
-    let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+    let places = Arc::new(Semaphore::new(max_connections));
     while let Some((stream, _)) = shutdown.run_until_cancelled(Listener::accept(&mut socket)).await {
         let Ok(place) = places.clone().try_acquire_owned() else {
-            turn_away(stream);
+            turn_away(stream, max_connections);
             continue;
         };
         let (answer, shutdown) = (answer.clone(), shutdown.clone());
         tokio::spawn(async move {
             let peer = if looks_up_user { identify(&stream).await } else { Peer::Anyone };
-            converse(stream, move |request| answer(request, peer), shutdown).await;
+            let patience = if peer == Peer::OtherUser { STRANGERS_PATIENCE } else { Duration::MAX };
+            _ = tokio::time::timeout(patience, converse(stream, move |request| answer(request, peer), shutdown)).await;
             drop(place);
         });
     }
     drop(socket);
-    _ = tokio::time::timeout(CLOSING_PATIENCE, places.acquire_many(MAX_CONNECTIONS as u32)).await;
+    _ = tokio::time::timeout(CLOSING_PATIENCE, places.acquire_many(max_connections as u32)).await;
 }
 
 async fn identify(stream: &TcpStream) -> Peer {
@@ -93,8 +102,8 @@ async fn converse<F: Future<Output = Response>>(
 }
 
 /// One write that does not wait, so that a refused connection holds nothing.
-fn turn_away(stream: TcpStream) {
-    let cause = format!("the server has its limit of {MAX_CONNECTIONS} connections open; try again shortly\n");
+fn turn_away(stream: TcpStream, limit: usize) {
+    let cause = format!("the server has its limit of {limit} connections open; try again shortly\n");
     let head = "HTTP/1.1 503 Service Unavailable\r\nretry-after: 1\r\nconnection: close\r\ncontent-type: text/plain";
     let reply = format!("{head}\r\ncontent-length: {}\r\n\r\n{cause}", cause.len());
     _ = stream.into_std().and_then(|mut stream| stream.write_all(reply.as_bytes()));

@@ -225,7 +225,11 @@ impl Holds {
 }
 
 fn digest_of_grants(config: &Config, plugin: &str) -> String {
-    let table = config.source.text().parse::<toml::Table>().unwrap_or_default();
+    let mut table = config.source.text().parse::<toml::Table>().unwrap_or_default();
+    // It changes with every version, and grants nothing.
+    if let Some(own) = table.get_mut("plugins").and_then(|plugins| plugins.get_mut(plugin)?.as_table_mut()) {
+        own.retain(|key, _| key != "source");
+    }
     let own = ["plugins", "revoked"].map(|part| table.get(part).and_then(|plugins| plugins.get(plugin)));
     Digest::of(own.map(|own| own.map(ToString::to_string).unwrap_or_default()).join("\n")).to_string()
 }

@@ -294,3 +294,15 @@ fn inspect_doctor_and_the_page_say_what_it_takes() {
         assert_says(&shown, "work for `dirs.work`. To change that, ask the help desk");
     }
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_manuals_policies_fit_the_built_in_plugins() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .configure("[plugins.changex]\n[plugins.muppy]\n[plugins.papio]\n[plugins.parampilot]\n[plugins.copperhead]");
+    let examples = include_str!("../../../docs/teams.md").split("```toml\n").skip(1).take(2);
+    sandbox.write("team.toml", String::from_iter(examples.map(|rest| rest.split("```").next().unwrap())));
+    let shown = sandbox.run(["policy", "check", "team.toml"]).ok();
+    assert!(shown.contains("denies the tool accept") && !shown.contains("stops it"), "{shown}");
+}

@@ -93,18 +93,25 @@ fn other_reviews_name_their_papers_and_watches_too() {
 #[test]
 #[ignore = "slow group browser: needs Chromium"]
 fn under_a_policy_a_list_of_papers_is_approved_in_the_browser() {
-    let (papio, browser) = (Papio::start(), Chromium::start());
+    let (mut papio, browser) = (Papio::start(), Chromium::start());
     enrol(&browser, &papio.sandbox, || ());
     std::fs::copy(super::stand_in(), papio.sandbox.folder("bin").join("papio")).unwrap();
     papio.sandbox.run(["grant", "papio", "programs.papio=~/bin/papio"]).ok();
-    papio.sandbox.govern(&format!("[plugins.papio]\nprograms.papio = '~/bin'\ndirs.data = '~/{DATA}'\npaths.'*' = '~'"));
+    papio
+        .sandbox
+        .govern(&format!("[plugins.papio]\nprograms.papio = '~/bin'\ndirs.data = '~/{DATA}'\npaths.'*' = '~'"));
+    papio.client = papio.sandbox.serve(&[]);
     let works = [
         ("10.1038/171737a0", "Molecular Structure of Nucleic Acids", ["J. D. Watson", "F. H. C. Crick"], 1953),
         ("10.2307/1914185", "Prospect Theory: An Analysis of Decision under Risk", ["D. Kahneman", "A. Tversky"], 1979),
         ("10.1109/TIT.1976.1055638", "New Directions in Cryptography", ["W. Diffie", "M. Hellman"], 1976),
     ];
-    let works = works.map(|(doi, title, authors, year)| json!({"doi": doi, "title": title, "authors": authors, "year": year}));
-    papio.client.call("papio_acquire_batch", json!({"works": works, "collection": "Classics", "auto_import": false})).ok();
+    let works =
+        works.map(|(doi, title, authors, year)| json!({"doi": doi, "title": title, "authors": authors, "year": year}));
+    papio
+        .client
+        .call("papio_acquire_batch", json!({"works": works, "collection": "Classics", "auto_import": false}))
+        .ok();
 
     let (import, ui) = (|| papio.run("zotio import-backfill", json!({"apply": true}), ""), Ui::open(&papio.sandbox));
     import().refused("policy_denied");

@@ -22,7 +22,7 @@ use tower::{Layer, ServiceExt, service_fn};
 use tower_http::cors::CorsLayer;
 
 use super::Server;
-use crate::connections::{self, Peer};
+use crate::connections::{self, Admission, MAX_CONNECTIONS, Peer};
 pub use address::{HostName, Origin, parse_path};
 pub use gate::{Gate, Token};
 use rejection::Rejection;
@@ -91,7 +91,13 @@ impl Listener {
             let endpoint = endpoint.clone();
             async move { endpoint.answer(request, peer).await.into_response() }
         };
-        connections::serve(self.socket, looks_up_user, answer, shutdown).await;
+        connections::serve(
+            self.socket,
+            Admission { max_connections: MAX_CONNECTIONS, looks_up_user },
+            answer,
+            shutdown,
+        )
+        .await;
     }
 }
 

@@ -10,9 +10,11 @@ use bulkhead_sys::peer;
 use futures_util::future::join_all;
 use tokio_util::sync::CancellationToken;
 
-use crate::connections::{self, Peer};
+use crate::connections::{self, Admission, Peer};
 
 const MAX_TRIES: usize = 20;
+/// For each address. A browser opens six, and the server's calls need its other descriptors.
+const MAX_CONNECTIONS: usize = 48;
 
 pub struct Listener {
     pub port: u16,
@@ -53,8 +55,9 @@ impl Listener {
             let sockets =
                 self.sockets.into_iter().map(tokio::net::TcpListener::from_std).collect::<io::Result<Vec<_>>>()?;
             _ = started.send(());
-            let looks_up_user = peer::check_support().is_ok();
-            let serve = |socket| connections::serve(socket, looks_up_user, answer.clone(), CancellationToken::new());
+            let admission =
+                Admission { max_connections: MAX_CONNECTIONS, looks_up_user: peer::check_support().is_ok() };
+            let serve = |socket| connections::serve(socket, admission, answer.clone(), CancellationToken::new());
             join_all(sockets.into_iter().map(serve)).await;
             io::Result::Ok(())
         };

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::deed::Deed;
 use super::frame;
-use super::text::{ago, counted, lines, place, text};
+use super::text::{ago, counted, lines, place, text, with_tilde};
 
 pub fn has_passkey(home: &Home) -> Result<bool> {
     Ok(!Approvers::new(home).passkeys()?.is_empty())
@@ -101,7 +101,7 @@ fn calls_data(Challenge { arguments, action, .. }: &Challenge) -> Markup {
                         dd.data[!value.is_string()] { @if shown.is_empty() { i { "empty" } } (block(&shown)) }
                     }
                 }
-                @if let Some(action) = action { h3 { "It is about to do this" } .data { (block(action)) } }
+                @if let Some(action) = action { h3 { "It is about to do this" } .data { (block(&with_tilde(action))) } }
             }
         }
     }

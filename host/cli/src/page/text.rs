@@ -12,14 +12,19 @@ pub fn text(words: &str) -> Markup {
     html! { bdi { (spelled(words, is_harmful)) } }
 }
 
-/// For Bulkhead's own words on a place, with `~` for the user's folder.
+/// For Bulkhead's own words on a place.
 pub fn place(words: &str) -> Markup {
+    text(&with_tilde(words))
+}
+
+/// With `~` for the user's folder, where the words start with that or say that something is in it.
+pub fn with_tilde(words: &str) -> String {
     let own = std::env::home_dir().filter(|folder| folder.parent().is_some()).map(|folder| folder.join(""));
     match own.as_ref().and_then(|folder| words.split_once(folder.to_str()?)) {
         Some((before, after)) if before.is_empty() || before.ends_with(" in ") => {
-            text(&format!("{before}~{MAIN_SEPARATOR}{after}"))
+            format!("{before}~{MAIN_SEPARATOR}{after}")
         }
-        _ => text(words),
+        _ => words.into(),
     }
 }
 

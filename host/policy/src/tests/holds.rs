@@ -97,3 +97,14 @@ fn a_version_comes_back_only_with_the_grants_that_it_had() {
     user.install(&acme(wider));
     assert_eq!(user.held(), ["dirs.work", "endpoints.api"]);
 }
+
+#[test]
+fn naming_another_package_does_not_keep_a_granted_version_from_coming_back() {
+    let user = User::new();
+    user.install(&acme(|_| ()));
+    user.grant("acme", &["dirs.work=ROOT/a"]);
+    user.install(&acme(|manifest| manifest.dirs.get_mut("work").unwrap().access = bulkhead_manifest::Access::Read));
+    user.grant("acme", &["source={ url = 'acme.wasm', version = '1.0.0', digest = '0' }"]);
+    user.install(&acme(|_| ()));
+    assert_eq!(user.held(), [""; 0]);
+}

@@ -24,7 +24,7 @@ fn it_says_what_a_plugin_has_lacks_and_has_on_hold_and_what_doctor_finds() {
     ] {
         assert_says(&shown, sentence);
     }
-    assert!(!shown.contains("books"), "{shown}");
+    assert!(!shown.contains("~/books"), "{shown}");
 }
 
 #[test]

@@ -200,11 +200,11 @@ fn under_a_policy_the_users_path_chooses_neither_a_program_nor_its_helper() {
     let own = stage.sandbox.folder("own");
     ["true", "puppet"].iter().for_each(|name| _ = fs::copy("/bin/false", own.join(name)).unwrap());
     let stage = stage.with_variables(&[("PATH", own.to_str().unwrap())]);
-    let helper = || stage.act(&["env|HELPER"]).remove(0);
+    let helper = || stage.act(&["say|${HELPER}"]).remove(0);
     assert_says(&helper(), "/own/true");
     stage.sandbox.govern(&format!("publishers = '*'\n[plugins.probe]\nprograms.child = {:?}", super::PUPPET));
     assert_says(&helper(), "/bin/true");
 
     stage.sandbox.configure_trusting("[plugins.probe]\nprograms.child = 'puppet'");
-    stage.client.wait_until(|_| stage.run(acting(&[])).text.contains("does not allow running"));
+    stage.client.wait_until(|_| stage.run(acting(&[])).text.contains("allows only"));
 }

@@ -7,6 +7,8 @@ use crate::page::text::{counted, lines};
 pub fn view(diff: &str) -> Markup {
     let all: Vec<_> = diff.trim_end_matches('\n').split('\n').collect();
     let sign = |index: Option<usize>| index.and_then(|index| all.get(index)?.chars().next());
+    let starts = |index: usize, start: &str| all.get(index).is_some_and(|line| line.starts_with(start));
+    let names_file = |first: usize| starts(first, "--- ") && starts(first + 1, "+++ ") && starts(first + 2, "@@");
     // Only one line that replaces one other is plainly its counterpart.
     let is_pair = |first: usize| {
         (sign(Some(first)), sign(Some(first + 1))) == (Some('-'), Some('+'))
@@ -21,6 +23,7 @@ pub fn view(diff: &str) -> Markup {
         .scroll.diff tabindex="0" role="region" aria-label="Changes" {
             @for (index, line) in all.iter().enumerate() {
                 @match line.split_at_checked(1) {
+                    _ if names_file(index) || index.checked_sub(1).is_some_and(names_file) => .file { span.sign { " " } (lines(line)) },
                     Some(("-", words)) => .removed { span.sign { "-" } span { (marked(words, counterpart(index))) } },
                     Some(("+", words)) => .added { span.sign { "+" } span { (marked(words, counterpart(index))) } },
                     Some((" ", words)) => div { span.sign { " " } (lines(words)) },
@@ -54,7 +57,14 @@ fn differing<'a>(line: &'a str, other: &str) -> [&'a str; 3] {
 
 #[cfg(test)]
 mod tests {
-    use super::differing;
+    use super::*;
+
+    #[test]
+    fn a_files_name_is_no_change_and_a_line_that_looks_like_one_is() {
+        let shown = view("--- a\n+++ a\n@@ -1 +1 @@\n--- old\n+++ new\n same\n").0;
+        let classes = shown.split("<div class=\"").skip(2).filter_map(|rest| rest.split('"').next());
+        assert_eq!(Vec::from_iter(classes), ["file", "file", "place", "removed", "added"]);
+    }
 
     #[test]
     fn the_parts_add_up_to_the_line() {
