@@ -44,7 +44,8 @@ impl Dirs {
             let (own, path) = (within(root.clone()), root.path.display());
             let left: Vec<_> = own.clone().into_iter().chain(inner).collect();
             match own {
-                None => cutter.note(&key, refusal(&key, format!("all of {path}"), allowed), left.is_empty()),
+                None if left.is_empty() => cutter.note(&key, refusal(&key, path, allowed), true),
+                None => cutter.note(&key, refusal(&key, format!("all of {path}"), allowed), false),
                 Some(own) if own.access < root.access => {
                     cutter.note(&key, format!("allows only reading {path} for `{key}`"), false)
                 }
