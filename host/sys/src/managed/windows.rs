@@ -47,7 +47,7 @@ pub fn config_folder() -> PathBuf {
     let mut windows = [0; PATH_UNITS];
     // SAFETY: the buffer has the length that is given.
     unsafe { GetSystemWindowsDirectoryW(windows.as_mut_ptr(), PATH_UNITS as u32) };
-    path_in(&windows).join(r"\ProgramData\Bulkhead")
+    path_in(&windows).with_file_name(r"ProgramData\Bulkhead")
 }
 
 pub fn check_administrators_own(path: &Path) -> Result<()> {

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::pipes::Piped;
 use super::{Listening, TOKEN, assert_says, call, initialize, initialized, ping};
+use crate::host::agreeable_server;
 use crate::host::page::{decide, enrol};
 
 fn desk() -> (Sandbox, Passkey) {
@@ -102,6 +103,16 @@ fn a_call_that_was_cancelled_does_not_run_when_it_is_signed() {
     server.close_stdin();
     assert!(server.wait().success());
     assert_eq!(text(&sandbox), "the user's");
+}
+
+#[test]
+fn a_call_that_has_changed_something_is_not_repeated_for_its_caller() {
+    let backend = agreeable_server();
+    let sandbox = TestPlugin::probe().sandbox(&format!("endpoints.api = {:?}", backend.origin()));
+    let mut server = greeted(&sandbox, json!({"url": {}}));
+    server.send(call("request", json!({"first": "/items/1", "method": "POST", "target": "/items/launch"})).to_string());
+    assert_says(refusal(&server.message()), "Done before that: POST api.write");
+    assert_eq!(backend.requests().len(), 1);
 }
 
 #[test]

@@ -36,6 +36,8 @@ struct Send {
     upload: Option<String>,
     /// A file in `work` to save the reply as.
     download: Option<String>,
+    /// A target to post to before all else.
+    first: Option<String>,
     /// Asks for approval first, with this consequence.
     ask: Option<String>,
     /// Sends this body instead, with the number of earlier such calls added, so that it differs each time.
@@ -43,6 +45,9 @@ struct Send {
 }
 
 fn send(send: Send) -> Result<Value, Error> {
+    if let Some(target) = send.first {
+        API.send(&Request::new("POST", target))?;
+    }
     if let Some(consequence) = &send.ask {
         call::require_approval(consequence);
     }
