@@ -124,7 +124,12 @@ macro_rules! kinds {
                 Ok(Self { $($table: Grant::bind(&config.$table, context)?,)* })
             }
 
-            pub(crate) fn cut(&mut self, ceiling: &PluginCeiling, context: &Context, cutter: &mut Cutter) -> Result<(), Unfit> {
+            pub(crate) fn cut(
+                &mut self,
+                ceiling: &PluginCeiling,
+                context: &Context,
+                cutter: &mut Cutter,
+            ) -> Result<(), Unfit> {
                 $(self.$table.cut(&ceiling.$table, context, cutter)?;)*
                 Ok(())
             }

@@ -264,7 +264,8 @@ fn http_is_served_only_as_far_as_it_says() {
 fn check_shows_what_a_policy_would_take_and_changes_nothing() {
     let sandbox = TestPlugin::probe().sandbox("dirs.work = '~/work'\napproval.waive = ['publish']\n[plugins.changex]");
     let policy = format!(
-        "\u{feff}version = 1\r\npublishers = \"{}\"\r\n[limits]\r\nwall_seconds = 5\r\n[plugins.probe]\r\ntools.deny = 'echo'\r\n[plugins.chnagex]\r\n",
+        "\u{feff}version = 1\r\npublishers = \"{}\"\r\n[limits]\r\nwall_seconds = 5\r\n\
+         [plugins.probe]\r\ntools.deny = 'echo'\r\n[plugins.chnagex]\r\n",
         PUBLISHER.public()
     );
     sandbox.write("team.toml", policy);

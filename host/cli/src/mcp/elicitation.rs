@@ -93,9 +93,10 @@ fn input_required(tool: &str, awaited: &Awaited) -> InputRequiredResult {
 /// Some clients answer only once their user has come back, so the signature does not wait for that.
 async fn ask(client: &Peer<RoleServer>, tool: &str, awaited: &Awaited, home: &Home) -> Standing {
     let (id, mut decided) = (hex::encode(random_bytes::<16>()), pin!(decision(home, &awaited.reference)));
+    let request = ServerRequest::ElicitRequest(question(tool, awaited, id.clone()));
     let standing = tokio::select! {
         standing = &mut decided => standing,
-        answer = client.send_request(ServerRequest::ElicitRequest(question(tool, awaited, id.clone()))) => match answer {
+        answer = client.send_request(request) => match answer {
             Ok(ClientResult::ElicitResult(ElicitResult { action: ElicitationAction::Accept, .. })) => decided.await,
             _ => return Standing::Waiting,
         },

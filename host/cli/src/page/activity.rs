@@ -30,14 +30,18 @@ pub fn view(home: &Home, filter: &Filter) -> Result<Markup> {
         (form(filter, bundled::catalog(home.clone()).names()))
         @if stretch.altered > 0 {
             .notice {
-                p { "The log is not intact. " (counted(stretch.altered, "record")) " of this stretch had been altered, and cannot be shown. To check all of it, run:" }
+                p {
+                    "The log is not intact. " (counted(stretch.altered, "record")) " of this stretch had been altered, "
+                    "and cannot be shown. To check all of it, run:"
+                }
                 (frame::command(&home.command("audit verify")))
             }
         }
         @for (day, plugins) in stretch.days.iter().rev() {
             section.day {
                 h2 { (day_name(*day)) }
-                @for (plugin, rows) in plugins.iter().filter(|(name, _)| !name.is_empty()).chain(plugins.get_key_value("")) {
+                @let named = plugins.iter().filter(|(name, _)| !name.is_empty());
+                @for (plugin, rows) in named.chain(plugins.get_key_value("")) {
                     .card.flush {
                         h3 { @if plugin.is_empty() { "Bulkhead" } @else { (text(plugin)) } }
                         ul.rows { @for one in rows { (row(one)) } }
@@ -47,11 +51,14 @@ pub fn view(home: &Home, filter: &Filter) -> Result<Markup> {
         }
         @match (stretch.earlier, stretch.days.is_empty()) {
             (Some(before), _) => p.more {
-                "These are the latest " (counted(stretch.records, "record")) @if filter.before.is_some() { " before the last page's" } ". "
+                "This page sums up " (counted(stretch.records, "record")) ". "
                 a.button href=(Filter { before: Some(before), ..filter.clone() }.address()) { "Show earlier ones" }
             },
             (None, true) if *filter == Filter::default() => (frame::empty("Nothing has happened yet", html! {
-                p { "Ask your assistant to work on a document. Each file that a plugin reads or changes then appears here. If no assistant is connected yet, run:" }
+                p {
+                    "Ask your assistant to work on a document. Each file that a plugin reads or changes then appears "
+                    "here. If no assistant is connected yet, run:"
+                }
                 (frame::command(&home.command("setup")))
             })),
             (None, true) => (frame::empty("Nothing matches", html! {
@@ -70,7 +77,9 @@ fn form(filter: &Filter, mut plugins: Vec<String>) -> Markup {
     html! {
         form.filters action="activity" role="search" {
             label { "Show" select name="kind" {
-                @for (kind, label) in Kind::CHOICES { option value=(kind.name()) selected[kind == filter.kind] { (label) } }
+                @for (kind, label) in Kind::CHOICES {
+                    option value=(kind.name()) selected[kind == filter.kind] { (label) }
+                }
             } }
             label { "Plugin" select name="plugin" {
                 option value="" { "All" }

@@ -64,7 +64,10 @@ impl Enrolment {
             html! {
                 section.card.narrow {
                     h1 { "Make a passkey" }
-                    p { "With it you approve calls by your fingerprint, your face, a PIN or a security key. Bulkhead keeps only its public half, and your assistant cannot use it." }
+                    p {
+                        "With it you approve calls by your fingerprint, your face, a PIN or a security key. Bulkhead "
+                        "keeps only its public half, and your assistant cannot use it."
+                    }
                     .actions { button.primary type="button" data-enrol=(request) { "Make a passkey" } }
                     #enrolled hidden { p { "Now type this code in your terminal:" } p #code .code {} }
                     (frame::status())

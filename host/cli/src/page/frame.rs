@@ -1,5 +1,8 @@
 //! What all views share.
 
+use anyhow::Result;
+use bulkhead_engine::approvals::Approvers;
+use bulkhead_policy::home::Home;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::site::Access;
@@ -55,6 +58,27 @@ pub fn empty(heading: &str, next: Markup) -> Markup {
 /// Only for a command that Bulkhead has put together.
 pub fn command(line: &str) -> Markup {
     html! { .command { code { (text(line)) } button type="button" data-copy=(line) { "Copy" } } }
+}
+
+pub fn has_passkey(home: &Home) -> Result<bool> {
+    Ok(!Approvers::new(home).passkeys()?.is_empty())
+}
+
+/// Buttons that sign, or else the way to a passkey and the `arguments` that do the same in a terminal.
+pub fn actions(home: &Home, buttons: Markup, arguments: &str) -> Result<Markup> {
+    Ok(html! {
+        @if has_passkey(home)? {
+            .actions { (buttons) }
+        } @else {
+            .notice {
+                p { "To sign here, you need a passkey. Make one in a terminal, and then load this page again:" }
+                (command(&home.command("approver passkey")))
+                p { "Or do this in the terminal:" }
+                (command(&home.command(arguments)))
+            }
+        }
+        (status())
+    })
 }
 
 /// The script says here what has become of a deed.

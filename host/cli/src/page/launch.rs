@@ -17,7 +17,8 @@ impl Launch {
         Self::try_browser(url).inspect_err(|_| log::warn!("no browser could be opened; open the address yourself")).ok()
     }
 
-    /// On Unix other users can read a command line. Unless the page can tell who connects, a private file has the address.
+    /// On Unix other users can read a command line. Unless the page can tell who connects, the address goes
+    /// through a private file.
     fn try_browser(url: &str) -> Result<Self> {
         if cfg!(windows) || peer::check_support().is_ok() {
             open::that_detached(url)?;

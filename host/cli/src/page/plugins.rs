@@ -52,7 +52,8 @@ pub fn view(home: &Home) -> Result<Markup> {
     let content = html! {
         h1 { "Plugins" }
         p.lead {
-            "A plugin gets only what it asks for and you have granted. This page grants nothing: copy a command, and run it in a terminal."
+            "A plugin gets only what it asks for and you have granted. "
+            "This page grants nothing: copy a command, and run it in a terminal."
             @if let Some(ceiling) = &survey.ceiling {
                 " The policy in " (text(&ceiling.authority.file.to_string_lossy())) " limits what you can grant."
             }
@@ -89,7 +90,8 @@ impl Survey {
                 header {
                     h2 { (text(name)) }
                     @if let Ok((Plugin { package, .. }, _)) = &bound {
-                        small { (text(&package.manifest.version)) " · " (text(&publisher_name(package, &self.config))) }
+                        @let publisher = publisher_name(package, &self.config);
+                        small { (text(&package.manifest.version)) " · " (text(&publisher)) }
                     }
                     @if self.served.plugin(name).is_some() { span.tag.good { "In use" } }
                 }
@@ -124,7 +126,7 @@ fn requests(plugin: &Plugin, holds: &Holds) -> Markup {
     html! {
         @if !advisor.held.is_empty() {
             .notice {
-                p { strong { "On hold." } " This version may do more than you granted these for, so it cannot use them yet:" }
+                p { strong { "On hold." } " This version could do more with these than you granted them for:" }
                 ul { @for key in &advisor.held { li {
                     code { (text(&key.to_string())) } " " (text(&holds.what_is_new(key, manifest).join("; ")))
                 } } }
@@ -160,7 +162,8 @@ fn request(plugin: &Plugin, request: &Request) -> Markup {
                     details { summary { "In detail" } ul { @for right in &request.rights { li { (text(right)) } } } }
                 }
                 @if !granted.is_empty() {
-                    details { summary { "Take it back" } (frame::command(&advisor.home.command(&format!("revoke {} {key}", plugin.name())))) }
+                    @let revoke = advisor.home.command(&format!("revoke {} {key}", plugin.name()));
+                    details { summary { "Take it back" } (frame::command(&revoke)) }
                 } @else if let Some(command) = plugin.missing(request).filter(|_| !is_held && !is_barred) {
                     (frame::command(&command))
                 }
@@ -178,7 +181,8 @@ pub async fn findings(home: Home) -> Markup {
             doctor.arg("--config").arg(home.config_file());
         }
         let printed = tokio::time::timeout(DOCTORS_PATIENCE, doctor.output()).await.context("they took too long")??;
-        anyhow::Ok(serde_json::from_slice::<Vec<Check>>(&printed.stdout)?)
+        let checks = serde_json::from_slice::<Vec<Check>>(&printed.stdout)?;
+        anyhow::Ok(checks.into_iter().partition::<Vec<_>, _>(|check| check.status == Health::Ok))
     };
     let listed = |checks: &[Check]| {
         html! {
@@ -194,9 +198,13 @@ pub async fn findings(home: Home) -> Markup {
     };
     html! {
         .findings {
-            @match run.await.map(|checks| checks.into_iter().partition::<Vec<_>, _>(|check| check.status == Health::Ok)) {
+            @match run.await {
                 Ok((passed, others)) => {
-                    @if others.is_empty() { p { "All is well." } } @else { p.none { "Some of these words may be a plugin's own. Read a command before you run it." } }
+                    @if others.is_empty() {
+                        p { "All is well." }
+                    } @else {
+                        p.none { "Some of these words may be a plugin's own. Read a command before you run it." }
+                    }
                     (listed(&others))
                     details { summary { (counted(passed.len() as u64, "check")) " passed" } (listed(&passed)) }
                 }

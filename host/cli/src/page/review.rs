@@ -4,7 +4,7 @@
 mod diff;
 
 use anyhow::Result;
-use bulkhead_engine::approvals::{Approvers, Challenge, Pending, Preview, Standing};
+use bulkhead_engine::approvals::{Challenge, Pending, Preview, Standing};
 use bulkhead_policy::home::Home;
 use maud::{Markup, html};
 use serde_json::Value;
@@ -13,10 +13,6 @@ use super::deed::Deed;
 use super::frame;
 use super::text::{ago, counted, lines, place, text, with_tilde};
 
-pub fn has_passkey(home: &Home) -> Result<bool> {
-    Ok(!Approvers::new(home).passkeys()?.is_empty())
-}
-
 pub fn of(home: &Home, Pending { challenge, requested, standing }: &Pending) -> Result<Markup> {
     let (state, approve, decline) = match standing {
         Standing::Signed => ("Approved, and not yet run", "Approve again", "Withdraw the approval"),
@@ -24,6 +20,10 @@ pub fn of(home: &Home, Pending { challenge, requested, standing }: &Pending) -> 
         _ => ("Waiting for your approval", "Approve with passkey", "Decline"),
     };
     let reference = challenge.reference();
+    let buttons = html! {
+        (Deed::Approve(reference.clone()).button("primary", approve))
+        @if !decline.is_empty() { (Deed::Decline(reference.clone()).button("", decline)) }
+    };
     Ok(html! {
         article.card.review {
             header {
@@ -35,20 +35,7 @@ pub fn of(home: &Home, Pending { challenge, requested, standing }: &Pending) -> 
             section.voice.host {
                 h2 { "What Bulkhead knows" }
                 (hosts_facts(challenge))
-                @if has_passkey(home)? {
-                    .actions {
-                        (Deed::Approve(reference.clone()).button("primary", approve))
-                        @if !decline.is_empty() { (Deed::Decline(reference).button("", decline)) }
-                    }
-                } @else {
-                    .notice {
-                        p { "To sign here, you need a passkey. Make one in a terminal, and then load this page again:" }
-                        (frame::command(&home.command("approver passkey")))
-                        p { "Or sign in the terminal:" }
-                        (frame::command(&home.command(&format!("approve {reference}"))))
-                    }
-                }
-                (frame::status())
+                (frame::actions(home, buttons, &format!("approve {reference}"))?)
             }
         }
     })
@@ -115,7 +102,10 @@ fn block(words: &str) -> Markup {
     html! {
         @if is_long(words) {
             .scroll.long tabindex="0" { (lines(words)) }
-            p.count { (counted(words.lines().count() as u64, "line")) ", " (counted(words.chars().count() as u64, "character")) }
+            p.count {
+                (counted(words.lines().count() as u64, "line")) ", "
+                (counted(words.chars().count() as u64, "character"))
+            }
         } @else {
             (lines(words))
         }

@@ -12,8 +12,8 @@ use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
 
 use super::deed::Deed;
+use super::frame;
 use super::text::{local, place, text};
-use super::{frame, review};
 use crate::recorder::Recorder;
 
 const MOMENT: &str = "%-d %B %Y at %H:%M:%S";
@@ -56,6 +56,10 @@ pub fn view(home: &Home, Wanted { id }: &Wanted) -> Result<Markup> {
         .symlink_metadata()
         .ok()
         .and_then(|file| Some((Timestamp::try_from(file.modified().ok()?).ok()?, file.len())));
+    let buttons = html! {
+        (Deed::Undo(restoration).button("primary", "Restore with passkey"))
+        a.button href="activity" { "Cancel" }
+    };
     let content = html! {
         section.card.narrow {
             p.eyebrow { a href="activity" { "Activity" } }
@@ -78,17 +82,7 @@ pub fn view(home: &Home, Wanted { id }: &Wanted) -> Result<Markup> {
                     }
                 }
             }
-            @if review::has_passkey(home)? {
-                .actions { (Deed::Undo(restoration).button("primary", "Restore with passkey")) a.button href="activity" { "Cancel" } }
-            } @else {
-                .notice {
-                    p { "To restore it here, you need a passkey. Make one in a terminal, and then load this page again:" }
-                    (frame::command(&home.command("approver passkey")))
-                    p { "Or restore it in the terminal:" }
-                    (frame::command(&home.command(&format!("undo {}", copy.id))))
-                }
-            }
-            (frame::status())
+            (frame::actions(home, buttons, &format!("undo {}", copy.id))?)
         }
     };
     Ok(frame::page("Restore a file", Some("Activity"), content))

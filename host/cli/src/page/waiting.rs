@@ -43,10 +43,13 @@ pub fn all(home: &Home, Choice { call }: Choice) -> Result<Markup> {
         @if calls.is_empty() {
             h1 { "Waiting" }
             (frame::empty("No call waits for your approval", html! {
-                p { "When your assistant wants to do something that needs your signature, it stops, and the call appears here." }
+                p {
+                    "When your assistant wants to do something that needs your signature, it stops, and the call "
+                    "appears here."
+                }
                 p { "To have a tool stop for you, run:" }
                 (frame::command(&home.command("grant PLUGIN approval.require=TOOL")))
-                @if !review::has_passkey(home)? {
+                @if !frame::has_passkey(home)? {
                     p { "To sign here, you need a passkey. Make one with:" }
                     (frame::command(&home.command("approver passkey")))
                 }
@@ -55,7 +58,9 @@ pub fn all(home: &Home, Choice { call }: Choice) -> Result<Markup> {
             .split {
                 nav.calls aria-label="Calls" {
                     h2 { (counted(calls.len() as u64, "call")) }
-                    @for pending in &calls { (entry(pending, chosen.is_some_and(|chosen| std::ptr::eq(chosen, pending)))) }
+                    @for pending in &calls {
+                        (entry(pending, chosen.is_some_and(|chosen| std::ptr::eq(chosen, pending))))
+                    }
                 }
                 div { (chosen.map_or_else(|| Ok(gone()), |pending| review::of(home, pending))?) }
             }
@@ -87,7 +92,10 @@ fn gone() -> Markup {
     frame::empty(
         "This call no longer waits",
         html! {
-            p { "It was approved and has run, or it is over an hour old. If it is still wanted, ask your assistant to try again." }
+            p {
+                "It was approved and has run, or it is over an hour old. If it is still wanted, ask your assistant to "
+                "try again."
+            }
         },
     )
 }

@@ -15,7 +15,8 @@ pub const OUTCOME: &str = "#status.done, #status.failed";
 const CLAUSE: &str = "The Customer shall pay each invoice within 30 days of its date.";
 
 /// The lowest contrast of any text on the page, as WCAG reckons it.
-const CONTRAST: &str = r#"Math.min(...[...document.querySelectorAll("body *")].filter((one) => one.checkVisibility() && [...one.childNodes].some((node) => node.nodeType == 3)).map((one) => {
+const CONTRAST: &str = r#"Math.min(...[...document.querySelectorAll("body *")]
+.filter((one) => one.checkVisibility() && [...one.childNodes].some((node) => node.nodeType == 3)).map((one) => {
     const light = (colour) => colour.match(/[\d.]+/g).slice(0, 3).map((part) => part / 255)
         .map((part) => part <= 0.04045 ? part / 12.92 : ((part + 0.055) / 1.055) ** 2.4)
         .reduce((sum, part, index) => sum + part * [0.2126, 0.7152, 0.0722][index], 0.05);

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::{Desk, assert_says, govern};
 
-/// Gives the arguments a machine of their own, with `~/machine` laid over its `/etc`, and runs them as an ordinary user.
+/// Runs Bulkhead as an ordinary user, with `~/machine` laid over `/etc` for that process alone.
 const ON_OWN_MACHINE: &str = r#"set -e
 mount -t overlay overlay -o "lowerdir=$HOME/machine:/etc" /etc
 mount --bind "$BULKHEAD" "$HOME/bulkhead"

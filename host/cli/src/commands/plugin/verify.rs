@@ -13,10 +13,8 @@ use crate::commands::output;
 
 /// Check a package's signature and show what it asks for, without installing it
 #[derive(Args)]
-#[command(
-    after_help = "The name of a built-in or installed plugin works too. A package whose publisher is not trusted is shown, \
-    and the exit code is 1."
-)]
+#[command(after_help = "The name of a built-in or installed plugin works too. A package whose publisher is not \
+    trusted is shown, and the exit code is 1.")]
 pub struct Verify {
     #[command(flatten)]
     source: Source,

@@ -9,6 +9,7 @@ pub fn view(diff: &str) -> Markup {
     let sign = |index: Option<usize>| index.and_then(|index| all.get(index)?.chars().next());
     let starts = |index: usize, start: &str| all.get(index).is_some_and(|line| line.starts_with(start));
     let names_file = |first: usize| starts(first, "--- ") && starts(first + 1, "+++ ") && starts(first + 2, "@@");
+    let is_heading = |index: usize| names_file(index) || index.checked_sub(1).is_some_and(names_file);
     // Only one line that replaces one other is plainly its counterpart.
     let is_pair = |first: usize| {
         (sign(Some(first)), sign(Some(first + 1))) == (Some('-'), Some('+'))
@@ -23,7 +24,7 @@ pub fn view(diff: &str) -> Markup {
         .scroll.diff tabindex="0" role="region" aria-label="Changes" {
             @for (index, line) in all.iter().enumerate() {
                 @match line.split_at_checked(1) {
-                    _ if names_file(index) || index.checked_sub(1).is_some_and(names_file) => .file { span.sign { " " } (lines(line)) },
+                    _ if is_heading(index) => .file { span.sign { " " } (lines(line)) },
                     Some(("-", words)) => .removed { span.sign { "-" } span { (marked(words, counterpart(index))) } },
                     Some(("+", words)) => .added { span.sign { "+" } span { (marked(words, counterpart(index))) } },
                     Some((" ", words)) => div { span.sign { " " } (lines(words)) },
