@@ -26,11 +26,11 @@ fn it_shows_each_kind_and_filters_by_kind_day_plugin_and_file() {
     let desk = Desk::new(&format!("endpoints.api = {:?}", backend.origin()));
     let ui = Ui::open(&desk.sandbox);
     (0..3).for_each(|_| _ = desk.file("read", "a.txt", "").ok());
-    desk.file("write", "Größe <b>.txt", "made").ok();
+    desk.file("write", "Größe &lt.txt", "made").ok();
     desk.file("read", "../secret.txt", "").refused("not_granted");
     send(&desk.client, "POST", "/items/1").ok();
 
-    let rows = ["Read a.txt", "Changed Größe &lt;b&gt;.txt", "Refused secret.txt", "Sent a change POST api.write"];
+    let rows = ["Read a.txt", "Changed Größe &amp;lt.txt", "Refused secret.txt", "Sent a change POST api.write"];
     let shown = |query: &str| rows.map(|row| activity(&ui, query).contains(row));
     assert_eq!(shown(""), [true; 4], "{}", activity(&ui, ""));
     assert_says(&activity(&ui, "kind=read"), "file 3 times");
@@ -39,7 +39,7 @@ fn it_shows_each_kind_and_filters_by_kind_day_plugin_and_file() {
         ("kind=changed", [false, true, false, true]),
         ("kind=refused", [false, false, true, false]),
         ("kind=sent&plugin=probe", [false, false, false, true]),
-        ("file=+gr%C3%B6%C3%9Fe+%3CB", [false, true, false, false]),
+        ("file=+gr%C3%B6%C3%9Fe+%26LT", [false, true, false, false]),
         ("plugin=changex", [false; 4]),
     ] {
         assert_eq!(shown(query), wanted, "{query}");
