@@ -156,7 +156,7 @@ impl Catalog {
     }
 
     fn is_trusted(&self, key: &PublicKey, config: &Config) -> bool {
-        *key == self.build.key || config.trust.values().any(|trusted| trusted == key)
+        *key == self.build.key || config.trusts(key)
     }
 }
 

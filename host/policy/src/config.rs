@@ -92,6 +92,10 @@ impl Config {
         Ok(Self { source, ..config })
     }
 
+    pub fn trusts(&self, publisher: &PublicKey) -> bool {
+        self.trust.values().any(|trusted| trusted == publisher)
+    }
+
     /// A table that has been written for it since counts as a grant.
     pub fn has_revoked(&self, plugin: &str) -> bool {
         matches!(self.revoked.get(plugin), Some(Revoked::Whole(true))) && !self.plugins.contains_key(plugin)

@@ -27,6 +27,15 @@ pub struct Extent {
 impl Power {
     pub const ALL: [Self; 4] = [Self::Read, Self::Change, Self::Reach, Self::Run];
 
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Read => "Reads",
+            Self::Change => "Changes",
+            Self::Reach => "Reaches",
+            Self::Run => "Runs",
+        }
+    }
+
     pub fn extent(self, plugin: &Plugin) -> Extent {
         let mut extent = Extent::default();
         for request in grants::requests(plugin.manifest()) {

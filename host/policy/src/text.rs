@@ -5,6 +5,11 @@ pub fn shortened(text: &str, limit: usize) -> String {
     if text.len() <= limit { text.into() } else { format!("{}…", &text[..text.floor_char_boundary(limit)]) }
 }
 
+/// As in `3 calls`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
 /// A message as the start of a sentence.
 pub fn capitalised(text: &str) -> String {
     let mut characters = text.chars();

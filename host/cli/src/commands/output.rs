@@ -46,11 +46,6 @@ pub fn aligned(rows: impl IntoIterator<Item = impl AsRef<[String]>>) -> Vec<Stri
         .collect()
 }
 
-/// As in `3 calls`.
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
 pub fn first_sentence(text: &str) -> String {
     let line = text.lines().next().unwrap_or_default();
     line.split_inclusive(". ").next().unwrap_or_default().trim_end().into()

@@ -86,7 +86,7 @@ impl Setup {
         if self.passkey
             || self.yes
             || self.folder.is_some()
-            || (home.approvers().exists() && !Approvers::new(home).passkeys()?.is_empty())
+            || (home.approvers().exists() && !Approvers::new(home).passkey_ids()?.is_empty())
         {
             return Ok(self.passkey);
         }

@@ -36,19 +36,21 @@ impl Server {
     /// Like [`Self::call`], for a client that can send its user to the review. The call then goes on once it is signed.
     pub(super) async fn call_and_ask(
         &self,
-        call: CallToolRequestParams,
+        mut call: CallToolRequestParams,
         context: &Context,
     ) -> Result<CallToolResponse, Refusal> {
-        let (tool, arguments, home) =
-            (&call.name, call.arguments.clone().unwrap_or_default(), &self.pipeline.registry.home);
+        let arguments = call.arguments.take().unwrap_or_default();
+        let (tool, home) = (&call.name, &self.pipeline.registry.home);
         let standing = match Resumed::from(&call) {
             Some(resumed) => self.until_ended(context, resumed.outcome(home)).await,
+            None if is_by_round_trips(context) => {
+                let first = self.call(tool, arguments, context).await?;
+                let Some(awaited) = &first.awaits else { return Ok(response(first)) };
+                return Ok(input_required(tool, awaited).into());
+            }
             None => {
                 let first = self.call(tool, arguments.clone(), context).await?;
                 let Some(awaited) = &first.awaits else { return Ok(response(first)) };
-                if is_by_round_trips(context) {
-                    return Ok(input_required(tool, awaited).into());
-                }
                 match self.until_ended(context, ask(&context.peer, tool, awaited, home)).await {
                     Standing::Waiting | Standing::Gone => return Ok(response(first)),
                     decided => decided,

@@ -9,6 +9,7 @@ use std::path::Path;
 use anyhow::Result;
 use bulkhead_engine::jobs::{self, Job};
 use bulkhead_policy::home::Home;
+use bulkhead_policy::text::counted;
 use bulkhead_sys::paths;
 use bulkhead_sys::terminal::harmless;
 use jiff::ZonedDateTime;
@@ -16,7 +17,7 @@ use jiff::civil::Date;
 use maud::{Markup, html};
 
 use super::frame;
-use super::text::{ago, counted, local, place, text};
+use super::text::{ago, local, place, text};
 use crate::bundled;
 use filter::{Filter, Kind};
 use rows::Row;

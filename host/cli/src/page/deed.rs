@@ -60,7 +60,7 @@ impl Deed {
 
 pub fn draft(site: &Site, access: &Access, deed: Deed) -> Result<Request> {
     let draft = Draft::new(deed.digest(site, access)?, &site.origin, Timestamp::now().as_second());
-    let passkeys: Vec<_> = Approvers::new(&site.home).passkeys()?.into_iter().map(|passkey| passkey.id).collect();
+    let passkeys = Approvers::new(&site.home).passkey_ids()?;
     ensure!(
         !passkeys.is_empty(),
         "you have no passkey yet. In a terminal, run: {}",

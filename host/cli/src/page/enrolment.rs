@@ -56,7 +56,7 @@ impl Enrolment {
             user: Bytes(random_bytes::<16>().into()),
             challenge: Bytes(self.challenge.into()),
             algorithms: ALGORITHMS,
-            passkeys: Approvers::new(home).passkeys()?.into_iter().map(|passkey| passkey.id).collect(),
+            passkeys: Approvers::new(home).passkey_ids()?,
         })?;
         Ok(frame::page(
             "Make a passkey",

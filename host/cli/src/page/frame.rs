@@ -61,7 +61,7 @@ pub fn command(line: &str) -> Markup {
 }
 
 pub fn has_passkey(home: &Home) -> Result<bool> {
-    Ok(!Approvers::new(home).passkeys()?.is_empty())
+    Ok(!Approvers::new(home).passkey_ids()?.is_empty())
 }
 
 /// Buttons that sign, or else the way to a passkey and the `arguments` that do the same in a terminal.

@@ -16,12 +16,12 @@ use bulkhead_policy::kinds::{Health, Request};
 use bulkhead_policy::plugin::Plugin;
 use bulkhead_policy::powers::Power;
 use bulkhead_policy::served::{self, Run, Served};
-use bulkhead_policy::text::capitalised;
+use bulkhead_policy::text::{capitalised, counted};
 use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::frame;
-use super::text::{counted, place, text};
+use super::text::{place, text};
 use crate::bundled;
 
 const DOCTORS_PATIENCE: Duration = Duration::from_secs(180);
@@ -108,12 +108,12 @@ fn powers(plugin: &Plugin) -> Markup {
     html! {
         p { q { (text(&manifest.description)) } }
         dl {
-            @for (power, name) in Power::ALL.into_iter().zip(["Reads", "Changes", "Reaches", "Runs"]) {
+            @for power in Power::ALL {
                 @let granted = power.extent(plugin).granted;
-                dt { (name) }
+                dt { (power.label()) }
                 dd { @if granted.is_empty() { span.none { "Nothing" } } @for one in granted { div { (place(&one)) } } }
             }
-            dt { "Offers" } dd { (offered) " of its " (counted(manifest.tools.len() as u64, "tool")) }
+            dt { "Offers" } dd { (offered) " of its " (counted(manifest.tools.len(), "tool")) }
             dt { "Asks you first" }
             dd { @if gates.is_empty() { span.none { "Never" } } @else { (text(&gates.join(", "))) } }
         }
@@ -206,7 +206,7 @@ pub async fn findings(home: Home) -> Markup {
                         p.none { "Some of these words may be a plugin's own. Read a command before you run it." }
                     }
                     (listed(&others))
-                    details { summary { (counted(passed.len() as u64, "check")) " passed" } (listed(&passed)) }
+                    details { summary { (counted(passed.len(), "check")) " passed" } (listed(&passed)) }
                 }
                 Err(fault) => {
                     p { "The checks did not finish: " (text(&format!("{fault:#}"))) ". To see why, run:" }

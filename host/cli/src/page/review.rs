@@ -6,12 +6,13 @@ mod diff;
 use anyhow::Result;
 use bulkhead_engine::approvals::{Challenge, Pending, Preview, Standing};
 use bulkhead_policy::home::Home;
+use bulkhead_policy::text::counted;
 use maud::{Markup, html};
 use serde_json::Value;
 
 use super::deed::Deed;
 use super::frame;
-use super::text::{ago, counted, lines, place, text, with_tilde};
+use super::text::{ago, lines, place, text, with_tilde};
 
 pub fn of(home: &Home, Pending { challenge, requested, standing }: &Pending) -> Result<Markup> {
     let (state, approve, decline) = match standing {
@@ -65,7 +66,7 @@ fn details(Preview { facts, table, diff, .. }: &Preview) -> Markup {
                     tbody { @for row in rows { tr { @for cell in row { td { (lines(cell)) } } } } }
                 }
             }
-            p.count { (counted(rows.len() as u64, "row")) }
+            p.count { (counted(rows.len(), "row")) }
         }
         @if let Some(changes) = diff { (diff::view(changes)) }
     }
@@ -103,8 +104,8 @@ fn block(words: &str) -> Markup {
         @if is_long(words) {
             .scroll.long tabindex="0" { (lines(words)) }
             p.count {
-                (counted(words.lines().count() as u64, "line")) ", "
-                (counted(words.chars().count() as u64, "character"))
+                (counted(words.lines().count(), "line")) ", "
+                (counted(words.chars().count(), "character"))
             }
         } @else {
             (lines(words))
@@ -113,7 +114,7 @@ fn block(words: &str) -> Markup {
 }
 
 fn hosts_facts(challenge: &Challenge) -> Markup {
-    let gates: Vec<_> = challenge.covers.iter().filter_map(|gate| gate.split(": ").next()).collect();
+    let gates = challenge.covered_gates();
     let listed = |name: &str, items: &[String]| {
         html! {
             @if !items.is_empty() { dt { (name) } dd { @for item in items { div { (place(item)) } } } }

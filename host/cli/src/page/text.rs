@@ -2,6 +2,7 @@
 
 use std::path::MAIN_SEPARATOR;
 
+use bulkhead_policy::text::counted;
 use bulkhead_sys::terminal::is_harmful;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -47,15 +48,10 @@ fn spelled(words: &str, is_spelled: fn(char) -> bool) -> Markup {
     }
 }
 
-/// As in `3 calls`.
-pub fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
 pub fn ago(time: Timestamp) -> String {
     match Timestamp::now().duration_since(time).as_mins() {
         ..1 => "just now".into(),
-        minutes => counted(minutes.unsigned_abs(), "minute") + " ago",
+        minutes => counted(minutes as usize, "minute") + " ago",
     }
 }
 

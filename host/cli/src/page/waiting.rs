@@ -3,12 +3,12 @@
 use anyhow::Result;
 use bulkhead_engine::approvals::{Approvals, Pending, Standing};
 use bulkhead_policy::home::Home;
-use bulkhead_policy::text::shortened;
+use bulkhead_policy::text::{counted, shortened};
 use bulkhead_signing::Digest;
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use super::text::{ago, counted, text};
+use super::text::{ago, text};
 use super::{frame, review};
 
 const MAX_TITLE_BYTES: usize = 120;
@@ -57,7 +57,7 @@ pub fn all(home: &Home, Choice { call }: Choice) -> Result<Markup> {
         } @else {
             .split {
                 nav.calls aria-label="Calls" {
-                    h2 { (counted(calls.len() as u64, "call")) }
+                    h2 { (counted(calls.len(), "call")) }
                     @for pending in &calls {
                         (entry(pending, chosen.is_some_and(|chosen| std::ptr::eq(chosen, pending))))
                     }

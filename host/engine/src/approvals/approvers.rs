@@ -8,7 +8,7 @@ use anyhow::{Context, Error, Result, ensure};
 use bulkhead_policy::ceiling::Ceiling;
 use bulkhead_policy::home::Home;
 use bulkhead_policy::text::unknown;
-use bulkhead_signing::passkey::Passkey;
+use bulkhead_signing::passkey::{Bytes, Passkey};
 use bulkhead_signing::{Digest, PublicKey, approval, passkey_proof};
 use bulkhead_sys::{files, paths, private};
 use jiff::Timestamp;
@@ -55,8 +55,8 @@ impl Approvers {
         Ok(approvers)
     }
 
-    pub fn passkeys(&self) -> Result<Vec<Passkey>> {
-        Ok(self.all()?.values().filter_map(ApproverKey::passkey).cloned().collect())
+    pub fn passkey_ids(&self) -> Result<Vec<Bytes>> {
+        Ok(self.all()?.values().filter_map(ApproverKey::passkey).map(|passkey| passkey.id.clone()).collect())
     }
 
     /// Fails if the machine's policy does not let this key approve.

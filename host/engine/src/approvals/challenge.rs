@@ -86,6 +86,11 @@ impl Challenge {
         format!("{REFERENCE_PREFIX}{}", hex::encode(&self.digest().0[..REFERENCE_BYTES]))
     }
 
+    /// The names of the gates in `covers`.
+    pub fn covered_gates(&self) -> Vec<&str> {
+        self.covers.iter().filter_map(|gate| gate.split(": ").next()).collect()
+    }
+
     /// The caller asked for the same, whatever else has changed.
     pub(super) fn is_of_same_call(&self, other: &Self) -> bool {
         let secret = |challenge: &Self| challenge.secret.as_ref().map(|secret| secret.values.clone());

@@ -114,7 +114,7 @@ fn check_replacement(old: Option<&Installed>, new: &Package, config: &Config, re
     // A key that is no longer trusted may have been stolen, so its word on the next one does not count.
     let is_succeeded = |old: &&Installed| {
         let key = old.package.verified.publisher();
-        let is_named = old.package.next_key() == Some(signer) && config.trust.values().any(|trusted| *trusted == key);
+        let is_named = old.package.next_key() == Some(signer) && config.trusts(&key);
         key == signer || is_named || (replacing.later_key && old.holds.has_key(signer))
     };
     let is_same =

@@ -148,7 +148,7 @@ fn outline(arguments: &Value, columns: usize, samples: usize) -> Vec<Block> {
 }
 
 fn summary(challenge: &Challenge, screen: Screen) -> Vec<String> {
-    let gates: Vec<_> = challenge.covers.iter().filter_map(|gate| gate.split(": ").next()).collect();
+    let gates = challenge.covered_gates();
     let mut lines = Vec::from_iter((!gates.is_empty()).then(|| format!("Also allows:  {}", gates.join(", "))));
     if let Some(secret) = &challenge.secret {
         // The caller names the keys of a map.

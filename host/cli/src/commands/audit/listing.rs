@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use bulkhead_engine::audit::{Event, Line, Record, Sieve, Snapshot};
 use bulkhead_policy::home::Home;
+use bulkhead_policy::text::counted;
 use bulkhead_sys::terminal::{harmless, harmless_json};
 use clap::Args;
 
@@ -122,7 +123,7 @@ impl<'a> Reading<'a> {
 
     pub fn end(self) -> ExitCode {
         if self.incomplete > 0 {
-            let calls = output::counted(self.incomplete, "call");
+            let calls = counted(self.incomplete, "call");
             log::warn!(
                 "{calls} had more targets than a record lists; `bulkhead undo --file` knows all that was replaced"
             );

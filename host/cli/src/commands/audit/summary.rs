@@ -7,12 +7,13 @@ use anyhow::Result;
 use bulkhead_engine::audit::{Action, Ending, Entry, Event, Mishap, Omitted, Snapshot, Target, Touch};
 use bulkhead_engine::undo::{self, Choice};
 use bulkhead_policy::home::Home;
+use bulkhead_policy::text::counted;
 use jiff::Timestamp;
 use serde::Serialize;
 
 use super::filter::{Filter, moment};
 use super::listing::Reading;
-use crate::commands::output::{self, counted};
+use crate::commands::output;
 use crate::commands::screen::{Screen, fair_share};
 
 const MAX_DETAILS: usize = 3;

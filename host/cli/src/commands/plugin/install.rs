@@ -76,7 +76,7 @@ pub fn show_and_install(catalog: &Catalog, config: &Config, package: Package, re
     compile::and_check(package, &catalog.home, None)?;
     carry_out(catalog, &installation)?;
     outcome(&installation).iter().try_for_each(output::line)?;
-    match package.next_key().filter(|next| !config.trust.values().any(|trusted| trusted == next)) {
+    match package.next_key().filter(|next| !config.trusts(next)) {
         Some(next) => output::line(format!(
             "Its publisher names their next key. If they tell you so too, run: {}",
             catalog.home.command(&format!("trust add NAME {next}"))

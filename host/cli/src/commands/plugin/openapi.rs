@@ -7,12 +7,13 @@ use anyhow::{Context, Result, ensure};
 use bulkhead_manifest::Manifest;
 use bulkhead_openapi::seen::{self, Seen};
 use bulkhead_openapi::{Document, Draft, FILE_NAME, MAX_TOOLS, Project, Selection};
+use bulkhead_policy::text::counted;
 use bulkhead_sys::terminal::shell_word;
 use bulkhead_sys::{files, paths};
 use clap::Args;
 
 use super::toml_file::{read_text, read_toml};
-use crate::commands::output::{self, counted};
+use crate::commands::output;
 
 #[derive(Args)]
 #[command(next_help_heading = "From an OpenAPI document")]

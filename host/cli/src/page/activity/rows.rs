@@ -89,7 +89,6 @@ impl Row {
         let (kind, verb) = match (&touch.target, touch.outcome, touch.change) {
             (_, Some(Mishap::Failed), _) => return None,
             (_, Some(Mishap::Refused), _) => (Kind::Refused, "Refused"),
-            (Target::Request { .. }, Some(Mishap::Unknown), false) => (Kind::Sent, "Sent"),
             (_, Some(Mishap::Unknown), true) => (Kind::Changed, "Outcome unknown"),
             (Target::Request { .. }, _, true) => (Kind::Sent, SENT_CHANGE),
             (Target::Request { .. }, _, false) => (Kind::Sent, "Sent"),

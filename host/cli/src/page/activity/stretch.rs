@@ -12,15 +12,15 @@ use jiff::tz::TimeZone;
 use super::filter::{Filter, Kind};
 use super::rows::{Row, SENT_CHANGE, rows};
 
-const MAX_RECORDS: u64 = 5000;
+const MAX_RECORDS: usize = 5000;
 const MAX_ROWS: usize = 200;
 
 #[derive(Default)]
 pub struct Stretch {
     /// By plugin. Bulkhead's own records have an empty name.
     pub days: BTreeMap<Date, BTreeMap<String, Vec<Row>>>,
-    pub records: u64,
-    pub altered: u64,
+    pub records: usize,
+    pub altered: usize,
     /// The number of its oldest record, if there are more before that.
     pub earlier: Option<u64>,
     rows: usize,

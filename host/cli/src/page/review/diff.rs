@@ -1,8 +1,9 @@
 //! A unified diff, with the changed words of each replaced line marked.
 
+use bulkhead_policy::text::counted;
 use maud::{Markup, html};
 
-use crate::page::text::{counted, lines};
+use crate::page::text::lines;
 
 pub fn view(diff: &str) -> Markup {
     let all: Vec<_> = diff.trim_end_matches('\n').split('\n').collect();
@@ -32,7 +33,7 @@ pub fn view(diff: &str) -> Markup {
                 }
             }
         }
-        p.count { (counted(all.len() as u64, "line")) }
+        p.count { (counted(all.len(), "line")) }
     }
 }
 

@@ -43,17 +43,11 @@ impl Page {
     fn powers(&mut self, report: &Report, plugin: &Plugin) {
         self.lines.push(String::new());
         for power in Power::ALL {
-            let label = match power {
-                Power::Read => "Reads",
-                Power::Change => "Changes",
-                Power::Reach => "Reaches",
-                Power::Run => "Runs",
-            };
             let Extent { mut granted, lacking } = power.extent(plugin);
             let lacking: Vec<_> = lacking.iter().map(ToString::to_string).collect();
             granted.extend(granted.is_empty().then(|| "nothing".into()));
             granted.extend((!lacking.is_empty()).then(|| format!("(not granted: {})", lacking.join(", "))));
-            self.labelled(label, LABEL_COLUMNS, granted);
+            self.labelled(power.label(), LABEL_COLUMNS, granted);
         }
         self.labelled(
             "Asks you",
